@@ -1,0 +1,168 @@
+package gametick
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+)
+
+// A Game is what the loop runs. W is its snapshot of the world and E the event
+// that its creatures emit. Every field is optional.
+//
+// The hooks run on the driving goroutine, one at a time. A panic in one is not
+// recovered: the hook counts as run, and the next driver call goes on after it.
+type Game[W, E any] struct {
+	// Initial is the first snapshot.
+	Initial W
+	// Begin runs once in each game tick, before the first creature.
+	Begin func(Tick)
+	// RollUp runs after the last creature, and turns the events into tasks. It
+	// gets them in creature order, then in the order emitted. The slice is the
+	// game's until Publish returns, so a task may work through it.
+	RollUp func(Tick, []Event[E]) []Task
+	// Publish runs after the last task, and returns the snapshot for the next
+	// game tick. If it is nil, the snapshot stays.
+	Publish func(Tick) W
+	// Render runs at the start of an engine tick.
+	Render func(Frame[W])
+}
+
+// Config is how a game is run. The zero value gives game ticks of ten 50 ms
+// engine ticks on the system clock.
+type Config struct {
+	// Period is the length of a game tick, up to 24 hours. 0 means 500 ms.
+	Period time.Duration
+	// EngineTicks is how many engine ticks a game tick has: up to 10,000, each
+	// 1 µs or longer. 0 means Period / 50 ms, at least 1. With 1 this is a plain
+	// fixed-step loop.
+	EngineTicks int
+	// FirstTick is the number of the first game tick, to go on from a saved game.
+	FirstTick int64
+	// MaxLag is how late a game tick may start and still be caught up. A later
+	// one gives its lateness up, as [Report.Lost]. 0 means 50 ms.
+	MaxLag time.Duration
+	// Pacing spreads the work over the engine ticks. The default is Eager.
+	Pacing Pacing
+	// Precise makes Run wake within microseconds, for a little more CPU. It has
+	// no effect on fake time or on wasm.
+	Precise bool
+	// Workers is how many goroutines run creatures, up to 1,024. With 0 they
+	// run on the driving goroutine.
+	Workers int
+	// Limits restrain creatures.
+	Limits Limits
+	// Shuffle, unless 0, seeds a fresh creature order for each game tick.
+	// Otherwise creatures go by rising ID.
+	Shuffle uint64
+	// InboxSize is how many posted tasks may wait. 0 means 4,096.
+	InboxSize int
+	// Clock is the loop's time. nil means the system clock.
+	Clock Clock
+
+	// OnEngineTick is called after each engine tick. Like the two below, it
+	// runs on the driving goroutine and may be nil.
+	OnEngineTick func(Report)
+	// OnFault is told of each fault. If it is nil, faults go to log/slog.
+	OnFault func(Fault)
+	// OnRemove is called once for each creature that was added, when it has
+	// left and its last turn has returned. Free its resources here.
+	OnRemove func(CreatureID)
+}
+
+// Limits restrain creatures. Only MaxEvents holds by default.
+type Limits struct {
+	// Quantum is the fair time for a turn. What a turn takes beyond it becomes
+	// debt, up to ten times MaxDebt, and what it leaves pays debt off. 0 means
+	// that no debt is kept.
+	Quantum time.Duration
+	// MaxDebt is the debt that is tolerated. Above it a creature loses turns,
+	// each of which repays a Quantum. 0 means ten quanta.
+	MaxDebt time.Duration
+	// Timeout is the longest turn, on the system clock. A turn that reaches it
+	// removes the creature, and with workers the loop does not wait for it to
+	// return. 0 means none.
+	Timeout time.Duration
+	// MaxEvents is how many events one turn may emit. 0 means 65,536.
+	MaxEvents int
+}
+
+// Pacing says how a game tick's work is spread over its engine ticks. It never
+// changes the order of the work, nor what comes of it.
+type Pacing int
+
+const (
+	// Eager works until each deadline, so results come soonest.
+	Eager Pacing = iota
+	// Classic gives the first half of the engine ticks equal shares of the
+	// creatures, and the second half equal shares of the tasks.
+	Classic
+	// Smooth learns what creatures and tasks cost, and holds back one that would
+	// make the next frame late if a later engine tick has room. After three
+	// overloaded game ticks in a row it stretches all engine ticks alike, up to
+	// tenfold, and reports that time as lost.
+	Smooth
+)
+
+const (
+	defaultWindow  = 50 * time.Millisecond
+	maxPeriod      = 24 * time.Hour
+	maxEngineTicks = 10_000
+	maxWorkers     = 1024
+	// These two leave room to count on and to add up.
+	maxFirstTick = 1 << 62
+	maxDuration  = 1 << 61
+)
+
+// withDefaults checks c, and fills in what it leaves at zero.
+func (c Config) withDefaults() (Config, error) {
+	err := errors.Join(
+		within("Period", c.Period, maxPeriod),
+		within("EngineTicks", c.EngineTicks, maxEngineTicks),
+		within("FirstTick", c.FirstTick, maxFirstTick),
+		notNegative("MaxLag", c.MaxLag),
+		within("Workers", c.Workers, maxWorkers),
+		notNegative("InboxSize", c.InboxSize),
+		notNegative("Limits.Quantum", c.Limits.Quantum),
+		notNegative("Limits.MaxDebt", c.Limits.MaxDebt),
+		notNegative("Limits.Timeout", c.Limits.Timeout),
+		notNegative("Limits.MaxEvents", c.Limits.MaxEvents),
+	)
+	if c.Pacing < Eager || c.Pacing > Smooth {
+		err = errors.Join(err, fmt.Errorf("gametick: Config.Pacing is %d; it must be Eager, Classic or Smooth", c.Pacing))
+	}
+	if v := reflect.ValueOf(c.Clock); v.Kind() == reflect.Pointer && v.IsNil() {
+		err = errors.Join(err, fmt.Errorf("gametick: Config.Clock is a nil %T; it must be a working Clock, or unset", c.Clock))
+	}
+	if err != nil {
+		return c, err
+	}
+
+	c.Period = cmp.Or(c.Period, 10*defaultWindow)
+	c.EngineTicks = cmp.Or(c.EngineTicks, int(min(c.Period/defaultWindow, maxEngineTicks)), 1)
+	c.MaxLag = cmp.Or(c.MaxLag, defaultWindow)
+	c.InboxSize = cmp.Or(c.InboxSize, 4096)
+	c.Limits.MaxDebt = cmp.Or(c.Limits.MaxDebt, tenfold(c.Limits.Quantum))
+	c.Limits.MaxEvents = cmp.Or(c.Limits.MaxEvents, 65_536)
+	if window := c.Period / time.Duration(c.EngineTicks); window < time.Microsecond {
+		return c, fmt.Errorf("gametick: Config.Period / Config.EngineTicks is %v; an engine tick must be at least 1µs", window)
+	}
+	return c, nil
+}
+
+func within[N ~int | ~int64](field string, value, limit N) error {
+	if value < 0 || value > limit {
+		return fmt.Errorf("gametick: Config.%s is %v; it must be from 0 to %v", field, value, limit)
+	}
+	return nil
+}
+
+func notNegative[N ~int | ~int64](field string, value N) error {
+	if value < 0 {
+		return fmt.Errorf("gametick: Config.%s is %v; it must be 0 or more", field, value)
+	}
+	return nil
+}
+
+func tenfold(d time.Duration) time.Duration { return 10 * min(d, maxDuration/10) }

@@ -1,0 +1,204 @@
+package gametick
+
+import (
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/pace"
+)
+
+// A Frame is what to draw: Prev blended into Cur by Alpha. Cur is the snapshot
+// that this game tick's creatures read, and Prev the one before it.
+type Frame[W any] struct {
+	Tick      Tick
+	Prev, Cur W
+	Alpha     float64 // how far the game tick has come, from 0 to 1; it never falls within one
+}
+
+// Frame returns what to draw now. It is safe for concurrent use.
+func (l *Loop[W, E]) Frame() Frame[W] {
+	p := l.play
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.frame.Alpha = p.grid.Alpha(p.now())
+	return p.frame
+}
+
+// Latest returns what Publish last returned, or Initial before that: the
+// snapshot to save or to assert on. It is safe for concurrent use.
+func (l *Loop[W, E]) Latest() W {
+	l.play.mu.Lock()
+	defer l.play.mu.Unlock()
+	return l.play.latest
+}
+
+// Pause stops the game's time and Alpha at once. An engine tick under way
+// finishes, and posts wait. EngineTick and GameTick ignore it. It is safe for
+// concurrent use.
+func (l *Loop[W, E]) Pause() {
+	l.play.change(func(p *playback[W]) { p.paused, p.steps = true, 0 })
+}
+
+// Resume goes on from the point at which the game was paused. It is safe for
+// concurrent use.
+func (l *Loop[W, E]) Resume() {
+	l.play.change(func(p *playback[W]) { p.paused, p.steps = false, 0 })
+}
+
+// Step lets a paused game run until one more game tick has ended. Calls add up,
+// until Pause or Resume. It does nothing unless the game is paused, and is safe
+// for concurrent use.
+func (l *Loop[W, E]) Step() {
+	l.play.change(func(p *playback[W]) {
+		if p.paused {
+			p.steps++
+		}
+	})
+}
+
+// Paused reports whether the game is paused, as it still is during a Step. It is
+// safe for concurrent use.
+func (l *Loop[W, E]) Paused() bool {
+	l.play.mu.Lock()
+	defer l.play.mu.Unlock()
+	return l.play.paused
+}
+
+// SetSpeed divides the Period by x, at once. 1 is real time, and at +Inf the
+// loop never waits. Every other duration stays Clock time. It fails unless x is
+// above 0, and is safe for concurrent use.
+func (l *Loop[W, E]) SetSpeed(x float64) error {
+	if x <= 0 || math.IsNaN(x) {
+		return fmt.Errorf("gametick: the speed is %v; it must be above 0", x)
+	}
+	l.play.change(func(p *playback[W]) {
+		if p.speed = x; math.IsInf(x, 1) {
+			x = 1 // engine ticks start early, but keep their windows
+		}
+		p.grid.SetSpeed(p.now(), x)
+	})
+	return nil
+}
+
+// Speed returns what SetSpeed last set, or 1. It is safe for concurrent use.
+func (l *Loop[W, E]) Speed() float64 {
+	l.play.mu.Lock()
+	defer l.play.mu.Unlock()
+	return l.play.speed
+}
+
+// playback is where the game stands in time, and what shows there. It is the
+// state that the driver shares with other goroutines.
+type playback[W any] struct {
+	now   func() time.Duration
+	gate  *pace.Gate
+	start func(W)       // starts a game tick's work
+	wake  chan struct{} // has a value if Run should look again
+
+	mu      sync.Mutex
+	grid    grid.Grid
+	frame   Frame[W]
+	latest  W
+	started bool
+	paused  bool
+	steps   int
+	speed   float64
+}
+
+// A cue is the reason for starting an engine tick.
+type cue int
+
+const (
+	ifDue   cue = iota
+	atOnce      // even if it is early or the game is paused
+	hurried     // the drain, at once and without a frame
+)
+
+// A slot is an engine tick's place on the grid.
+type slot struct {
+	grid.Entry
+	engine         int
+	period, window time.Duration
+}
+
+// enter starts an engine tick, or returns when the next one is due. A game tick
+// starts under the same lock, so what is posted after Pause does wait.
+func (p *playback[W]) enter(c cue, stretch float64) (s slot, due time.Duration, ok bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.now()
+	if c != ifDue {
+		p.grid.Freeze(now, false) // until the driver calls settle
+	} else if due = p.grid.Due(now); due > now && (due == grid.Never || !math.IsInf(p.speed, 1)) {
+		return s, due, false
+	}
+	if c == hurried {
+		s.Entry = p.grid.EnterDrain(now)
+	} else {
+		s.Entry = p.grid.Enter(now, stretch)
+	}
+	if s.First {
+		if p.started {
+			p.frame.Tick.Game++
+		}
+		p.started, p.frame.Prev, p.frame.Cur = true, p.frame.Cur, p.latest
+		p.start(p.latest)
+	}
+	s.engine, s.period, s.window = p.aim(now), p.grid.Period(), p.grid.Window()
+	return s, now, true
+}
+
+// overrun moves on past the deadlines that a frame has missed, and returns the
+// engine tick that it comes to.
+func (p *playback[W]) overrun() (engine int, now time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now = p.now()
+	p.grid.Overrun(now)
+	return p.aim(now), now
+}
+
+// aim points the gate and the frame at the grid's engine tick.
+func (p *playback[W]) aim(now time.Duration) (engine int) {
+	p.gate.SetDeadline(p.grid.Deadline(now))
+	p.frame.Tick.Engine = p.grid.Engine()
+	return p.grid.Engine()
+}
+
+func (p *playback[W]) publish(world W) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.latest = world
+}
+
+// settle counts the game ticks that have ended against Step, and freezes the
+// grid if the game is paused.
+func (p *playback[W]) settle(ended int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.steps = max(0, p.steps-ended); p.paused && p.steps == 0 {
+		p.grid.Freeze(p.now(), true)
+	}
+}
+
+// change applies a control, and makes it count in the middle of work or a wait.
+func (p *playback[W]) change(apply func(*playback[W])) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	apply(p)
+	now, frozen := p.now(), p.paused && p.steps == 0
+	if p.grid.Freeze(now, frozen); !frozen {
+		p.gate.SetDeadline(p.grid.Deadline(now))
+	}
+	p.nudge()
+}
+
+func (p *playback[W]) nudge() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}

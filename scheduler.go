@@ -1,0 +1,139 @@
+package gametick
+
+import (
+	"context"
+	"runtime/trace"
+	"time"
+
+	"github.com/gametick/gametick/internal/pace"
+)
+
+// The scheduler does one game tick's work, phase by phase, for as long as its
+// gate admits more. Whoever drives it sets the gate and tick.Engine.
+type scheduler[W, E any] struct {
+	game      Game[W, E]
+	gate      pace.Gate
+	creatures *creatureQueue[W, E]
+	tasks     taskQueue
+	now       func() time.Duration
+	publish   func(W)
+	learn     bool
+
+	tick      Tick
+	phase     Phase
+	world     W
+	at        time.Duration            // the last reading of the clock
+	spent     [PhaseDone]time.Duration // in this game tick
+	hookCosts [PhaseDone]pace.Cost
+}
+
+func newScheduler[W, E any](game Game[W, E], cfg Config, clock *timeline, publish func(W)) *scheduler[W, E] {
+	s := &scheduler[W, E]{
+		game: game, now: clock.now, publish: publish, learn: cfg.Pacing == Smooth,
+		tick: Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1}, phase: PhaseDone,
+	}
+	s.game.Initial = *new(W) // the playback holds it for as long as it is needed
+	s.creatures = newCreatureQueue[W, E](cfg, clock, &s.gate)
+	s.tasks.gate, s.tasks.now, s.tasks.posts.Size = &s.gate, clock.now, cfg.InboxSize
+	if s.learn {
+		s.tasks.costs = &pace.Book{}
+	}
+	return s
+}
+
+// start begins the next game tick, and fixes who and what is in it. It runs
+// none of the game's code.
+func (s *scheduler[W, E]) start(world W) {
+	s.phase = s.phase.to(PhaseBegin)
+	s.tick.Game++
+	s.world, s.spent = world, [PhaseDone]time.Duration{}
+	// In this order, a creature that was added before a post is there when the post runs.
+	s.tasks.start()
+	s.creatures.start()
+}
+
+// work goes on until the game tick is done, the gate shuts or a step fails.
+func (s *scheduler[W, E]) work() error {
+	if s.phase != PhaseDone {
+		s.at = s.now()
+	}
+	for s.phase != PhaseDone && s.gate.Admits(s.at, s.hookCosts[s.phase]) {
+		phase := s.phase
+		if err := s.attempt(); err != nil || s.phase == phase {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt works on the present phase. It leaves a phase before calling its hook,
+// so that a hook that panics counts as run.
+func (s *scheduler[W, E]) attempt() (err error) {
+	defer s.book(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
+	switch s.phase {
+	case PhaseBegin:
+		if s.creatures.lineUp(s.tick.Game, s.world) {
+			s.phase = s.phase.to(PhaseCreatures)
+			if s.game.Begin != nil {
+				s.game.Begin(s.tick)
+			}
+		}
+	case PhaseCreatures:
+		if s.creatures.run(s.tick) {
+			s.phase = s.phase.to(PhaseRollUp)
+		}
+	case PhaseRollUp:
+		s.phase = s.phase.to(PhaseTasks)
+		if s.game.RollUp != nil {
+			err = s.tasks.seal(s.tick, s.game.RollUp(s.tick, s.creatures.crew.Events()))
+		}
+	case PhaseTasks:
+		var done bool
+		if done, err = s.tasks.run(s.tick, s.at); done {
+			s.phase = s.phase.to(PhasePublish)
+		}
+	case PhasePublish:
+		s.phase = s.phase.to(PhaseDone)
+		defer s.creatures.crew.Release()
+		if s.game.Publish != nil {
+			s.publish(s.game.Publish(s.tick))
+		}
+	}
+	return err
+}
+
+// book charges a phase with the time since the last reading of the clock.
+func (s *scheduler[W, E]) book(phase Phase, region *trace.Region) {
+	region.End()
+	now := s.now()
+	s.spent[phase] += now - s.at
+	s.at = now
+	if s.learn && s.phase != phase && phase != PhaseCreatures && phase != PhaseTasks {
+		s.hookCosts[phase] = s.hookCosts[phase].After(s.spent[phase])
+	}
+}
+
+// progress is the work done so far in a game tick.
+type progress struct {
+	turns, steps, faults int
+	time                 time.Duration
+}
+
+func (s *scheduler[W, E]) progress() progress {
+	p := progress{turns: s.creatures.crew.Tally.Turns, steps: s.tasks.steps, faults: s.creatures.faults}
+	for _, d := range s.spent {
+		p.time += d
+	}
+	return p
+}
+
+// profile tells where the game tick's work went.
+func (s *scheduler[W, E]) profile() Profile {
+	tally := s.creatures.crew.Tally
+	return Profile{
+		Game:  s.tick.Game,
+		Begin: s.spent[PhaseBegin], Creatures: s.spent[PhaseCreatures], RollUp: s.spent[PhaseRollUp],
+		Tasks: s.spent[PhaseTasks], Publish: s.spent[PhasePublish],
+		Costliest: Costliest{CreatureID(tally.Costliest), tally.Cost, s.tasks.costliest, s.tasks.cost},
+	}
+}
