@@ -47,6 +47,7 @@ type rig struct {
 	rollUp         func(tick, []event) []task
 	render         func(frame)
 	afterTick      func(report)
+	onNotice       func() // in OnFault and OnRemove
 
 	frames  []frame
 	frameAt []time.Duration
@@ -82,15 +83,18 @@ func rigOn(t *testing.T, cfg config, spend func(time.Duration), now func() time.
 	r := &rig{
 		t: t, spend: spend, now: now,
 		begin: func(tick) {}, publish: func(tick) {}, render: func(frame) {}, afterTick: func(report) {},
-		rollUp: func(tick, []event) []task { return nil },
+		rollUp: func(tick, []event) []task { return nil }, onNotice: func() {},
 	}
 	cfg.OnEngineTick = func(rep report) { r.reports = append(r.reports, rep); r.afterTick(rep) }
-	cfg.OnFault = func(f gametick.Fault) { r.faults = append(r.faults, f) }
-	cfg.OnRemove = func(who id) { r.removed = append(r.removed, who) }
+	cfg.OnFault = func(f gametick.Fault) { r.faults = append(r.faults, f); r.onNotice() }
+	cfg.OnRemove = func(who id) { r.removed = append(r.removed, who); r.onNotice() }
 	var err error
 	r.loop, err = gametick.New(game{
-		Begin:   func(k tick) { r.begin(k) },
-		RollUp:  func(k tick, events []event) []task { r.events = append(r.events, events...); return r.rollUp(k, events) },
+		Begin: func(k tick) { r.begin(k) },
+		RollUp: func(k tick, events []event) []task {
+			r.events = append(r.events, events...)
+			return r.rollUp(k, events)
+		},
 		Publish: func(k tick) int { r.publish(k); return int(k.Game) + 1 },
 		Render:  func(f frame) { r.frames, r.frameAt = append(r.frames, f), append(r.frameAt, now()); r.render(f) },
 	}, cfg)

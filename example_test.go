@@ -1,0 +1,222 @@
+package gametick_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/benbjohnson/clock"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
+)
+
+// check stands for a program's own error handling.
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// The smallest game. Its snapshot is a height and its events are growth.
+func Example() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+
+	height := 0 // the world: only tasks change it
+	loop, err := gametick.New(gametick.Game[int, int]{
+		RollUp: func(_ gametick.Tick, events []gametick.Event[int]) []gametick.Task {
+			return []gametick.Task{gametick.Each("grow", events, func(e gametick.Event[int]) error {
+				height += e.Value
+				return nil
+			})}
+		},
+		Publish: func(t gametick.Tick) int {
+			fmt.Println("game tick", t.Game, "height", height)
+			if t.Game == 2 {
+				stop()
+			}
+			return height
+		},
+	}, gametick.Config{Clock: &gameticktest.Clock{}}) // without a Clock it runs in real time
+	check(err)
+	check(loop.Add(1, func(t *gametick.Turn[int, int]) error {
+		t.Emit(t.World() + 1)
+		return nil
+	}))
+	fmt.Println(loop.Run(ctx))
+	// Output:
+	// game tick 0 height 1
+	// game tick 1 height 3
+	// game tick 2 height 7
+	// context canceled
+}
+
+// A test on the Mock needs one goroutine. Work takes time by adding to the clock.
+func Example_mock() {
+	mock := clock.NewMock()
+	loop, err := gametick.New(gametick.Game[int, int]{}, gametick.Config{Clock: mock})
+	check(err)
+	for id := range gametick.CreatureID(7) {
+		check(loop.Add(id, func(*gametick.Turn[int, int]) error {
+			mock.Add(10 * time.Millisecond)
+			return nil
+		}))
+	}
+	for range 2 {
+		report, err := loop.EngineTick()
+		check(err)
+		fmt.Println(report.Tick, report.Turns, "turns, next:", report.Phase)
+	}
+	// Output:
+	// 0.0 5 turns, next: creatures
+	// 0.1 2 turns, next: done
+}
+
+// Five steps of 10 ms fit in an engine tick. The last one takes all that is left.
+func Example_drain() {
+	clk := &gameticktest.Clock{}
+	loop, err := gametick.New(gametick.Game[int, int]{}, gametick.Config{
+		Clock:        clk,
+		OnEngineTick: func(r gametick.Report) { fmt.Print(r.Steps, " ") },
+	})
+	check(err)
+	check(loop.Post(gametick.Each("heavy", make([]int, 60), func(int) error {
+		clk.Spend(10 * time.Millisecond)
+		return nil
+	})))
+	check(loop.GameTick())
+	// Output: 5 5 5 5 5 5 5 5 5 15
+}
+
+// A frame of 120 ms covers the start of two more, which are skipped.
+func Example_slowFrame() {
+	clk := &gameticktest.Clock{}
+	loop, err := gametick.New(gametick.Game[int, int]{
+		Render: func(f gametick.Frame[int]) {
+			fmt.Print(f.Tick.Engine, " ")
+			if f.Tick.Engine == 0 {
+				clk.Spend(120 * time.Millisecond)
+			}
+		},
+	}, gametick.Config{Clock: clk})
+	check(err)
+	check(loop.GameTick())
+	// Output: 0 3 4 5 6 7 8 9
+}
+
+// The world jumps by 100 in each game tick, and the frames glide.
+func Example_blending() {
+	loop, err := gametick.New(gametick.Game[float64, int]{
+		Publish: func(t gametick.Tick) float64 { return 100 * float64(t.Game+1) },
+		Render:  func(f gametick.Frame[float64]) { fmt.Printf("%.0f ", f.Prev+(f.Cur-f.Prev)*f.Alpha) },
+	}, gametick.Config{EngineTicks: 4, Clock: clock.NewMock()})
+	check(err)
+	for range 3 {
+		check(loop.GameTick())
+	}
+	// Output: 0 0 0 0 0 25 50 75 100 125 150 175
+}
+
+// Repeating work belongs in RollUp. Unlike a timer, it survives a save.
+func Example_repeating() {
+	play := func(first int64, gameTicks int) {
+		loop, err := gametick.New(gametick.Game[int, int]{
+			RollUp: func(t gametick.Tick, _ []gametick.Event[int]) []gametick.Task {
+				if t.Game%4 != 0 {
+					return nil
+				}
+				return []gametick.Task{gametick.Do("rain", func() error {
+					fmt.Println("rain in game tick", t.Game)
+					return nil
+				})}
+			},
+		}, gametick.Config{FirstTick: first, Clock: clock.NewMock()})
+		check(err)
+		for range gameTicks {
+			check(loop.GameTick())
+		}
+	}
+	play(0, 6)
+	play(6, 6) // restored
+	// Output:
+	// rain in game tick 0
+	// rain in game tick 4
+	// rain in game tick 8
+}
+
+// One turn of 105 ms, against a Quantum of 5 ms, costs ten turns.
+func ExampleLimits() {
+	clk := &gameticktest.Clock{}
+	loop, err := gametick.New(gametick.Game[int, int]{}, gametick.Config{
+		Clock:   clk,
+		Limits:  gametick.Limits{Quantum: 5 * time.Millisecond},
+		OnFault: func(f gametick.Fault) { fmt.Println(f.Err) },
+	})
+	check(err)
+	check(loop.Add(1, func(t *gametick.Turn[int, int]) error {
+		fmt.Println("game tick", t.Tick().Game, "missed", t.Missed())
+		if t.Tick().Game == 0 {
+			clk.Spend(105 * time.Millisecond)
+		}
+		return nil
+	}))
+	for range 12 {
+		check(loop.GameTick())
+	}
+	// Output:
+	// game tick 0 missed 0
+	// gametick: the creature's debt is over Limits.MaxDebt
+	// game tick 11 missed 10
+}
+
+// Two of three creatures go wrong, and the game goes on without them.
+func ExampleFault() {
+	loop, err := gametick.New(gametick.Game[int, string]{
+		RollUp: func(_ gametick.Tick, events []gametick.Event[string]) []gametick.Task {
+			fmt.Println("events:", events)
+			return nil
+		},
+	}, gametick.Config{
+		Clock:    clock.NewMock(),
+		OnFault:  func(f gametick.Fault) { fmt.Printf("creature %d: %v\n", f.ID, f.Err) },
+		OnRemove: func(id gametick.CreatureID) { fmt.Println("free creature", id) },
+	})
+	check(err)
+	check(loop.Add(1, func(t *gametick.Turn[int, string]) error { t.Emit("dropped"); panic("ouch") }))
+	check(loop.Add(2, func(*gametick.Turn[int, string]) error { return errors.New("lost my way") }))
+	check(loop.Add(3, func(t *gametick.Turn[int, string]) error { t.Emit("graze"); return nil }))
+	check(loop.GameTick())
+	// Output:
+	// creature 1: gametick: the creature panicked: ouch
+	// free creature 1
+	// creature 2: lost my way
+	// free creature 2
+	// events: [{3 graze}]
+}
+
+// Turns of 20 ms do not divide a 50 ms window. Smooth learns that, and leaves the
+// third one for the next engine tick. Classic gives a fifth to each of the first five.
+func ExamplePacing() {
+	for _, pacing := range []gametick.Pacing{gametick.Eager, gametick.Classic, gametick.Smooth} {
+		clk := &gameticktest.Clock{}
+		var turns []int
+		loop, err := gametick.New(gametick.Game[int, int]{}, gametick.Config{
+			Clock: clk, Pacing: pacing,
+			OnEngineTick: func(r gametick.Report) { turns = append(turns, r.Turns) },
+		})
+		check(err)
+		for id := range gametick.CreatureID(10) {
+			check(loop.Add(id, func(*gametick.Turn[int, int]) error { clk.Spend(20 * time.Millisecond); return nil }))
+		}
+		check(loop.GameTick())
+		check(loop.GameTick())
+		fmt.Println(turns[10:])
+	}
+	// Output:
+	// [3 2 3 2 0 0 0 0 0 0]
+	// [2 2 2 2 2 0 0 0 0 0]
+	// [2 2 2 2 2 0 0 0 0 0]
+}

@@ -1,0 +1,93 @@
+package gameticktest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
+)
+
+// Run plays an hour, and takes milliseconds.
+func ExampleClock() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	clk := &gameticktest.Clock{}
+	loop, err := gametick.New(gametick.Game[int, int]{
+		Begin: func(gametick.Tick) { clk.Spend(100 * time.Millisecond) },
+		Render: func(f gametick.Frame[int]) {
+			if clk.Elapsed() >= time.Hour {
+				fmt.Println("tick", f.Tick, "at", clk.Elapsed())
+				stop()
+			}
+		},
+	}, gametick.Config{Clock: clk})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(loop.Run(ctx))
+	// Output:
+	// tick 7200.0 at 1h0m0s
+	// context canceled
+}
+
+func ExampleTurn() {
+	type world struct{ wolfNearby bool }
+	rabbit := func(t *gametick.Turn[world, string]) error {
+		if t.World().wolfNearby {
+			t.Emit("flee")
+		} else {
+			t.Emit("graze")
+		}
+		return nil
+	}
+	fmt.Println(gameticktest.Turn(rabbit, 1, 0, world{wolfNearby: true}))
+	// Output: [flee] <nil>
+}
+
+func TestTurnShowsTheCreatureWhatItIsGiven(t *testing.T) {
+	events, err := gameticktest.Turn(func(t *gametick.Turn[int64, int64]) error {
+		t.Emit(int64(t.ID()))
+		t.Emit(t.Tick().Game)
+		t.Emit(t.World())
+		return nil
+	}, 1, 2, 3)
+	require.NoError(t, err)
+	assert.Equal(t, []int64{1, 2, 3}, events)
+}
+
+func TestTurnReturnsFaultsAndRefusals(t *testing.T) {
+	for want, c := range map[string]gametick.Creature[int, int]{
+		"lost":     func(t *gametick.Turn[int, int]) error { t.Emit(1); return errors.New("lost") },
+		"panicked": func(*gametick.Turn[int, int]) error { panic("ouch") },
+		"is nil":   nil,
+	} {
+		events, err := gameticktest.Turn(c, 1, 0, 0)
+		assert.Empty(t, events)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestTimeSpentOnManyGoroutinesAddsUp(t *testing.T) {
+	var clk gameticktest.Clock
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() {
+			for range 1000 {
+				clk.Spend(time.Millisecond)
+				<-clk.After(time.Millisecond)
+				<-clk.After(-time.Hour)
+			}
+		})
+	}
+	all.Wait()
+	assert.Equal(t, time.Unix(16, 0).UTC(), clk.Now())
+}

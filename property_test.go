@@ -1,0 +1,419 @@
+package gametick_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+)
+
+// FuzzLoop makes random calls from every callback and from other goroutines,
+// under every driver, and checks the loop against a model. Its seeds run as an
+// ordinary test.
+func FuzzLoop(f *testing.F) {
+	for seed := range uint64(288) {
+		f.Add(seed, uint8(seed))
+	}
+	f.Fuzz(func(t *testing.T, seed uint64, shape uint8) {
+		synctest.Test(t, func(t *testing.T) { newChaos(t, seed, int(shape)).play() })
+	})
+}
+
+// A span holds the game ticks that had started just before and just after a
+// call. They differ only if another goroutine made it as a game tick began.
+type span struct{ before, after int64 }
+
+type life struct {
+	id             id
+	added, removed span
+	turns          []int64
+	faulted        bool
+}
+
+type ticket struct {
+	delay     int64 // 0 for a post
+	set       span
+	ranIn     []int64
+	cancel    func()
+	cancelled bool
+}
+
+// chaos is a game that does everything at random, and the model that it is held to.
+type chaos struct {
+	*rig
+	cfg   config
+	calm  bool // it has neither controls nor other goroutines, so deadlines are plain to see
+	first int64
+
+	mu       sync.Mutex // held around each random call, never while time passes
+	random   *rand.Rand
+	driven   bool
+	cancel   func()
+	alive    map[id]*life
+	lives    []*life
+	tickets  []*ticket
+	chores   []func()
+	inFlight int // callbacks and turns
+	emitted  map[id][]event
+	game     int64
+	phase    gametick.Phase
+	ran      []int // the tickets of this game tick
+	steps    []int // of RollUp's task: those still to come
+	failures int   // step errors that no driver has returned yet
+}
+
+const never = math.MaxInt64
+
+func newChaos(t *testing.T, seed uint64, shape int) *chaos {
+	c := &chaos{random: rand.New(rand.NewPCG(seed, 1)), calm: shape/9%2 == 0, alive: map[id]*life{}, cancel: func() {}}
+	c.cfg = config{
+		Workers: []int{0, 1, 3}[shape%3], Pacing: gametick.Pacing(shape / 3 % 3), EngineTicks: []int{10, 10, 1, 4}[shape/18%4],
+		Shuffle: seed % 2, FirstTick: int64(seed % 5), InboxSize: 6, Limits: gametick.Limits{MaxEvents: 3},
+	}
+	if seed%3 == 0 {
+		c.cfg.Limits.Timeout = time.Hour
+	}
+	c.rig, c.first, c.game, c.phase = newSystemRig(t, c.cfg), c.cfg.FirstTick, c.cfg.FirstTick-1, gametick.PhaseDone
+	c.rig.render = func(frame) { c.callback() }
+	c.rig.afterTick = func(report) { c.callback() }
+	c.rig.onNotice = c.callback
+	c.rig.begin = func(k tick) {
+		c.game, c.emitted, c.ran = c.game+1, map[id][]event{}, nil
+		c.work(k, gametick.PhaseDone, gametick.PhaseCreatures)
+	}
+	c.rig.rollUp = c.rollUp
+	c.rig.publish = func(k tick) {
+		assert.Empty(t, c.steps)
+		c.work(k, gametick.PhaseTasks, gametick.PhaseDone)
+	}
+	return c
+}
+
+func (c *chaos) roll(n int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.random.IntN(n)
+}
+
+func (c *chaos) cost() time.Duration {
+	if c.roll(60) == 0 {
+		return time.Duration(c.roll(3000)) * ms
+	}
+	return time.Duration(c.roll(4)*c.roll(6)) * ms
+}
+
+// callback is any code on the driving goroutine.
+func (c *chaos) callback() {
+	c.inFlight++ // unlocked, so that the race detector sees an overlap with a turn too
+	assert.Equal(c.t, 1, c.inFlight)
+	if c.roll(3) == 0 {
+		c.meddle(true)
+	}
+	time.Sleep(c.cost())
+	c.inFlight--
+}
+
+// work is a hook or a step, which takes the game tick from one phase to another.
+func (c *chaos) work(k tick, from, to gametick.Phase) {
+	c.starts(k, from)
+	c.phase = to
+	c.callback()
+}
+
+func (c *chaos) starts(k tick, phase gametick.Phase) {
+	assert.Equal(c.t, []any{c.game, phase}, []any{k.Game, c.phase})
+	if all := c.cfg.EngineTicks; c.calm && k.Engine < all-1 {
+		assert.Less(c.t, c.Frame().Alpha, float64(k.Engine+1)/float64(all), "work starts past the deadline of %v", k)
+	}
+}
+
+func (c *chaos) step() error {
+	c.work(c.Frame().Tick, gametick.PhaseTasks, gametick.PhaseTasks)
+	if c.roll(15) > 0 {
+		return nil
+	}
+	c.failures++
+	return errBoom
+}
+
+func (c *chaos) rollUp(k tick, events []event) []task {
+	got := map[id][]event{}
+	for _, e := range events {
+		got[e.From] = append(got[e.From], e)
+	}
+	assert.Equal(c.t, c.emitted, got)
+	if senders := slices.Compact(pluck(events, senderOf)); assert.Len(c.t, senders, len(got)) && c.cfg.Shuffle == 0 {
+		assert.True(c.t, slices.IsSorted(senders))
+	}
+	c.work(k, gametick.PhaseCreatures, gametick.PhaseTasks)
+	c.steps = upTo(c.roll(12))
+	return []task{gametick.Each("steps", c.steps, func(n int) error {
+		assert.Equal(c.t, c.steps[0], n)
+		c.steps, c.ran = c.steps[1:], append(c.ran, math.MaxInt)
+		return c.step()
+	})}
+}
+
+func (c *chaos) creature(me *life) gametick.Creature[int, int] {
+	return func(t *turn) error {
+		c.starts(t.Tick(), gametick.PhaseCreatures)
+		assert.Zero(c.t, c.inFlight)
+		if c.game > c.first {
+			assert.EqualValues(c.t, c.game, t.World())
+		}
+		if c.roll(6) == 0 {
+			c.meddle(true)
+		}
+		time.Sleep(c.cost())
+		fate, events := c.roll(60), c.roll(4)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		me.turns, me.faulted = append(me.turns, c.game), fate < 3
+		if fate == 0 {
+			events = 4
+		}
+		for n := range events {
+			if t.Emit(n); !me.faulted {
+				c.emitted[me.id] = append(c.emitted[me.id], event{From: me.id, Value: n})
+			}
+		}
+		if fate == 1 {
+			panic(errBoom)
+		} else if fate == 2 {
+			return errBoom
+		}
+		return nil
+	}
+}
+
+// during makes a call, and tells which game tick had started last.
+func (c *chaos) during(call func()) span {
+	started := func() int64 {
+		if f := c.Frame(); f.Tick.Game > c.first || c.driven {
+			return f.Tick.Game
+		}
+		return c.first - 1
+	}
+	before := started()
+	call()
+	return span{before, started()}
+}
+
+// meddle makes one random call.
+func (c *chaos) meddle(inside bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	who, kinds := id(c.random.IntN(30)), 18
+	if c.calm {
+		kinds = 13
+	}
+	switch kind := c.random.IntN(kinds); kind {
+	case 0, 1, 2, 3:
+		c.addCreature(who)
+	case 4:
+		if when, me := c.during(func() { c.Remove(who) }), c.alive[who]; me != nil {
+			me.removed = when
+			delete(c.alive, who)
+		}
+	case 5, 6, 7:
+		c.addTicket(int64(kind-5) * c.random.Int64N(3))
+	case 8:
+		if n := c.random.IntN(5); n < len(c.tickets) && c.tickets[len(c.tickets)-1-n].delay > 0 {
+			k := c.tickets[len(c.tickets)-1-n]
+			k.cancel()
+			k.cancelled = true
+		}
+	case 9:
+		if c.chores = append(c.chores, c.Background(gametick.Steps("chore", c.chore))); len(c.chores) > 2 {
+			c.chores[0]()
+			c.chores = c.chores[1:]
+		}
+	case 10:
+		c.cancel()
+	case 11:
+		assert.LessOrEqual(c.t, c.Stats().Inbox, c.cfg.InboxSize)
+	case 12:
+		if inside {
+			assert.Equal(c.t, gametick.ErrBusy, c.GameTick())
+		}
+	case 13:
+		c.Pause()
+	case 14, 15:
+		c.Resume()
+	case 16:
+		c.Step()
+	case 17:
+		assert.NoError(c.t, c.SetSpeed([]float64{0.5, 1, 1, 7, math.Inf(1)}[c.random.IntN(5)]))
+	}
+}
+
+func (c *chaos) chore() (bool, error) {
+	c.callback()
+	return c.roll(10) > 0, nil
+}
+
+func (c *chaos) addCreature(who id) {
+	me := &life{id: who, removed: span{never, never}}
+	var err error
+	me.added = c.during(func() { err = c.Add(who, c.creature(me)) })
+	switch old := c.alive[who]; {
+	case err == nil:
+		assert.True(c.t, old == nil || old.faulted)
+		c.alive[who], c.lives = me, append(c.lives, me)
+	case !errors.Is(err, gametick.ErrClosed):
+		assert.ErrorIs(c.t, err, gametick.ErrDuplicateID)
+		assert.NotNil(c.t, old)
+	}
+}
+
+func (c *chaos) addTicket(delay int64) {
+	k, serial := &ticket{delay: delay}, len(c.tickets)
+	if delay > 0 {
+		serial += 1 << 20 // timers come after posts
+	}
+	job := gametick.Do("ticket", func() error {
+		k.ranIn, c.ran = append(k.ranIn, c.game), append(c.ran, serial)
+		assert.True(c.t, slices.IsSorted(c.ran))
+		assert.False(c.t, c.calm && k.cancelled)
+		return c.step()
+	})
+	var err error
+	k.set = c.during(func() {
+		if delay > 0 {
+			k.cancel = c.AfterTicks(int(delay), job)
+		} else {
+			err = c.Post(job)
+		}
+	})
+	if err == nil {
+		c.tickets = append(c.tickets, k)
+	}
+}
+
+// taskErrors counts the step errors in what a driver returned.
+func taskErrors(err error) (n int) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			n += taskErrors(err)
+		}
+	} else if errors.Is(err, errBoom) {
+		n = 1
+	}
+	return n
+}
+
+func (c *chaos) drive() (err error) {
+	switch c.roll(5) {
+	case 0:
+		ctx, cancel := context.WithTimeout(c.t.Context(), time.Duration(c.roll(1500))*ms)
+		defer cancel()
+		c.mu.Lock()
+		c.cancel = cancel
+		c.mu.Unlock()
+		if err = c.Run(ctx); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			assert.Equal(c.t, gametick.PhaseDone, c.phase)
+		}
+		return err
+	case 1:
+		if err = c.GameTick(); err == nil {
+			assert.Equal(c.t, gametick.PhaseDone, c.phase)
+		}
+		return err
+	case 2:
+		_, err = c.EngineTick()
+		return err
+	}
+	return c.Poll(time.Duration(c.roll(60)) * ms)
+}
+
+func (c *chaos) play() {
+	for range 25 {
+		c.meddle(false)
+	}
+	c.Resume()
+	c.mu.Lock()
+	c.driven = true
+	c.mu.Unlock()
+	_, err := c.EngineTick()
+	c.failures -= taskErrors(err)
+
+	ctx, quit := context.WithCancel(c.t.Context())
+	var others sync.WaitGroup
+	for n := 0; n < 2 && !c.calm; n++ {
+		others.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(time.Duration(1+c.roll(8)) * 25 * ms) {
+				c.meddle(false)
+			}
+		})
+	}
+	for range 25 {
+		err := c.drive()
+		require.Equal(c.t, c.failures, taskErrors(err))
+		c.failures = 0
+		time.Sleep(c.cost())
+	}
+	err = c.Close()
+	require.Equal(c.t, c.failures, taskErrors(err))
+	quit()
+	others.Wait()
+	c.audit()
+}
+
+// audit checks the whole game, once it is closed.
+func (c *chaos) audit() {
+	t := c.t
+	require.Equal(t, gametick.PhaseDone, c.phase)
+	turns, faults := 0, []id{}
+	for _, me := range c.lives {
+		if turns += len(me.turns); me.faulted {
+			faults = append(faults, me.id)
+		}
+		if len(me.turns) == 0 {
+			require.GreaterOrEqual(t, me.added.after, min(me.removed.before, c.game), "creature %d had no turn", me.id)
+			continue
+		}
+		first, last := me.turns[0], me.turns[len(me.turns)-1]
+		require.Equal(t, pluck(upTo(len(me.turns)), func(n int) int64 { return first + int64(n) }), me.turns)
+		require.True(t, me.added.before < first && first <= me.added.after+1, "%+v", me)
+		require.True(t, last <= me.removed.after && (me.faulted || last >= min(me.removed.before, c.game)), "%+v", me)
+	}
+	require.ElementsMatch(t, faults, pluck(c.faults, culpritOf))
+	require.ElementsMatch(t, pluck(c.lives, func(me *life) id { return me.id }), c.removed)
+
+	for _, k := range c.tickets {
+		if len(k.ranIn) == 0 {
+			require.True(t, k.delay > 0 && (k.cancelled || k.set.after+k.delay > c.game), "%+v never ran", k)
+			continue
+		}
+		require.Len(t, k.ranIn, 1)
+		set := k.ranIn[0] - max(1, k.delay)
+		require.True(t, k.set.before <= set && set <= k.set.after, "%+v", k)
+	}
+
+	// Every engine tick is reported or skipped, once, and phases never go back.
+	all := int64(c.cfg.EngineTicks)
+	at, phase := c.first*all-1, gametick.PhaseBegin
+	for _, r := range c.reports {
+		at += 1 + int64(r.Skipped)
+		require.Equal(t, tick{Game: at / all, Engine: int(at % all)}, r.Tick)
+		require.GreaterOrEqual(t, r.Phase, phase)
+		require.GreaterOrEqual(t, min(r.Late, r.Lost, r.RenderTime, r.WorkTime), time.Duration(0))
+		if phase = r.Phase; at%all == all-1 {
+			require.Equal(t, gametick.PhaseDone, phase)
+			phase = gametick.PhaseBegin
+		}
+	}
+	require.Equal(t, (c.game+1)*all-1, at)
+	s := c.Stats()
+	require.Equal(t, []int64{c.game + 1 - c.first, int64(len(c.frames)), int64(turns), int64(len(faults))}, []int64{s.GameTicks, s.Frames, s.Turns, s.Faults})
+}

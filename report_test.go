@@ -1,0 +1,75 @@
+package gametick_test
+
+import (
+	"bytes"
+	"runtime/trace"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+)
+
+func TestStatsTellWhyAGameTickWasSlow(t *testing.T) {
+	r := newRig(t, config{})
+	assert.Zero(t, r.Stats())
+	r.render = func(frame) { r.spend(ms) }
+	r.begin = func(tick) { r.spend(2 * ms) }
+	r.addMany(3, ms)
+	r.add(7, func(t *turn) {
+		if t.Tick().Game == 4 {
+			r.spend(30 * ms)
+		}
+	})
+	require.NoError(t, r.Add(8, func(*turn) error { return errBoom }))
+	r.rollUp = func(tick, []event) []task { r.spend(4 * ms); return nil }
+	r.publish = func(tick) { r.spend(5 * ms) }
+	r.AfterTicks(5, r.steps("paths", 70, 10*ms))
+	r.AfterTicks(5, do("autosave", func() { r.Background(r.steps("save", 1, 6*ms)) }))
+	r.run(10)
+	r.post(r.note("waiting"))
+
+	costliest := gametick.Costliest{Creature: 7, CreatureTime: 30 * ms, Task: "paths", TaskTime: 700 * ms}
+	got := r.Stats()
+	assert.InDelta(t, 970.0/5000, got.Load, 1e-9)
+	assert.Equal(t, gametick.Stats{
+		GameTicks: 10, Frames: 100, Turns: 41, Faults: 1, Lost: 260 * ms, Creatures: 4, Inbox: 1, Load: got.Load,
+		Late:      gametick.Percentiles{P90: 8 * ms, P99: 260 * ms, Max: 260 * ms},
+		Work:      gametick.Percentiles{P50: 14 * ms, P90: 14 * ms, P99: 744 * ms, Max: 744 * ms},
+		Costliest: costliest,
+		Slowest: gametick.Profile{
+			Game: 4, Render: 10 * ms, Begin: 2 * ms, Creatures: 33 * ms, RollUp: 4 * ms, Tasks: 700 * ms, Publish: 5 * ms,
+			Background: 6 * ms, Costliest: costliest,
+		},
+	}, got)
+}
+
+func TestStatsForgetAllButTheTotals(t *testing.T) {
+	r := newRig(t, config{})
+	r.stallAt(tick{}, 120*ms)
+	r.post(r.steps("once", 1, 10*ms))
+	r.run(100)
+	assert.Equal(t, "once", r.Stats().Costliest.Task)
+	r.run(1)
+	got := r.Stats()
+	assert.Equal(t, gametick.Stats{GameTicks: 101, Frames: 1008, Skipped: 2, Slowest: gametick.Profile{Game: got.Slowest.Game}}, got)
+}
+
+func TestPhasesAndTasksShowInATrace(t *testing.T) {
+	var out bytes.Buffer
+	if trace.Start(&out) != nil {
+		t.Skip("the test run is being traced already")
+	}
+	r := newRig(t, config{Period: time.Second})
+	r.addMany(1, 0)
+	r.post(r.note("a posted task"))
+	r.Background(r.note("a background task"))
+	r.gameTicks(1)
+	trace.Stop()
+	// A trace keeps each string after its length, which tells these from function names.
+	for _, region := range []string{"render", "begin", "creatures", "roll-up", "tasks", "publish", "a posted task", "a background task"} {
+		assert.True(t, bytes.Contains(out.Bytes(), append([]byte{byte(len(region))}, region...)), region)
+	}
+}

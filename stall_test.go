@@ -1,0 +1,65 @@
+//go:build unix
+
+package gametick_test
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+)
+
+// A process cannot be stopped on fake time, so this test plays in a child on the
+// system clock. Its creatures wait for events, not for lengths of time.
+func TestAStoppedProcessBlamesNobodyButTheHog(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it stops a process for some seconds")
+	}
+	var all sync.WaitGroup
+	for _, c := range []struct{ workers, procs string }{{"0", "1"}, {"2", "1"}, {"2", "2"}} {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestStoppedChild$", "-test.v")
+		child.Env = append(os.Environ(), "STOPPED_WORKERS="+c.workers, "GOMAXPROCS="+c.procs)
+		all.Go(func() {
+			out, err := child.CombinedOutput()
+			assert.NoError(t, err, "%+v: %s", c, out)
+			assert.Contains(t, string(out), "--- PASS")
+		})
+	}
+	all.Wait()
+}
+
+func TestStoppedChild(t *testing.T) {
+	workers, err := strconv.Atoi(os.Getenv("STOPPED_WORKERS"))
+	if err != nil {
+		t.Skip("it is the child process of the test above")
+	}
+	const stopper, hog = 5, 99
+	r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 100 * ms, MaxDebt: time.Second, Timeout: time.Second}})
+	r.addMany(10, ms)
+	r.Remove(stopper)
+	r.add(stopper, func(turn *turn) {
+		// Every stop falls inside a turn.
+		waker := exec.CommandContext(t.Context(), "sh", "-c", `kill -STOP $PPID; sleep 1.3; kill -CONT $PPID`)
+		assert.NoError(t, waker.Run())
+		assert.NoError(t, turn.Context().Err())
+	})
+	r.run(3)
+	require.Greater(t, r.now(), 3900*ms)
+	require.Empty(t, r.faults)
+
+	r.Remove(stopper)
+	r.add(hog, func(turn *turn) {
+		for ctx := turn.Context(); ctx.Err() == nil || workers > 0; {
+		}
+	})
+	r.run(2)
+	require.Equal(t, []id{hog}, pluck(r.faults, culpritOf))
+	assert.ErrorIs(t, r.faults[0].Err, gametick.ErrTimeout)
+}
