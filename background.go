@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/inbox"
+	"github.com/gametick/gametick/internal/mono"
 )
 
 // Background runs t in the time that Run would spend waiting and in what is left
@@ -37,7 +38,7 @@ type chore struct {
 // background gives chores their steps. A round is a game tick.
 type background struct {
 	rota    inbox.Rota[*chore]
-	now     func() time.Duration
+	clock   *mono.Clock
 	round   int64
 	owed    int           // chores that repay has yet to look at; negative until it starts
 	longest time.Duration // step since Stats last took it
@@ -63,7 +64,7 @@ func (b *background) repay(tick Tick, until time.Duration) (bool, error) {
 		b.owed = b.rota.Len()
 	}
 	for b.owed > 0 {
-		if b.now() >= until {
+		if b.clock.Now() >= until {
 			return false, nil
 		}
 		b.owed--
@@ -77,10 +78,10 @@ func (b *background) repay(tick Tick, until time.Duration) (bool, error) {
 }
 
 func (b *background) step(tick Tick, p inbox.Place[*chore]) error {
-	c, start := p.Value, b.now()
+	c, start := p.Value, b.clock.Now()
 	defer trace.StartRegion(context.Background(), c.name).End()
 	defer func() {
-		c.served, c.cost = b.round, b.now()-start
+		c.served, c.cost = b.round, b.clock.Now()-start
 		b.longest = max(b.longest, c.cost)
 		if c.finished() {
 			p.Leave()

@@ -3,12 +3,12 @@ package gametick
 import (
 	"context"
 	"reflect"
-	"sync/atomic"
 	"time"
 
 	"github.com/benbjohnson/clock"
 
 	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/sleep"
 )
 
@@ -29,72 +29,41 @@ type Clock interface {
 // on a fake clock that has not moved.
 const stillLimit = 100
 
-// A timeline turns a Clock into a time since New that never falls. Only now is
-// safe for concurrent use.
+// A timeline turns a Clock into a time since New that never falls, and waits on
+// it. Only Now is safe for concurrent use.
 type timeline struct {
-	now func() time.Duration
-
-	injected    Clock // nil on the system clock
-	high, shift atomic.Int64
-
-	flows   bool // time passes by itself: the system clock, outside testing/synctest
-	precise bool
-	timer   *time.Timer
-	breath  sleep.Breath
+	*mono.Clock
+	injected Clock // nil on the system clock
+	flows    bool  // time passes by itself: the system clock, outside testing/synctest
+	precise  bool
+	timer    *time.Timer
+	breath   sleep.Breath
 
 	stillAt time.Duration
 	still   int
 }
 
 func newTimeline(c Clock, precise bool) *timeline {
-	t := &timeline{}
+	// clock.New() only forwards to package time, which is cheaper to call directly.
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
-		t.now, t.flows = systemTime(), sleep.RealTime()
-		t.precise = precise && t.flows && sleep.Supported
-		return t
+		flows := sleep.RealTime()
+		return &timeline{Clock: mono.System(), flows: flows, precise: precise && flows && sleep.Supported}
 	}
-	origin := c.Now()
 	since := func(from time.Time) time.Duration { return c.Now().Sub(from) }
 	if fast, ok := c.(interface{ Since(time.Time) time.Duration }); ok {
 		since = fast.Since
 	}
-	t.injected = c
-	t.now = func() time.Duration {
-		// Loading these first tells a clock that went back from a reader that was overtaken.
-		high, shift := t.high.Load(), t.shift.Load()
-		now := int64(since(origin)) + shift
-		if now < high {
-			t.shift.CompareAndSwap(shift, shift+high-now)
-		}
-		return t.raise(time.Duration(now))
-	}
-	return t
-}
-
-// systemTime reads only the monotonic clock, at half the price of time.Now.
-func systemTime() func() time.Duration {
-	origin := time.Now()
-	return func() time.Duration { return time.Since(origin) }
-}
-
-// raise moves an injected clock's time up to now, and returns where it stands.
-func (t *timeline) raise(now time.Duration) time.Duration {
-	for {
-		high := t.high.Load()
-		if int64(now) <= high || t.high.CompareAndSwap(high, int64(now)) {
-			return max(now, time.Duration(high))
-		}
-	}
+	return &timeline{Clock: mono.New(c.Now(), since), injected: c}
 }
 
 // wait returns at due, or before that if ctx ends or wake has a value.
 func (t *timeline) wait(ctx context.Context, wake <-chan struct{}, due time.Duration) {
 	var alarm <-chan time.Time
 	if due != grid.Never {
-		left := due - t.now()
+		left := due - t.Now()
 		if t.precise {
 			if left -= sleep.Lead; left <= 0 {
-				sleep.Until(due, t.now)
+				sleep.Until(due, t.Now)
 			}
 		}
 		if left <= 0 {
@@ -107,7 +76,7 @@ func (t *timeline) wait(ctx context.Context, wake <-chan struct{}, due time.Dura
 	case <-wake:
 	case <-alarm:
 		if t.injected != nil {
-			t.raise(due) // the wait is over, even if the clock was set back meanwhile
+			t.Raise(due) // the wait is over, even if the clock was set back meanwhile
 		}
 	}
 }
@@ -130,7 +99,7 @@ func (t *timeline) stuck() bool {
 	if t.flows {
 		return false
 	}
-	if now := t.now(); now != t.stillAt {
+	if now := t.Now(); now != t.stillAt {
 		t.stillAt, t.still = now, 0
 	}
 	t.still = (t.still + 1) % (stillLimit + 1)

@@ -57,14 +57,14 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	}
 	clock := newTimeline(cfg.Clock, cfg.Precise)
 	play := &playback[W]{
-		now: clock.now, wake: make(chan struct{}, 1), speed: 1,
+		clock: clock.Clock, wake: make(chan struct{}, 1), speed: 1,
 		grid:   grid.New(cfg.Period, cfg.EngineTicks, cfg.MaxLag),
 		frame:  Frame[W]{Tick: Tick{Game: cfg.FirstTick}, Prev: game.Initial, Cur: game.Initial},
 		latest: game.Initial,
 	}
 	sched := newScheduler(game, cfg, clock, play.publish)
 	play.gate, play.start = &sched.gate, sched.start
-	return &Loop[W, E]{cfg: cfg, clock: clock, play: play, sched: sched, background: background{now: clock.now}}, nil
+	return &Loop[W, E]{cfg: cfg, clock: clock, play: play, sched: sched, background: background{clock: clock.Clock}}, nil
 }
 
 // Run drives the game in real time, until a step fails or ctx ends.
@@ -109,8 +109,8 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 		return err
 	}
 	defer l.release()
-	now := l.clock.now()
-	for until := now + min(budget, maxDuration); now < until; now = l.clock.now() {
+	now := l.clock.Now()
+	for until := now + min(budget, maxDuration); now < until; now = l.clock.Now() {
 		if !l.open && math.IsInf(l.Speed(), 1) && l.clock.stuck() {
 			break
 		}
@@ -206,7 +206,7 @@ func (l *Loop[W, E]) advance(until time.Duration) (idle bool, due time.Duration,
 	}
 	room := grid.Never
 	if l.cfg.Pacing == Smooth {
-		room = due - l.clock.now()
+		room = due - l.clock.Now()
 	}
 	stepped, err := l.background.fill(l.sched.tick, room)
 	return !stepped, due, err
@@ -214,7 +214,7 @@ func (l *Loop[W, E]) advance(until time.Duration) (idle bool, due time.Duration,
 
 // force runs an engine tick now.
 func (l *Loop[W, E]) force() error {
-	if l.open && l.clock.now() >= l.sched.gate.Deadline() {
+	if l.open && l.clock.Now() >= l.sched.gate.Deadline() {
 		l.end()
 	}
 	if !l.open {
@@ -303,7 +303,7 @@ func (l *Loop[W, E]) plan() pace.Plan {
 	case l.cfg.Pacing == Classic:
 		return pace.Classic(engine, all)
 	}
-	return l.smooth.Plan(l.clock.now(), l.sched.progress().time, l.slot.window, all-1-engine)
+	return l.smooth.Plan(l.clock.Now(), l.sched.progress().time, l.slot.window, all-1-engine)
 }
 
 // end closes the open engine tick, and the game tick with it if that was the drain.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/pace"
 )
 
@@ -23,7 +24,7 @@ func (l *Loop[W, E]) Frame() Frame[W] {
 	p := l.play
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.frame.Alpha = p.grid.Alpha(p.now())
+	p.frame.Alpha = p.grid.Alpha(p.clock.Now())
 	return p.frame
 }
 
@@ -78,7 +79,7 @@ func (l *Loop[W, E]) SetSpeed(x float64) error {
 		if p.speed = x; math.IsInf(x, 1) {
 			x = 1 // engine ticks start early, but keep their windows
 		}
-		p.grid.SetSpeed(p.now(), x)
+		p.grid.SetSpeed(p.clock.Now(), x)
 	})
 	return nil
 }
@@ -93,7 +94,7 @@ func (l *Loop[W, E]) Speed() float64 {
 // playback is where the game stands in time, and what shows there. It is the
 // state that the driver shares with other goroutines.
 type playback[W any] struct {
-	now   func() time.Duration
+	clock *mono.Clock
 	gate  *pace.Gate
 	start func(W)       // starts a game tick's work
 	wake  chan struct{} // has a value if Run should look again
@@ -129,7 +130,7 @@ type slot struct {
 func (p *playback[W]) enter(c cue, stretch float64) (s slot, due time.Duration, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now := p.now()
+	now := p.clock.Now()
 	if c != ifDue {
 		p.grid.Freeze(now, false) // until the driver calls settle
 	} else if due = p.grid.Due(now); due > now && (due == grid.Never || !math.IsInf(p.speed, 1)) {
@@ -156,7 +157,7 @@ func (p *playback[W]) enter(c cue, stretch float64) (s slot, due time.Duration, 
 func (p *playback[W]) overrun() (engine int, now time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now = p.now()
+	now = p.clock.Now()
 	p.grid.Overrun(now)
 	return p.aim(now), now
 }
@@ -180,7 +181,7 @@ func (p *playback[W]) settle(ended int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.steps = max(0, p.steps-ended); p.paused && p.steps == 0 {
-		p.grid.Freeze(p.now(), true)
+		p.grid.Freeze(p.clock.Now(), true)
 	}
 }
 
@@ -189,7 +190,7 @@ func (p *playback[W]) change(apply func(*playback[W])) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	apply(p)
-	now, frozen := p.now(), p.paused && p.steps == 0
+	now, frozen := p.clock.Now(), p.paused && p.steps == 0
 	if p.grid.Freeze(now, frozen); !frozen {
 		p.gate.SetDeadline(p.grid.Deadline(now))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gametick/gametick/internal/crew"
 	"github.com/gametick/gametick/internal/inbox"
+	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/watch"
@@ -20,7 +21,7 @@ type creatureQueue[W, E any] struct {
 	roster   roster.Roster[Turn[W, E]]
 	crew     *crew.Crew[Turn[W, E], W, Event[E]]
 	gate     *pace.Gate
-	now      func() time.Duration
+	clock    *mono.Clock
 	shuffle  uint64
 	onFault  func(Fault)
 	onRemove func(CreatureID)
@@ -33,19 +34,19 @@ type creatureQueue[W, E any] struct {
 
 func newCreatureQueue[W, E any](cfg Config, clock *timeline, gate *pace.Gate) *creatureQueue[W, E] {
 	rules := crew.Config{
-		Workers: cfg.Workers, Learn: cfg.Pacing == Smooth, Gate: gate, Now: clock.now,
+		Workers: cfg.Workers, Learn: cfg.Pacing == Smooth, Gate: gate, Clock: clock.Clock,
 		Quantum: cfg.Limits.Quantum, MaxDebt: cfg.Limits.MaxDebt, DebtCap: tenfold(cfg.Limits.MaxDebt),
 		MaxEvents: cfg.Limits.MaxEvents,
 	}
 	if cfg.Limits.Timeout > 0 {
-		system := clock.now
+		system := clock.Clock
 		if clock.injected != nil {
-			system = systemTime()
+			system = mono.System()
 			rules.System = system
 		}
-		rules.Dog = watch.New(cfg.Limits.Timeout, ErrTimeout, system)
+		rules.Dog = watch.New(cfg.Limits.Timeout, ErrTimeout, system.Now)
 	}
-	q := &creatureQueue[W, E]{gate: gate, now: clock.now, shuffle: cfg.Shuffle, onFault: cfg.OnFault, onRemove: cfg.OnRemove}
+	q := &creatureQueue[W, E]{gate: gate, clock: clock.Clock, shuffle: cfg.Shuffle, onFault: cfg.OnFault, onRemove: cfg.OnRemove}
 	if q.onFault == nil {
 		q.onFault = logFault
 	}
@@ -69,7 +70,7 @@ func (q *creatureQueue[W, E]) lineUp(game int64, world W) bool {
 		q.gone = q.roster.Settle(q.crew.Returned(q.gone))
 		q.crew.Start(q.roster.Lineup(q.shuffle, game), game, world)
 	}
-	for q.gate.Admits(q.now(), 0) {
+	for q.gate.Open(q.clock.Now()) {
 		if !q.seeOff() {
 			return true
 		}
@@ -138,7 +139,7 @@ type taskQueue struct {
 	posts  inbox.Posts[job]
 	timers inbox.Timers[job]
 	gate   *pace.Gate
-	now    func() time.Duration
+	clock  *mono.Clock
 	costs  *pace.Book // nil unless the pacing needs them
 
 	jobs  []job
@@ -200,11 +201,14 @@ func (q *taskQueue) work(j *job, now time.Duration) (_ time.Duration, err error)
 		cost = page.Next()
 	}
 	start := now
-	for err == nil && !j.finished() && q.gate.Admits(now, cost) {
-		q.steps++
-		err = j.step()
+	for err == nil && !j.finished() && q.gate.Open(now) && !q.gate.Holds(now, cost) {
+		if q.steps++; j.each != nil {
+			err = j.stepEach() // inlined, unlike step
+		} else {
+			err = j.step()
+		}
 		before := now
-		if now = q.now(); page != nil {
+		if now = q.clock.Now(); page != nil {
 			page.Record(now - before)
 			cost = page.Next()
 		}

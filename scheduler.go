@@ -5,6 +5,7 @@ import (
 	"runtime/trace"
 	"time"
 
+	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/pace"
 )
 
@@ -15,7 +16,7 @@ type scheduler[W, E any] struct {
 	gate      pace.Gate
 	creatures *creatureQueue[W, E]
 	tasks     taskQueue
-	now       func() time.Duration
+	clock     *mono.Clock
 	publish   func(W)
 	learn     bool
 
@@ -29,12 +30,12 @@ type scheduler[W, E any] struct {
 
 func newScheduler[W, E any](game Game[W, E], cfg Config, clock *timeline, publish func(W)) *scheduler[W, E] {
 	s := &scheduler[W, E]{
-		game: game, now: clock.now, publish: publish, learn: cfg.Pacing == Smooth,
+		game: game, clock: clock.Clock, publish: publish, learn: cfg.Pacing == Smooth,
 		tick: Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1}, phase: PhaseDone,
 	}
 	s.game.Initial = *new(W) // the playback holds it for as long as it is needed
 	s.creatures = newCreatureQueue[W, E](cfg, clock, &s.gate)
-	s.tasks.gate, s.tasks.now, s.tasks.posts.Size = &s.gate, clock.now, cfg.InboxSize
+	s.tasks.gate, s.tasks.clock, s.tasks.posts.Size = &s.gate, clock.Clock, cfg.InboxSize
 	if s.learn {
 		s.tasks.costs = &pace.Book{}
 	}
@@ -55,9 +56,9 @@ func (s *scheduler[W, E]) start(world W) {
 // work goes on until the game tick is done, the gate shuts or a step fails.
 func (s *scheduler[W, E]) work() error {
 	if s.phase != PhaseDone {
-		s.at = s.now()
+		s.at = s.clock.Now()
 	}
-	for s.phase != PhaseDone && s.gate.Admits(s.at, s.hookCosts[s.phase]) {
+	for s.phase != PhaseDone && s.gate.Open(s.at) && !s.gate.Holds(s.at, s.hookCosts[s.phase]) {
 		phase := s.phase
 		if err := s.attempt(); err != nil || s.phase == phase {
 			return err
@@ -105,7 +106,7 @@ func (s *scheduler[W, E]) attempt() (err error) {
 // book charges a phase with the time since the last reading of the clock.
 func (s *scheduler[W, E]) book(phase Phase, region *trace.Region) {
 	region.End()
-	now := s.now()
+	now := s.clock.Now()
 	s.spent[phase] += now - s.at
 	s.at = now
 	if s.learn && s.phase != phase && phase != PhaseCreatures && phase != PhaseTasks {

@@ -126,11 +126,10 @@ func (j *job) finished() bool { return j.next >= j.count || j.cancelled != nil &
 
 // step moves the cursor before the call, so that a step that panics counts as run.
 func (j *job) step() error {
-	j.next++
-	switch {
-	case j.each != nil:
-		return j.each(j.next - 1)
-	case j.do != nil:
+	if j.each != nil {
+		return j.stepEach()
+	}
+	if j.next++; j.do != nil {
 		return j.do()
 	}
 	more, err := j.steps()
@@ -138,4 +137,9 @@ func (j *job) step() error {
 		j.next = 0
 	}
 	return err
+}
+
+func (j *job) stepEach() error {
+	j.next++
+	return j.each(j.next - 1)
 }

@@ -5,11 +5,13 @@
 package crew
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/watch"
@@ -23,9 +25,9 @@ type Config struct {
 	Learn                     bool // keep each member's Cost
 
 	Gate   *pace.Gate
-	Now    func() time.Duration
-	Dog    *watch.Dog           // nil without a timeout
-	System func() time.Duration // the Dog's clock; nil if that is Now
+	Clock  *mono.Clock
+	Dog    *watch.Dog  // nil without a timeout
+	System *mono.Clock // the Dog's clock; nil if that is Clock
 }
 
 // A Mishap is a turn that was lost or went wrong.
@@ -76,6 +78,9 @@ type Crew[T, W, V any] struct {
 
 // New returns a Crew. The function newTurn makes a T and gives the Seat in it.
 func New[T, W, V any](cfg Config, newTurn func() (*T, *Seat[W, V])) *Crew[T, W, V] {
+	if cfg.Quantum == 0 {
+		cfg.Quantum = math.MaxInt64 // no turn runs into debt
+	}
 	return &Crew[T, W, V]{cfg: cfg, newTurn: newTurn}
 }
 
@@ -148,8 +153,7 @@ func (c *Crew[T, W, V]) Returned(ids []uint64) []uint64 {
 
 // replace leaves a hand behind with its turn, and lets a new one finish its shift.
 func (c *Crew[T, W, V]) replace(h *hand[T, W, V]) {
-	h.tally.Turns++
-	h.note(h.id, c.cfg.Now()-h.now)
+	h.count(c.cfg.Clock.Now() - h.now)
 	h.report(Mishap{TimedOut: true, LeftBehind: true})
 	fresh := c.newHand(h.index)
 	c.mu.Lock()

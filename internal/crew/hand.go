@@ -14,7 +14,7 @@ import (
 //
 // It may be left behind at any moment of a turn. So from the start of a turn
 // until the watchdog's verdict it writes only to its seat and its own flags,
-// and the crew reads only its ledger.
+// and the crew reads only its ledger and its seat's ID.
 type hand[T, W, V any] struct {
 	crew  *Crew[T, W, V]
 	index int
@@ -30,7 +30,6 @@ type hand[T, W, V any] struct {
 // A ledger is what a hand has done in one Run, up to the start of its last turn.
 type ledger[V any] struct {
 	place   int
-	id      uint64
 	now     time.Duration
 	tally   Tally
 	mishaps []Mishap
@@ -73,7 +72,7 @@ func (h *hand[T, W, V]) work() {
 	defer func() {
 		switch {
 		case h.leftBehind:
-			h.crew.noteReturn(h.id)
+			h.crew.noteReturn(h.seat.ID)
 		case finished:
 			h.crew.shift.Done()
 		default: // a creature called runtime.Goexit
@@ -94,20 +93,36 @@ func (h *hand[T, W, V]) takeTurns() (finished bool) {
 			h.endSlowly(Mishap{Panic: recover(), Stack: debug.Stack()})
 		}
 	}()
+	cfg, shared := &c.cfg, c.cfg.Workers > 0
+	plain := cfg.Quantum // the longest turn that leaves nothing to book
+	if shared || cfg.Learn {
+		plain = -1
+	}
 	s.Game, s.Engine, s.World = c.game, c.engine, c.world
-	h.now = c.cfg.Now()
+	h.now = cfg.Clock.Now()
 	for {
-		m := h.claim()
-		if m == nil {
+		// Workers claim one place at a time, so those taken are always the first ones.
+		place := h.place + 1
+		if shared {
+			place = c.Done()
+		}
+		if place >= c.end {
 			return true
 		}
-		if m.Debt > c.cfg.MaxDebt {
+		m := c.lineup.At(place)
+		if !cfg.Gate.Open(h.now) || cfg.Gate.Holds(h.now, pace.Cost(atomic.LoadInt32(&m.Cost))) {
+			return true
+		}
+		if shared && !c.next.CompareAndSwap(int64(place), int64(place+1)) {
+			continue
+		}
+		if h.place = place; m.Debt > cfg.MaxDebt {
 			if h.forfeit(m) {
 				return false
 			}
 			continue
 		}
-		h.id, s.ID, s.Missed, s.mark = m.ID, m.ID, int(m.Missed), len(s.events)
+		s.ID, s.Missed, s.mark = m.ID, int(m.Missed), len(s.events)
 		run := m.Run
 		if s.post != nil {
 			s.post.Begin(h.system(h.now))
@@ -121,30 +136,12 @@ func (h *hand[T, W, V]) takeTurns() (finished bool) {
 			}
 			continue
 		}
-		now := c.cfg.Now()
-		h.end(m, now, now-h.now)
-	}
-}
-
-// claim takes the next place in the lineup, if the gate admits its member.
-// Workers claim one place at a time, so those taken are always the first ones.
-func (h *hand[T, W, V]) claim() *roster.Member[T] {
-	c := h.crew
-	for {
-		place := h.place + 1
-		if c.cfg.Workers > 0 {
-			place = c.Done()
-		}
-		if place >= c.end {
-			return nil
-		}
-		m := c.lineup.At(place)
-		if !c.cfg.Gate.Admits(h.now, pace.Cost(atomic.LoadInt32(&m.Cost))) {
-			return nil
-		}
-		if c.cfg.Workers == 0 || c.next.CompareAndSwap(int64(place), int64(place+1)) {
-			h.place = place
-			return m
+		now := cfg.Clock.Now()
+		took := now - h.now
+		h.now = now
+		h.count(took)
+		if took > plain || m.Debt > 0 || m.Missed > 0 {
+			h.book(m, took)
 		}
 	}
 }
@@ -159,14 +156,11 @@ func (h *hand[T, W, V]) forfeit(m *roster.Member[T]) bool {
 	return true
 }
 
-// end books a turn that went well.
-func (h *hand[T, W, V]) end(m *roster.Member[T], now, took time.Duration) {
+// book keeps a turn's debt, cost and events.
+func (h *hand[T, W, V]) book(m *roster.Member[T], took time.Duration) {
 	cfg, s := &h.crew.cfg, h.seat
-	h.now = now
-	h.tally.Turns++
-	h.note(m.ID, took)
 	// A member is written only when it changes: its neighbours share its cache line.
-	if cfg.Quantum > 0 && (took > cfg.Quantum || m.Debt > 0 || m.Missed > 0) {
+	if took > cfg.Quantum || m.Debt > 0 || m.Missed > 0 {
 		m.Debt, m.Missed = min(max(0, m.Debt+took-cfg.Quantum), cfg.DebtCap), 0
 	}
 	if cfg.Learn {
@@ -182,7 +176,7 @@ func (h *hand[T, W, V]) end(m *roster.Member[T], now, took time.Duration) {
 func (h *hand[T, W, V]) endSlowly(mishap Mishap) bool {
 	c, s := h.crew, h.seat
 	h.inTurn = false
-	now := c.cfg.Now()
+	now := c.cfg.Clock.Now()
 	var verdict watch.Verdict
 	if s.post != nil {
 		verdict = s.post.End(h.system(now))
@@ -201,14 +195,16 @@ func (h *hand[T, W, V]) endSlowly(mishap Mishap) bool {
 		s.truncate(s.mark)
 		h.report(mishap)
 	}
-	h.end(c.lineup.At(h.place), now, took)
+	h.now = now
+	h.count(took)
+	h.book(c.lineup.At(h.place), took)
 	return well
 }
 
 // system returns the time on the system clock, given the time on the game's.
 func (h *hand[T, W, V]) system(now time.Duration) time.Duration {
-	if read := h.crew.cfg.System; read != nil {
-		return read()
+	if system := h.crew.cfg.System; system != nil {
+		return system.Now()
 	}
 	return now
 }
@@ -218,8 +214,8 @@ func (h *hand[T, W, V]) report(m Mishap) {
 	h.mishaps = append(h.mishaps, m)
 }
 
-func (l *ledger[V]) note(id uint64, took time.Duration) {
-	if took > l.tally.Cost {
-		l.tally.Costliest, l.tally.Cost = id, took
+func (h *hand[T, W, V]) count(took time.Duration) {
+	if h.tally.Turns++; took > h.tally.Cost {
+		h.tally.Costliest, h.tally.Cost = h.seat.ID, took
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A Gate says whether a piece of work may start. The zero Gate admits nothing.
+// A Gate says whether a piece of work may start. The zero Gate is shut.
 //
 // SetDeadline is safe at any time. The other fields are set by the driving
 // goroutine while no worker is asking.
@@ -24,14 +24,13 @@ func (g *Gate) SetDeadline(at time.Duration) { g.deadline.Store(int64(at)) }
 // Deadline returns the end of the engine tick's window.
 func (g *Gate) Deadline() time.Duration { return time.Duration(g.deadline.Load()) }
 
-// Admits reports whether work that is expected to take cost may start now.
-func (g *Gate) Admits(now time.Duration, cost Cost) bool {
-	deadline := time.Duration(g.deadline.Load())
-	if now >= min(deadline, g.Budget) {
-		return false
-	}
-	return cost == 0 || !g.Plan.holds(now, deadline, cost)
-}
+// Open reports whether work may start now. It is apart from Holds so that both
+// are small enough to be inlined into the hot loops.
+func (g *Gate) Open(now time.Duration) bool { return now < g.Budget && now < g.Deadline() }
+
+// Holds reports whether work that is expected to take cost is better left to a
+// later engine tick.
+func (g *Gate) Holds(now time.Duration, cost Cost) bool { return cost != 0 && g.holds(now, cost) }
 
 // A Plan is one engine tick's part in a pacing. The zero Plan takes on
 // everything.
@@ -70,10 +69,9 @@ func (p *Plan) Creatures(n int) int { return p.creatures.upTo(n) }
 // Tasks returns how many of n tasks may have run when the engine tick ends.
 func (p *Plan) Tasks(n int) int { return p.tasks.upTo(n) }
 
-// holds reports whether the work is better left to a later engine tick.
-func (p *Plan) holds(now, deadline time.Duration, cost Cost) bool {
-	left, need := deadline-now, cost.Duration()
-	if now+need <= deadline || now < p.holdFrom || need > p.room {
+func (g *Gate) holds(now time.Duration, cost Cost) bool {
+	p, left, need := &g.Plan, g.Deadline()-now, cost.Duration()
+	if need <= left || now < p.holdFrom || need > p.room {
 		return false
 	}
 	// What fits in no window does least harm near the start of one.
