@@ -24,7 +24,7 @@ func (l *Loop[W, E]) Background(t Task) (cancel func()) {
 		return func() {}
 	}
 	cancel = l.background.rota.Join(&chore{job: job{Task: t}})
-	l.play.nudge()
+	l.clock.alarm.Ring()
 	return cancel
 }
 

@@ -1,7 +1,6 @@
 package gametick
 
 import (
-	"context"
 	"reflect"
 	"time"
 
@@ -30,68 +29,61 @@ type Clock interface {
 const stillLimit = 100
 
 // A timeline turns a Clock into a time since New that never falls, and waits on
-// it. Only Now is safe for concurrent use.
+// it. Only Now and alarm.Ring are safe for concurrent use.
 type timeline struct {
-	*mono.Clock
+	mono.Clock
 	injected Clock // nil on the system clock
 	flows    bool  // time passes by itself: the system clock, outside testing/synctest
 	precise  bool
-	timer    *time.Timer
+	alarm    sleep.Alarm
 	breath   sleep.Breath
 
 	stillAt time.Duration
 	still   int
 }
 
-func newTimeline(c Clock, precise bool) *timeline {
+func (t *timeline) init(c Clock, precise bool) {
 	// clock.New() only forwards to package time, which is cheaper to call directly.
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
-		flows := sleep.RealTime()
-		return &timeline{Clock: mono.System(), flows: flows, precise: precise && flows && sleep.Supported}
+		t.Init(time.Now(), nil)
+		t.flows = sleep.RealTime()
+		t.precise = precise && t.flows && sleep.Supported
+		t.alarm.Init(t.flows)
+		return
 	}
 	since := func(from time.Time) time.Duration { return c.Now().Sub(from) }
 	if fast, ok := c.(interface{ Since(time.Time) time.Duration }); ok {
 		since = fast.Since
 	}
-	return &timeline{Clock: mono.New(c.Now(), since), injected: c}
+	t.Init(c.Now(), since)
+	t.injected = c
+	t.alarm.Init(false)
 }
 
-// wait returns at due, or before that if ctx ends or wake has a value.
-func (t *timeline) wait(ctx context.Context, wake <-chan struct{}, due time.Duration) {
-	var alarm <-chan time.Time
-	if due != grid.Never {
-		left := due - t.Now()
-		if t.precise {
-			if left -= sleep.Lead; left <= 0 {
-				sleep.Until(due, t.Now)
-			}
-		}
-		if left <= 0 {
-			return
-		}
-		alarm = t.after(left)
+// wait returns at due, or before that if the alarm rings.
+func (t *timeline) wait(due time.Duration) {
+	if due == grid.Never {
+		t.alarm.Sleep(sleep.Forever)
+		return
 	}
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-alarm:
-		if t.injected != nil {
+	left := due - t.Now()
+	switch {
+	case left <= 0:
+	case t.injected != nil:
+		select {
+		case <-t.alarm.Bell:
+		case <-t.injected.After(left):
 			t.Raise(due) // the wait is over, even if the clock was set back meanwhile
 		}
+	case t.precise && left <= sleep.Lead:
+		sleep.Until(due, t.Now)
+	default:
+		if t.precise {
+			left -= sleep.Lead
+		}
+		t.alarm.Sleep(left)
+		t.breath.Rested()
 	}
-}
-
-func (t *timeline) after(d time.Duration) <-chan time.Time {
-	if t.injected != nil {
-		return t.injected.After(d)
-	}
-	t.breath.Rested()
-	if t.timer == nil {
-		t.timer = time.NewTimer(d)
-	} else {
-		t.timer.Reset(d)
-	}
-	return t.timer.C
 }
 
 // stuck reports, once in stillLimit calls, that a fake clock is not moving.

@@ -25,12 +25,15 @@ var (
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
 // inside any callback, and never waits for the loop.
 type Loop[W, E any] struct {
+	// The parts lie in one block. With many loops in a process each wakes to a
+	// cold cache, and pays for every pointer that it follows.
 	cfg        Config
-	clock      *timeline
-	play       *playback[W]
-	sched      *scheduler[W, E]
+	clock      timeline
+	play       playback[W]
+	sched      scheduler[W, E]
 	background background
 	smooth     pace.Smooth
+	stretch    float64 // of the next game tick
 
 	busy, closed atomic.Bool
 
@@ -55,16 +58,18 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	if err != nil {
 		return nil, err
 	}
-	clock := newTimeline(cfg.Clock, cfg.Precise)
-	play := &playback[W]{
-		clock: clock.Clock, wake: make(chan struct{}, 1), speed: 1,
+	l := &Loop[W, E]{cfg: cfg, stretch: 1}
+	l.clock.init(cfg.Clock, cfg.Precise)
+	l.play = playback[W]{
+		clock: &l.clock, gate: &l.sched.gate, speed: 1,
 		grid:   grid.New(cfg.Period, cfg.EngineTicks, cfg.MaxLag),
 		frame:  Frame[W]{Tick: Tick{Game: cfg.FirstTick}, Prev: game.Initial, Cur: game.Initial},
 		latest: game.Initial,
 	}
-	sched := newScheduler(game, cfg, clock, play.publish)
-	play.gate, play.start = &sched.gate, sched.start
-	return &Loop[W, E]{cfg: cfg, clock: clock, play: play, sched: sched, background: background{clock: clock.Clock}}, nil
+	l.sched.init(game, cfg, &l.clock, l.play.publish)
+	l.background.clock = &l.clock.Clock
+	l.history.recent = new([recentGameTicks]record)
+	return l, nil
 }
 
 // Run drives the game in real time, until a step fails or ctx ends.
@@ -77,12 +82,9 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 		return err
 	}
 	defer l.release()
+	defer l.clock.alarm.RingAfter(ctx)()
 	var errs []error
-	for ctx.Err() == nil {
-		select {
-		case <-l.play.wake: // what it tells of is about to be seen anyway
-		default:
-		}
+	for l.clock.alarm.Clear(); ctx.Err() == nil; l.clock.alarm.Clear() {
 		idle, due, err := l.advance(grid.Never)
 		switch {
 		case err != nil && ctx.Err() == nil:
@@ -90,7 +92,7 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 		case err != nil:
 			errs = append(errs, err)
 		case idle:
-			l.clock.wait(ctx, l.play.wake, due)
+			l.clock.wait(due)
 		}
 		l.clock.breath.Take()
 	}
@@ -244,7 +246,7 @@ func (l *Loop[W, E]) inProgress() bool { return l.open || !l.draining() }
 
 // begin opens an engine tick and renders its frame, or returns when one is due.
 func (l *Loop[W, E]) begin(c cue) (due time.Duration) {
-	slot, at, ok := l.play.enter(c, l.smooth.Stretch(l.cfg.EngineTicks))
+	slot, at, ok := l.play.enter(c, l.stretch, l.sched.start)
 	if !ok {
 		return at
 	}
@@ -272,13 +274,13 @@ func (l *Loop[W, E]) render(start time.Duration) {
 		l.report.Skipped += engine - l.sched.tick.Engine
 		l.sched.tick.Engine = engine
 	}()
-	l.sched.game.Render(l.Frame())
+	l.sched.game.Render(l.play.frameAt(l.slot.alpha))
 }
 
 // work goes on with the open engine tick, and ends it unless a step fails or
 // until comes first.
 func (l *Loop[W, E]) work(until time.Duration, hurry bool) error {
-	s := l.sched
+	s := &l.sched
 	s.gate.Budget, s.gate.Plan = until, l.plan()
 	if err := s.work(); err != nil {
 		return err
@@ -313,6 +315,7 @@ func (l *Loop[W, E]) end() {
 	if l.draining() {
 		if l.cfg.Pacing == Smooth {
 			l.smooth.Record(l.load)
+			l.stretch = l.smooth.Stretch(l.cfg.EngineTicks)
 		}
 		l.play.settle(1)
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
-	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/pace"
 )
 
@@ -21,11 +20,10 @@ type Frame[W any] struct {
 
 // Frame returns what to draw now. It is safe for concurrent use.
 func (l *Loop[W, E]) Frame() Frame[W] {
-	p := l.play
+	p := &l.play
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.frame.Alpha = p.grid.Alpha(p.clock.Now())
-	return p.frame
+	return p.frameAt(p.grid.Alpha(p.clock.Now()))
 }
 
 // Latest returns what Publish last returned, or Initial before that: the
@@ -94,14 +92,12 @@ func (l *Loop[W, E]) Speed() float64 {
 // playback is where the game stands in time, and what shows there. It is the
 // state that the driver shares with other goroutines.
 type playback[W any] struct {
-	clock *mono.Clock
+	clock *timeline
 	gate  *pace.Gate
-	start func(W)       // starts a game tick's work
-	wake  chan struct{} // has a value if Run should look again
 
 	mu      sync.Mutex
 	grid    grid.Grid
-	frame   Frame[W]
+	frame   Frame[W] // written only by the driver, which may so read it unlocked
 	latest  W
 	started bool
 	paused  bool
@@ -122,12 +118,13 @@ const (
 type slot struct {
 	grid.Entry
 	engine         int
+	alpha          float64
 	period, window time.Duration
 }
 
-// enter starts an engine tick, or returns when the next one is due. A game tick
-// starts under the same lock, so what is posted after Pause does wait.
-func (p *playback[W]) enter(c cue, stretch float64) (s slot, due time.Duration, ok bool) {
+// enter starts an engine tick, or returns when the next one is due. It calls
+// start for a new game tick under the lock, so what is posted after Pause does wait.
+func (p *playback[W]) enter(c cue, stretch float64, start func(W)) (s slot, due time.Duration, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
@@ -146,9 +143,9 @@ func (p *playback[W]) enter(c cue, stretch float64) (s slot, due time.Duration, 
 			p.frame.Tick.Game++
 		}
 		p.started, p.frame.Prev, p.frame.Cur = true, p.frame.Cur, p.latest
-		p.start(p.latest)
+		start(p.latest)
 	}
-	s.engine, s.period, s.window = p.aim(now), p.grid.Period(), p.grid.Window()
+	s.engine, s.alpha, s.period, s.window = p.aim(now), p.grid.Alpha(now), p.grid.Period(), p.grid.Window()
 	return s, now, true
 }
 
@@ -167,6 +164,10 @@ func (p *playback[W]) aim(now time.Duration) (engine int) {
 	p.gate.SetDeadline(p.grid.Deadline(now))
 	p.frame.Tick.Engine = p.grid.Engine()
 	return p.grid.Engine()
+}
+
+func (p *playback[W]) frameAt(alpha float64) Frame[W] {
+	return Frame[W]{p.frame.Tick, p.frame.Prev, p.frame.Cur, alpha}
 }
 
 func (p *playback[W]) publish(world W) {
@@ -194,12 +195,5 @@ func (p *playback[W]) change(apply func(*playback[W])) {
 	if p.grid.Freeze(now, frozen); !frozen {
 		p.gate.SetDeadline(p.grid.Deadline(now))
 	}
-	p.nudge()
-}
-
-func (p *playback[W]) nudge() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	p.clock.alarm.Ring()
 }

@@ -19,7 +19,7 @@ import (
 // so a callback that panics neither repeats one nor loses the rest.
 type creatureQueue[W, E any] struct {
 	roster   roster.Roster[Turn[W, E]]
-	crew     *crew.Crew[Turn[W, E], W, Event[E]]
+	crew     crew.Crew[Turn[W, E], W, Event[E]]
 	gate     *pace.Gate
 	clock    *mono.Clock
 	shuffle  uint64
@@ -32,29 +32,29 @@ type creatureQueue[W, E any] struct {
 	told    int      // how many of gone it has heard of
 }
 
-func newCreatureQueue[W, E any](cfg Config, clock *timeline, gate *pace.Gate) *creatureQueue[W, E] {
+func (q *creatureQueue[W, E]) init(cfg Config, clock *timeline, gate *pace.Gate) {
+	q.gate, q.clock, q.shuffle, q.onFault, q.onRemove = gate, &clock.Clock, cfg.Shuffle, cfg.OnFault, cfg.OnRemove
+	if q.onFault == nil {
+		q.onFault = logFault
+	}
 	rules := crew.Config{
-		Workers: cfg.Workers, Learn: cfg.Pacing == Smooth, Gate: gate, Clock: clock.Clock,
+		Workers: cfg.Workers, Learn: cfg.Pacing == Smooth, Gate: gate, Clock: q.clock,
 		Quantum: cfg.Limits.Quantum, MaxDebt: cfg.Limits.MaxDebt, DebtCap: tenfold(cfg.Limits.MaxDebt),
 		MaxEvents: cfg.Limits.MaxEvents,
 	}
 	if cfg.Limits.Timeout > 0 {
-		system := clock.Clock
+		system := q.clock
 		if clock.injected != nil {
-			system = mono.System()
+			system = new(mono.Clock)
+			system.Init(time.Now(), nil)
 			rules.System = system
 		}
 		rules.Dog = watch.New(cfg.Limits.Timeout, ErrTimeout, system.Now)
 	}
-	q := &creatureQueue[W, E]{gate: gate, clock: clock.Clock, shuffle: cfg.Shuffle, onFault: cfg.OnFault, onRemove: cfg.OnRemove}
-	if q.onFault == nil {
-		q.onFault = logFault
-	}
-	q.crew = crew.New(rules, func() (*Turn[W, E], *crew.Seat[W, Event[E]]) {
+	q.crew.Init(rules, func() (*Turn[W, E], *crew.Seat[W, Event[E]]) {
 		t := &Turn[W, E]{}
 		return t, &t.seat
 	})
-	return q
 }
 
 // start fixes the roster of a new game tick.
@@ -62,6 +62,9 @@ func (q *creatureQueue[W, E]) start() {
 	q.roster.Fix()
 	q.linedUp, q.faults, q.crew.Tally = false, 0, crew.Tally{}
 }
+
+// deserted reports whether no creature has ever been in the game.
+func (q *creatureQueue[W, E]) deserted() bool { return q.roster.Unused() }
 
 // lineUp lets creatures come and go, and reports whether there is time for more.
 func (q *creatureQueue[W, E]) lineUp(game int64, world W) bool {

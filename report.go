@@ -109,7 +109,7 @@ type record struct {
 type history struct {
 	mu     sync.Mutex
 	totals Stats
-	recent [recentGameTicks]record
+	recent *[recentGameTicks]record
 }
 
 // add books an engine tick, and with it the game tick that it ended, if any.
@@ -130,7 +130,7 @@ func (h *history) add(r *Report, frames, faults int, ended *record) {
 
 func (h *history) stats() Stats {
 	h.mu.Lock()
-	s, recent := h.totals, h.recent
+	s, recent := h.totals, *h.recent
 	h.mu.Unlock()
 
 	n := min(s.GameTicks, recentGameTicks)

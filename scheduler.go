@@ -14,7 +14,7 @@ import (
 type scheduler[W, E any] struct {
 	game      Game[W, E]
 	gate      pace.Gate
-	creatures *creatureQueue[W, E]
+	creatures creatureQueue[W, E]
 	tasks     taskQueue
 	clock     *mono.Clock
 	publish   func(W)
@@ -28,18 +28,15 @@ type scheduler[W, E any] struct {
 	hookCosts [PhaseDone]pace.Cost
 }
 
-func newScheduler[W, E any](game Game[W, E], cfg Config, clock *timeline, publish func(W)) *scheduler[W, E] {
-	s := &scheduler[W, E]{
-		game: game, clock: clock.Clock, publish: publish, learn: cfg.Pacing == Smooth,
-		tick: Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1}, phase: PhaseDone,
-	}
-	s.game.Initial = *new(W) // the playback holds it for as long as it is needed
-	s.creatures = newCreatureQueue[W, E](cfg, clock, &s.gate)
-	s.tasks.gate, s.tasks.clock, s.tasks.posts.Size = &s.gate, clock.Clock, cfg.InboxSize
+func (s *scheduler[W, E]) init(game Game[W, E], cfg Config, clock *timeline, publish func(W)) {
+	game.Initial = *new(W) // the playback holds it for as long as it is needed
+	s.game, s.clock, s.publish, s.learn = game, &clock.Clock, publish, cfg.Pacing == Smooth
+	s.tick, s.phase = Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1}, PhaseDone
+	s.creatures.init(cfg, clock, &s.gate)
+	s.tasks.gate, s.tasks.clock, s.tasks.posts.Size = &s.gate, s.clock, cfg.InboxSize
 	if s.learn {
 		s.tasks.costs = &pace.Book{}
 	}
-	return s
 }
 
 // start begins the next game tick, and fixes who and what is in it. It runs
@@ -60,11 +57,28 @@ func (s *scheduler[W, E]) work() error {
 	}
 	for s.phase != PhaseDone && s.gate.Open(s.at) && !s.gate.Holds(s.at, s.hookCosts[s.phase]) {
 		phase := s.phase
-		if err := s.attempt(); err != nil || s.phase == phase {
+		if s.empty() {
+			s.phase = phase.to(phase + 1)
+		} else if err := s.attempt(); err != nil || s.phase == phase {
 			return err
 		}
 	}
 	return nil
+}
+
+// empty reports whether the present phase has nothing to do, or to time.
+func (s *scheduler[W, E]) empty() bool {
+	switch s.phase {
+	case PhaseBegin:
+		return s.game.Begin == nil && s.creatures.deserted()
+	case PhaseCreatures:
+		return s.creatures.deserted()
+	case PhaseRollUp:
+		return s.game.RollUp == nil
+	case PhaseTasks:
+		return len(s.tasks.jobs) == 0
+	}
+	return s.game.Publish == nil && s.creatures.deserted()
 }
 
 // attempt works on the present phase. It leaves a phase before calling its hook,

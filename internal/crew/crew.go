@@ -76,12 +76,12 @@ type Crew[T, W, V any] struct {
 	_    cacheLine
 }
 
-// New returns a Crew. The function newTurn makes a T and gives the Seat in it.
-func New[T, W, V any](cfg Config, newTurn func() (*T, *Seat[W, V])) *Crew[T, W, V] {
+// Init must be called first. The function newTurn makes a T and gives the Seat in it.
+func (c *Crew[T, W, V]) Init(cfg Config, newTurn func() (*T, *Seat[W, V])) {
 	if cfg.Quantum == 0 {
 		cfg.Quantum = math.MaxInt64 // no turn runs into debt
 	}
-	return &Crew[T, W, V]{cfg: cfg, newTurn: newTurn}
+	c.cfg, c.newTurn = cfg, newTurn
 }
 
 // Start begins a game tick.

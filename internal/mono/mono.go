@@ -6,20 +6,19 @@ import (
 	"time"
 )
 
-// A Clock tells the time since it was made. It is safe for concurrent use.
+// A Clock tells the time since its origin. It is safe for concurrent use.
 type Clock struct {
 	origin      time.Time
 	since       func(time.Time) time.Duration
 	high, shift atomic.Int64
 }
 
-// System returns a Clock that reads only the system's monotonic clock, which is
-// cheaper than time.Now.
-func System() *Clock { return &Clock{origin: time.Now(), since: time.Since} }
-
-// New returns a Clock that reads since(origin), and stands still where that goes back.
-func New(origin time.Time, since func(time.Time) time.Duration) *Clock {
-	c := &Clock{origin: origin}
+// Init makes c read since(origin), and stand still where that goes back. If since
+// is nil, c reads only the system's monotonic clock, which is cheaper than time.Now.
+func (c *Clock) Init(origin time.Time, since func(time.Time) time.Duration) {
+	if c.origin, c.since = origin, time.Since; since == nil {
+		return
+	}
 	c.since = func(origin time.Time) time.Duration {
 		// Loading these first tells a clock that went back from a reader that was overtaken.
 		high, shift := c.high.Load(), c.shift.Load()
@@ -29,13 +28,12 @@ func New(origin time.Time, since func(time.Time) time.Duration) *Clock {
 		}
 		return c.Raise(time.Duration(now))
 	}
-	return c
 }
 
 // Now returns the present. It is inlined, so a hot loop calls time.Since itself.
 func (c *Clock) Now() time.Duration { return c.since(c.origin) }
 
-// Raise moves a Clock from New up to now, and returns where it stands.
+// Raise moves a Clock with its own since up to now, and returns where it stands.
 func (c *Clock) Raise(now time.Duration) time.Duration {
 	for {
 		high := c.high.Load()

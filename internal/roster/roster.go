@@ -109,6 +109,9 @@ func (r *Roster[T]) Fix() {
 	r.fixed, r.pending = r.pending, r.fixed
 }
 
+// Unused reports whether no member has ever been fixed.
+func (r *Roster[T]) Unused() bool { return r.base == 0 }
+
 // Settle applies the fixed changes, and appends to gone the ID of each member
 // that has left. It takes one pass over the members at most.
 func (r *Roster[T]) Settle(gone []uint64) []uint64 {

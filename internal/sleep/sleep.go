@@ -1,5 +1,5 @@
-// Package sleep does what a Go timer cannot: it ends a wait within microseconds,
-// and yields for a loop that never waits.
+// Package sleep waits on the system clock: cheaply, within microseconds if asked,
+// and now and then for a loop that has no reason to.
 package sleep
 
 import (
