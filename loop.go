@@ -68,7 +68,6 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	}
 	l.sched.init(game, cfg, &l.clock, l.play.publish)
 	l.background.clock = &l.clock.Clock
-	l.history.recent = new([recentGameTicks]record)
 	return l, nil
 }
 

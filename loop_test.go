@@ -379,3 +379,22 @@ func TestATaskThatPostsItselfRunsOncePerGameTickUnderEveryDriver(t *testing.T) {
 		})
 	}
 }
+
+// Real time can be late by any amount, so this asserts only what no delay changes.
+func TestRunOnRealTimeIsNeverEarlyAndObeysItsControls(t *testing.T) {
+	for _, precise := range []bool{false, true} {
+		r := newSystemRig(t, config{Period: 3 * ms, Precise: precise})
+		r.run(4)
+		assert.GreaterOrEqual(t, r.frameAt[3], 9*ms)
+
+		r = newSystemRig(t, config{Period: 24 * time.Hour, EngineTicks: 1, Precise: precise})
+		ended := make(chan int64)
+		r.afterTick = func(rep report) { r.Pause(); ended <- rep.Tick.Game }
+		stop := r.start()
+		assert.EqualValues(t, 0, <-ended)
+		r.Resume()
+		require.NoError(t, r.SetSpeed(1e9))
+		assert.EqualValues(t, 1, <-ended)
+		stop()
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gametick/gametick/internal/pace"
 )
 
 // A Report tells what one engine tick did.
@@ -32,7 +34,7 @@ type Stats struct {
 	// The present: creatures that are added and not removed, and posts that wait.
 	Creatures, Inbox int
 
-	// The rest covers the last 100 game ticks.
+	// The rest covers the last 50 to 100 game ticks.
 
 	Load      float64     // the share of their time that frames and work needed; over 1 is overload
 	Late      Percentiles // of each game tick's worst lateness
@@ -88,74 +90,88 @@ func (l *Loop[W, E]) book() Report {
 	l.load.Render += r.RenderTime
 	l.load.Work += r.WorkTime
 	l.load.Frames += l.framed
-	var ended *record
+
+	h := &l.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.frames += int64(l.framed)
+	h.skipped += int64(r.Skipped)
+	h.turns += int64(r.Turns)
+	h.faults += int64(l.sched.creatures.faults - l.before.faults)
+	h.lost += r.Lost
 	if l.draining() {
-		ended = &record{l.sched.profile(), l.load.Period, l.late, l.load.Work}
-		ended.Render, ended.Background, l.background.longest = l.load.Render, l.background.longest, 0
+		profile := l.sched.profile()
+		profile.Render, profile.Background, l.background.longest = l.load.Render, l.background.longest, 0
+		h.addGameTick(&profile, l.load, l.late)
 	}
-	l.history.add(&r, l.framed, l.sched.creatures.faults-l.before.faults, ended)
 	return r
 }
 
-const recentGameTicks = 100
+const epochLength = 50 // game ticks
 
-// A record is one game tick, as Stats needs it.
-type record struct {
-	Profile
-	period, late, work time.Duration
-}
-
-// history keeps the totals and the recent game ticks, in fixed memory.
+// history keeps the totals, the present epoch and the one before it. Keeping a
+// Profile for every game tick instead would flush the cache of a busy server.
 type history struct {
-	mu     sync.Mutex
-	totals Stats
-	recent *[recentGameTicks]record
+	mu                                        sync.Mutex
+	gameTicks, frames, skipped, turns, faults int64
+	lost                                      time.Duration
+	present, previous                         epoch
 }
 
-// add books an engine tick, and with it the game tick that it ended, if any.
-func (h *history) add(r *Report, frames, faults int, ended *record) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	t := &h.totals
-	t.Frames += int64(frames)
-	t.Skipped += int64(r.Skipped)
-	t.Turns += int64(r.Turns)
-	t.Faults += int64(faults)
-	t.Lost += r.Lost
-	if ended != nil {
-		h.recent[t.GameTicks%recentGameTicks] = *ended
-		t.GameTicks++
+type epoch struct {
+	len         int
+	needed, had float64
+	most        time.Duration // that a game tick needed
+	costliest   Costliest
+	slowest     Profile
+	samples     [epochLength]struct{ late, work time.Duration }
+}
+
+func (h *history) addGameTick(p *Profile, load pace.Load, late time.Duration) {
+	e := &h.present
+	if e.len == epochLength {
+		h.previous, *e = *e, epoch{}
 	}
+	needed := load.Render + load.Work
+	if needed > e.most || e.len == 0 {
+		e.most, e.slowest = needed, *p
+	}
+	e.costliest.include(p.Costliest)
+	e.needed += float64(needed)
+	e.had += float64(load.Period)
+	e.samples[e.len].late, e.samples[e.len].work = late, load.Work
+	e.len++
+	h.gameTicks++
 }
 
 func (h *history) stats() Stats {
 	h.mu.Lock()
-	s, recent := h.totals, *h.recent
+	s := Stats{GameTicks: h.gameTicks, Frames: h.frames, Skipped: h.skipped, Turns: h.turns, Faults: h.faults, Lost: h.lost}
+	a, b := h.previous, h.present
 	h.mu.Unlock()
-
-	n := min(s.GameTicks, recentGameTicks)
-	if n == 0 {
+	if s.GameTicks == 0 {
 		return s
 	}
-	var late, work [recentGameTicks]time.Duration
-	var needed, had float64
-	slowest := time.Duration(-1)
-	for i, r := range recent[:n] {
-		late[i], work[i] = r.late, r.work
-		needed += float64(r.Render + r.work)
-		had += float64(r.period)
-		if r.Render+r.work > slowest {
-			slowest, s.Slowest = r.Render+r.work, r.Profile
-		}
-		if c := r.Costliest; c.CreatureTime > s.Costliest.CreatureTime {
-			s.Costliest.Creature, s.Costliest.CreatureTime = c.Creature, c.CreatureTime
-		}
-		if c := r.Costliest; c.TaskTime > s.Costliest.TaskTime {
-			s.Costliest.Task, s.Costliest.TaskTime = c.Task, c.TaskTime
-		}
+	var late, work []time.Duration
+	for _, sample := range slices.Concat(a.samples[:a.len], b.samples[:b.len]) {
+		late, work = append(late, sample.late), append(work, sample.work)
 	}
-	s.Load, s.Late, s.Work = needed/had, percentiles(late[:n]), percentiles(work[:n])
+	s.Load, s.Late, s.Work = (a.needed+b.needed)/(a.had+b.had), percentiles(late), percentiles(work)
+	if s.Slowest = b.slowest; a.most > b.most {
+		s.Slowest = a.slowest
+	}
+	s.Costliest = a.costliest
+	s.Costliest.include(b.costliest)
 	return s
+}
+
+func (c *Costliest) include(other Costliest) {
+	if other.CreatureTime > c.CreatureTime {
+		c.Creature, c.CreatureTime = other.Creature, other.CreatureTime
+	}
+	if other.TaskTime > c.TaskTime {
+		c.Task, c.TaskTime = other.Task, other.TaskTime
+	}
 }
 
 func percentiles(d []time.Duration) Percentiles {

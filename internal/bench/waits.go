@@ -39,8 +39,8 @@ func loopWaker(cfg gametick.Config) waker {
 }
 
 // cpuShare returns the share of a core that n wakers use, once they have settled.
-// Their starts are spread over a window, as those of unrelated rooms would be.
-func cpuShare(n int, length time.Duration, w waker, wake func()) (float64, error) {
+// Their starts are spread evenly over spread.
+func cpuShare(n int, spread, length time.Duration, w waker, wake func()) (float64, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	var all sync.WaitGroup
 	errs := make([]error, n)
@@ -48,7 +48,7 @@ func cpuShare(n int, length time.Duration, w waker, wake func()) (float64, error
 		all.Go(func() {
 			own, cancel := context.WithCancel(ctx)
 			defer cancel()
-			time.Sleep(window * time.Duration(i) / time.Duration(n))
+			time.Sleep(spread * time.Duration(i) / time.Duration(n))
 			errs[i] = w(own, wake)
 		})
 	}
@@ -72,7 +72,7 @@ func (b *bench) jitter() error {
 		b.say("jitter: %s", name)
 		var errs []time.Duration
 		var last time.Time
-		cpu, err := cpuShare(1, 2*period*time.Duration(b.ticks), w, func() {
+		cpu, err := cpuShare(1, 0, 2*period*time.Duration(b.ticks), w, func() {
 			now := time.Now()
 			if !last.IsZero() {
 				errs = append(errs, (now.Sub(last) - window).Abs())
@@ -93,22 +93,25 @@ func (b *bench) jitter() error {
 	return b.table(rows)
 }
 
-// idle measures many loops that do nothing, by turns with as many tickers.
+// idle measures many loops that only call an empty Render, by turns with as many
+// tickers: started apart, as unrelated rooms are, and all at once.
 func (b *bench) idle() error {
 	const rounds = 5
-	var shares [2]float64
-	for round := range rounds {
-		b.say("idle loops: round %d of %d", round+1, rounds)
-		for i, w := range []waker{tickerWaker, loopWaker(gametick.Config{Period: window})} {
-			share, err := cpuShare(b.idleLoops, 2*period*time.Duration(b.ticks)/rounds, w, func() {})
-			if err != nil {
-				return err
+	rows := []string{"idle at 20 Hz\tCPU of tickers\tCPU of gametick\tratio"}
+	for _, spread := range []time.Duration{window, 0} {
+		var shares [2]float64
+		for round := range rounds {
+			b.say("idle loops started over %v: round %d of %d", spread, round+1, rounds)
+			for i, w := range []waker{tickerWaker, loopWaker(gametick.Config{Period: window})} {
+				share, err := cpuShare(b.idleLoops, spread, 2*period*time.Duration(b.ticks)/rounds, w, func() {})
+				if err != nil {
+					return err
+				}
+				shares[i] += share / rounds
 			}
-			shares[i] += share / rounds
 		}
+		rows = append(rows, fmt.Sprintf("%d loops, started over %v\t%.1f%%\t%.1f%%\t%.2f",
+			b.idleLoops, spread, 100*shares[0], 100*shares[1], shares[1]/shares[0]))
 	}
-	return b.table([]string{
-		"idle at 20 Hz\tCPU of tickers\tCPU of gametick\tratio",
-		fmt.Sprintf("%d loops\t%.1f%%\t%.1f%%\t%.2f", b.idleLoops, 100*shares[0], 100*shares[1], shares[1]/shares[0]),
-	})
+	return b.table(rows)
 }
