@@ -1,0 +1,118 @@
+// Command terrarium runs an ecosystem on gametick. In a terminal it draws the
+// world beside the engine ticks; elsewhere it prints a line for each game tick.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/gdamore/tcell/v2"
+	"golang.org/x/term"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/examples/terrarium/screen"
+	"github.com/gametick/gametick/examples/terrarium/script"
+	"github.com/gametick/gametick/examples/terrarium/sim"
+)
+
+var pacings = map[string]gametick.Pacing{"eager": gametick.Eager, "classic": gametick.Classic, "smooth": gametick.Smooth}
+
+// limits hold only where creatures can misbehave, since they let timing change the world.
+var limits = gametick.Limits{Quantum: 5 * time.Millisecond, Timeout: time.Second}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	var s tcell.Screen
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		s, _ = tcell.NewScreen() // a terminal that tcell cannot drive gets lines
+	}
+	err := run(ctx, os.Args[1:], s, os.Stdout, os.Stderr)
+	if stop(); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "terrarium:", sim.Printable(err.Error()))
+		os.Exit(1)
+	}
+}
+
+// run draws on s, or prints lines if s is nil.
+func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.Writer) error {
+	var o sim.Options
+	var cfg gametick.Config
+	flags := flag.NewFlagSet("terrarium", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.Uint64Var(&o.Seed, "seed", 1, "the same seed gives the same world")
+	flags.IntVar(&o.Creatures, "creatures", 200, "animals to start with")
+	flags.IntVar(&cfg.Workers, "workers", 0, "goroutines that run creatures")
+	flags.Float64Var(&o.Speed, "speed", 1, "1 is real time, and inf never waits")
+	ticks := flags.Uint64("ticks", 0, "stop after so many game ticks; 0 runs until interrupted")
+	pacing := flags.String("pacing", "eager", "eager, classic or smooth")
+	scripts := flags.String("scripts", "", "a folder in which each .lua file is a species")
+	err := flags.Parse(args)
+	if err != nil {
+		return err
+	}
+	var known bool
+	if cfg.Pacing, known = pacings[*pacing]; !known {
+		return fmt.Errorf("-pacing is %q; it must be eager, classic or smooth", *pacing)
+	}
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if o.Speed == 0 {
+		return errors.New("-speed is 0; it must be above 0")
+	}
+	if *scripts != "" {
+		if o.Guests, err = script.Load(*scripts); err != nil {
+			return err
+		}
+	}
+	if *scripts != "" || s != nil {
+		cfg.Limits = limits
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	cfg.OnEngineTick = func(r gametick.Report) {
+		if r.Tick.Engine == sim.EngineTicks-1 && uint64(r.Tick.Game+1) == *ticks {
+			stop()
+		}
+	}
+	var world *sim.World
+	if s != nil {
+		world, err = screen.Run(ctx, s, o, cfg)
+	} else {
+		world, err = printLines(ctx, o, cfg, stdout, stderr)
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(stdout, "hash %016x\n", world.Hash())
+	}
+	return err
+}
+
+func printLines(ctx context.Context, o sim.Options, cfg gametick.Config, stdout, stderr io.Writer) (*sim.World, error) {
+	var t *sim.Terrarium
+	var work, lost time.Duration
+	frames, also := 0, cfg.OnEngineTick
+	o.Render = func(gametick.Frame[*sim.World]) { frames++ }
+	o.OnFault = func(species string, f gametick.Fault) { _, _ = fmt.Fprintln(stderr, "fault", sim.Describe(species, f)) }
+	cfg.OnEngineTick = func(r gametick.Report) {
+		if work, lost = work+r.WorkTime, lost+r.Lost; r.Tick.Engine == sim.EngineTicks-1 {
+			c := t.Latest().Census()
+			_, _ = fmt.Fprintf(stdout, "tick %d  plants %d  herbivores %d  carnivores %d  work %v  frames %d  lost %v\n",
+				r.Tick.Game, c.Plants, c.Herbivores, c.Carnivores, work.Round(time.Microsecond), frames, lost.Round(time.Microsecond))
+			work, lost, frames = 0, 0, 0
+		}
+		also(r)
+	}
+	t, err := sim.New(o, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return t.Play(ctx)
+}

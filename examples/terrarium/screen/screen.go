@@ -1,0 +1,152 @@
+// Package screen shows a terrarium in a terminal, and lets keys steer its loop.
+package screen
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gdamore/tcell/v2"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/examples/terrarium/sim"
+)
+
+const (
+	loadStep, maxLoad  = sim.Period / 5, 3 * sim.Period
+	minSpeed, maxSpeed = 0.25, 16
+	slowFrame          = 120 * time.Millisecond
+	keptFaults         = 3
+)
+
+// A view is drawn by the loop's Render, and after each key, also while paused.
+type view struct {
+	screen    tcell.Screen
+	world     *sim.Terrarium
+	slowFirst atomic.Bool
+
+	mu      sync.Mutex
+	reports [sim.EngineTicks]*gametick.Report // the latest of each engine tick; nil if it was skipped
+	faults  []string
+}
+
+// Run plays a terrarium on s, until ctx ends or the user quits. It sets Render
+// and OnFault. However Run ends, even by a panic, it gives the terminal back.
+func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config) (*sim.World, error) {
+	v, also := &view{screen: s}, cfg.OnEngineTick
+	o.Render, o.OnFault = v.render, v.fault
+	cfg.OnEngineTick = func(r gametick.Report) {
+		if v.report(r); also != nil {
+			also(r)
+		}
+	}
+	var err error
+	if v.world, err = sim.New(o, cfg); err != nil {
+		return nil, err
+	}
+	if err := s.Init(); err != nil {
+		return nil, err
+	}
+	restore := sync.OnceFunc(s.Fini)
+	ctx, quit := context.WithCancel(ctx)
+	var keys sync.WaitGroup
+	defer keys.Wait()
+	defer restore()
+	keys.Go(func() {
+		defer quit()
+		defer func() {
+			if p := recover(); p != nil {
+				restore()
+				panic(p)
+			}
+		}()
+		v.listen()
+	})
+	return v.world.Play(ctx)
+}
+
+// listen returns when the user quits or the screen is gone.
+func (v *view) listen() {
+	for {
+		switch event := v.screen.PollEvent().(type) {
+		case nil, *tcell.EventError:
+			return
+		case *tcell.EventResize:
+			v.screen.Sync()
+		case *tcell.EventKey:
+			if event.Key() == tcell.KeyEscape || event.Key() == tcell.KeyCtrlC || event.Rune() == 'q' {
+				return
+			}
+			if err := v.press(event.Rune()); err != nil {
+				v.note(err.Error())
+			}
+		}
+		v.draw(v.world.Frame())
+	}
+}
+
+var help = []string{
+	"space pause   n step   q quit",
+	"+ - speed     ] [ load",
+	"f slow first frame",
+	"add: s slow c crashing e endless",
+}
+
+// press uses only methods that are safe from any goroutine.
+func (v *view) press(key rune) error {
+	switch w := v.world; key {
+	case ' ':
+		if w.Paused() {
+			w.Resume()
+		} else {
+			w.Pause()
+		}
+	case 'n':
+		if !w.Paused() {
+			w.Pause()
+		}
+		w.Step()
+	case '+', '=':
+		return w.SetSpeed(min(w.Speed()*2, maxSpeed))
+	case '-':
+		return w.SetSpeed(max(min(w.Speed()/2, maxSpeed), minSpeed))
+	case ']':
+		w.SetBusywork(min(w.Busywork()+loadStep, maxLoad))
+	case '[':
+		w.SetBusywork(w.Busywork() - loadStep)
+	case 'f':
+		v.slowFirst.Store(!v.slowFirst.Load())
+	case 's':
+		return w.Release(sim.Slow)
+	case 'c':
+		return w.Release(sim.Crashing)
+	case 'e':
+		return w.Release(sim.Endless)
+	}
+	return nil
+}
+
+func (v *view) render(f gametick.Frame[*sim.World]) {
+	if v.draw(f); f.Tick.Engine == 0 && v.slowFirst.Load() {
+		time.Sleep(slowFrame)
+	}
+}
+
+func (v *view) report(r gametick.Report) {
+	v.mu.Lock()
+	clear(v.reports[r.Tick.Engine-r.Skipped : r.Tick.Engine])
+	v.reports[r.Tick.Engine] = &r
+	v.mu.Unlock()
+	if v.world.Paused() { // no frame is coming to show it
+		v.draw(v.world.Frame())
+	}
+}
+
+func (v *view) fault(species string, f gametick.Fault) { v.note(sim.Describe(species, f)) }
+
+func (v *view) note(text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.faults = append(v.faults[max(0, len(v.faults)+1-keptFaults):], text)
+}

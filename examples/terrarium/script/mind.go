@@ -1,0 +1,107 @@
+package script
+
+import (
+	"context"
+	"fmt"
+	"image"
+	"math"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/gametick/gametick/examples/terrarium/sim"
+)
+
+var verbs = map[lua.LValue]sim.Verb{
+	lua.LNil: sim.Rest, lua.LString("rest"): sim.Rest, lua.LString("move"): sim.Move,
+	lua.LString("eat"): sim.Eat, lua.LString("breed"): sim.Breed,
+}
+
+// A mind is one animal's Lua state. It is made in the animal's first turn, so
+// that the script's top level runs under the turn's limits too.
+type mind struct {
+	proto *lua.FunctionProto
+	state *lua.LState
+	think lua.LValue
+}
+
+func (m *mind) Think(ctx context.Context, s sim.Senses) (sim.Action, error) {
+	if err := m.wake(ctx); err != nil {
+		return sim.Action{}, err
+	}
+	if err := m.state.CallByParam(lua.P{Fn: m.think, NRet: 3, Protect: true}, m.senses(s)); err != nil {
+		return sim.Action{}, err
+	}
+	defer m.state.Pop(3)
+	verb, known := verbs[m.state.Get(-3)]
+	x, okX := coordinate(m.state.Get(-2))
+	y, okY := coordinate(m.state.Get(-1))
+	switch {
+	case !known:
+		return sim.Action{}, fmt.Errorf(`%s: think returned %.40q, not "rest", "move", "eat" or "breed"`, m.proto.SourceName, m.state.Get(-3).String())
+	case !okX || !okY:
+		return sim.Action{}, fmt.Errorf("%s: think returned a place that is not two numbers", m.proto.SourceName)
+	}
+	return sim.Action{Verb: verb, Toward: image.Pt(x, y)}, nil
+}
+
+func (m *mind) Close() {
+	if m.state != nil {
+		m.state.Close()
+	}
+}
+
+// wake makes ctx stop the script, and starts the script if it is new.
+func (m *mind) wake(ctx context.Context) error {
+	if m.state != nil {
+		m.state.SetContext(ctx)
+		return nil
+	}
+	m.state = lua.NewState(lua.Options{SkipOpenLibs: true, CallStackSize: 200, RegistrySize: 256, RegistryMaxSize: 1 << 16, MinimizeStackMemory: true})
+	for _, open := range []lua.LGFunction{lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath} {
+		m.state.Pop(open(m.state))
+	}
+	for _, name := range []string{"dofile", "loadfile", "load", "loadstring", "require", "module", "print", "_printregs", "collectgarbage"} {
+		m.state.SetGlobal(name, lua.LNil)
+	}
+	for _, name := range []string{"random", "randomseed"} {
+		m.state.SetField(m.state.GetGlobal("math"), name, lua.LNil)
+	}
+	m.state.SetContext(ctx)
+	err := m.state.CallByParam(lua.P{Fn: m.state.NewFunctionFromProto(m.proto), Protect: true})
+	m.think = m.global("think")
+	return err
+}
+
+// global runs no metamethod, which could fail outside a protected call.
+func (m *mind) global(name string) lua.LValue { return m.state.G.Global.RawGetString(name) }
+
+func (m *mind) senses(s sim.Senses) *lua.LTable {
+	me := m.state.NewTable()
+	me.RawSetString("energy", lua.LNumber(s.Energy))
+	me.RawSetString("age", lua.LNumber(s.Age))
+	me.RawSetString("plenty", lua.LNumber(s.Plenty))
+	me.RawSetString("kin", lua.LNumber(s.Kin))
+	me.RawSetString("random", lua.LNumber(s.Random))
+	me.RawSetString("food", m.place(s.Food))
+	me.RawSetString("threat", m.place(s.Threat))
+	return me
+}
+
+func (m *mind) place(p *image.Point) lua.LValue {
+	if p == nil {
+		return lua.LNil
+	}
+	place := m.state.NewTable()
+	place.RawSetString("x", lua.LNumber(p.X))
+	place.RawSetString("y", lua.LNumber(p.Y))
+	return place
+}
+
+// coordinate takes a missing number for 0.
+func coordinate(v lua.LValue) (int, bool) {
+	n, ok := v.(lua.LNumber)
+	if !ok || math.IsNaN(float64(n)) {
+		return 0, v == lua.LNil
+	}
+	return int(math.Round(min(max(float64(n), -sim.Stride), sim.Stride))), true
+}
