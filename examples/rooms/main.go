@@ -1,0 +1,93 @@
+// Command rooms is a game server with many 20 Hz rooms, each on a loop of its own.
+//
+// Connect with "nc localhost 7000". Send "join 0 ann", then "move n", "move e",
+// "move s" or "move w". Each input is answered with "ok" or "error", and a
+// "state" line follows whenever the room changes.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const maxRooms = 100_000
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:7000", "where players connect")
+	metricsAddr := flag.String("metrics", "127.0.0.1:7001", "where /metrics is served")
+	rooms := flag.Int("rooms", 100, "how many rooms there are")
+	conns := flag.Int("conns", 10_000, "how many connections there may be")
+	flag.Parse()
+
+	players, err := net.Listen("tcp", *addr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	scrapers, err := net.Listen("tcp", *metricsAddr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	log.Printf("players on %s, metrics on http://%s/metrics", players.Addr(), scrapers.Addr())
+	err = run(ctx, players, scrapers, *rooms, *conns)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// run serves until ctx ends, and returns once every accepted input is answered.
+func run(ctx context.Context, players, scrapers net.Listener, rooms, conns int) error {
+	if rooms < 1 || rooms > maxRooms || conns < 1 {
+		return fmt.Errorf("-rooms is %d and -conns is %d; they must be from 1 to %d, and 1 or more", rooms, conns, maxRooms)
+	}
+	m := newMetrics()
+	for range rooms {
+		r, err := newRoom(m)
+		if err != nil {
+			return err
+		}
+		m.rooms = append(m.rooms, r)
+	}
+
+	var all sync.WaitGroup
+	defer all.Wait()
+	for n, r := range m.rooms {
+		all.Go(func() {
+			time.Sleep(period * time.Duration(n) / time.Duration(rooms)) // or all would tick at the same moment
+			// Close runs what was accepted too late for Run.
+			if err := errors.Join(r.loop.Run(ctx), r.loop.Close()); ctx.Err() == nil {
+				log.Printf("room %d stopped: %v", n, err)
+			}
+		})
+	}
+	web := &http.Server{Handler: m.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second}
+	all.Go(func() { _ = web.Serve(scrapers) })
+	all.Go(func() { <-ctx.Done(); _, _ = players.Close(), web.Close() })
+
+	seats := make(chan struct{}, conns)
+	for ctx.Err() == nil {
+		conn, err := players.Accept()
+		if err != nil { // closed, or out of file descriptors for now
+			time.Sleep(period)
+			continue
+		}
+		select {
+		case seats <- struct{}{}:
+			all.Go(func() { serve(ctx, conn, m.rooms); <-seats })
+		default:
+			_, _ = fmt.Fprintln(conn, "error: the server is full")
+			_ = conn.Close()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+)
+
+type server struct {
+	t                 *testing.T
+	players, scrapers net.Listener
+	terminate         func() // as SIGTERM does
+}
+
+func start(t *testing.T, rooms, conns int) *server {
+	listen := func() net.Listener {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		return l
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	s := &server{t, listen(), listen(), cancel}
+	done := make(chan error)
+	go func() { done <- run(ctx, s.players, s.scrapers, rooms, conns) }()
+	t.Cleanup(func() { assert.NoError(t, <-done) })
+	return s
+}
+
+type peer struct {
+	t *testing.T
+	net.Conn
+	in *bufio.Scanner
+}
+
+func (s *server) dial() *peer {
+	conn, err := net.Dial("tcp", s.players.Addr().String())
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	return &peer{s.t, conn, bufio.NewScanner(conn)}
+}
+
+func (p *peer) say(text string) {
+	_, err := io.WriteString(p, text)
+	require.NoError(p.t, err)
+}
+
+// next returns the next line that starts with one of the prefixes.
+func (p *peer) next(prefixes ...string) string {
+	for p.in.Scan() {
+		for _, prefix := range prefixes {
+			if strings.HasPrefix(p.in.Text(), prefix) {
+				return p.in.Text()
+			}
+		}
+	}
+	return "hung up"
+}
+
+func (p *peer) ask(input string) string { p.say(input + "\r\n"); return p.next("ok", "error") }
+
+func TestPlayersSeeEachOtherComeMoveAndGo(t *testing.T) {
+	s := start(t, 2, 10)
+	ann, bob, cy := s.dial(), s.dial(), s.dial()
+	assert.Equal(t, "ok join 0 ann", ann.ask("join 0 ann"))
+	assert.Regexp(t, `^state \d+ ann=8,8$`, ann.next("state"))
+	assert.Equal(t, "ok join 1 ann", cy.ask("join 1 ann"))
+	assert.Equal(t, `error "join 0 ann": the name is taken`, bob.ask("join 0 ann"))
+	assert.Equal(t, "ok join 0 bob", bob.ask("join 0 bob"))
+	assert.Regexp(t, `^state \d+ ann=8,8 bob=8,8$`, ann.next("state"))
+	assert.Equal(t, "ok move n", bob.ask("move n"))
+	assert.Regexp(t, `^state \d+ ann=8,8 bob=8,7$`, ann.next("state"))
+	require.NoError(t, bob.Close())
+	assert.Regexp(t, `^state \d+ ann=8,8$`, ann.next("state"))
+
+	response, err := http.Get("http://" + s.scrapers.Addr().String() + "/metrics")
+	require.NoError(t, err)
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Regexp(t, `(?s)\nroom_game_ticks_total{room="0"} [1-9].*\nroom_load{room="1"} .*\nrooms_ticks_total [1-9]`, string(body))
+}
+
+func TestBadInputIsAReplyAndLimitsHold(t *testing.T) {
+	s := start(t, 1, maxPlayers+1)
+	p := s.dial()
+	for input, want := range map[string]string{
+		"move n": usage, "dance": usage, "join 1 ann": "no such room", "join 0 \x1b[2J": `"join 0 \x1b[2J": a name is`,
+	} {
+		assert.Contains(t, p.ask(input), want)
+	}
+	p.say("join 0 ann\n" + strings.Repeat("move w\n", 9))
+	assert.Equal(t, `error "move w": there is a wall`, p.next("error"))
+	assert.Equal(t, "ok move e", p.ask("move e"))
+
+	for n := 1; n < maxPlayers; n++ {
+		require.Contains(t, s.dial().ask(fmt.Sprint("join 0 p", n)), "ok")
+	}
+	assert.Contains(t, s.dial().ask("join 0 late"), "the room is full")
+	assert.Equal(t, "error: the server is full", s.dial().next("error"))
+	assert.Equal(t, "error: a line is over 256 bytes", p.ask(strings.Repeat("x", 1000)))
+	assert.Equal(t, "hung up", p.next("ok", "error"))
+}
+
+func TestAClientThatStopsSendingStillGetsItsAnswers(t *testing.T) {
+	p := start(t, 1, 1).dial()
+	p.say("join 0 ann\nmove e")
+	require.NoError(t, p.Conn.(*net.TCPConn).CloseWrite())
+	assert.Equal(t, []string{"ok join 0 ann", "ok move e", "hung up"}, []string{p.next("ok"), p.next("ok"), p.next("ok")})
+}
+
+func TestTerminationHangsUpCleanlyInTheMiddleOfInput(t *testing.T) {
+	s := start(t, 1, 1)
+	p := s.dial()
+	p.say("join 0 ann\n" + strings.Repeat("move e\nmove w\n", 500))
+	require.Equal(t, "ok move e", p.next("ok move"))
+	s.terminate()
+	assert.Equal(t, "hung up", p.next("nothing starts so"))
+	assert.NoError(t, p.in.Err(), "a reset would lose answers")
+}
+
+// piped seats clients in a room that the test drives itself, on fake time. A
+// pipe has no buffer, so a client that does not read is slow at once.
+func piped(t *testing.T, test func(t *testing.T, r *room, join func(name string) *peer, terminate func())) {
+	synctest.Test(t, func(t *testing.T) {
+		r, err := newRoom(newMetrics())
+		require.NoError(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		var served sync.WaitGroup
+		terminate := func() { cancel(); require.NoError(t, r.loop.Close()) }
+		test(t, r, func(name string) *peer {
+			near, far := net.Pipe()
+			served.Go(func() { serve(ctx, far, []*room{r}) })
+			p := &peer{t, near, bufio.NewScanner(near)}
+			p.say("join 0 " + name + "\n")
+			synctest.Wait()
+			require.NoError(t, r.loop.GameTick())
+			require.Contains(t, p.next("ok", "error"), "ok")
+			return p
+		}, terminate)
+		terminate()
+		served.Wait()
+	})
+}
+
+func TestTerminationAnswersEveryAcceptedInput(t *testing.T) {
+	piped(t, func(t *testing.T, r *room, join func(string) *peer, terminate func()) {
+		p := join("ann")
+		p.say(strings.Repeat("move e\n", 5))
+		synctest.Wait()
+		require.Equal(t, 5, r.loop.Stats().Inbox)
+		terminate()
+		for range 5 {
+			assert.Equal(t, "ok move e", p.next("ok", "error"))
+		}
+		assert.Equal(t, "hung up", p.next("ok", "error"))
+	})
+}
+
+func TestASlowClientIsDroppedAndStallsNobody(t *testing.T) {
+	piped(t, func(t *testing.T, r *room, join func(string) *peer, _ func()) {
+		join("slow")
+		p, start := join("quick"), time.Now()
+		for n := range outboxSize + 5 {
+			p.say([]string{"move e\n", "move w\n"}[n%2])
+			synctest.Wait()
+			require.NoError(t, r.loop.GameTick())
+			require.Contains(t, p.next("ok", "error"), "ok")
+		}
+		assert.Regexp(t, `^state \d+ quick=9,8$`, p.next("state"))
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestAFullInboxIsAReply(t *testing.T) {
+	piped(t, func(t *testing.T, r *room, join func(string) *peer, _ func()) {
+		p := join("ann")
+		for range inboxSize {
+			require.NoError(t, r.loop.Post(gametick.Do("filler", func() error { return nil })))
+		}
+		assert.Equal(t, `error "move e": gametick: the inbox is full`, p.ask("move e"))
+	})
+}
