@@ -1,0 +1,56 @@
+// Package manual_test keeps the README and docs/ true to the code.
+package manual_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func files(t *testing.T, patterns ...string) map[string]string {
+	all := map[string]string{}
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(pattern)
+		require.NoError(t, err)
+		require.NotEmpty(t, paths, pattern)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			all[path] = strings.ReplaceAll(string(text), "\r\n", "\n")
+		}
+	}
+	return all
+}
+
+func pages(t *testing.T) map[string]string { return files(t, "../../README.md", "../../docs/*.md") }
+
+func squeeze(code string) string { return strings.Join(strings.Fields(code), " ") }
+
+func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
+	var code []string
+	for _, text := range files(t, "snippets_test.go", "../hello/main.go", "../../example*_test.go", "../../gameticktest/*_test.go") {
+		code = append(code, squeeze(text))
+	}
+	compiled, found := strings.Join(code, "\n"), 0
+	for page, text := range pages(t) {
+		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			found++
+			assert.True(t, strings.Contains(compiled, squeeze(block[1])), "%s has a snippet that is not in the code:\n%s", page, block[1])
+		}
+	}
+	assert.Positive(t, found)
+}
+
+func TestEveryLinkLeadsToAFile(t *testing.T) {
+	for page, text := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[#)]`).FindAllStringSubmatch(text, -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+			assert.NoError(t, err, page)
+		}
+	}
+}
