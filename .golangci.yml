@@ -11,7 +11,6 @@ linters:
     - misspell
     - nolintlint
     - unconvert
-    - unparam
     - usestdlibvars
     - wastedassign
 formatters:

@@ -1,7 +1,9 @@
 package gametick_test
 
 import (
+	"context"
 	"math"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -10,6 +12,8 @@ import (
 	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
 )
 
 func TestSnapshotsTurnOverWhenTheNextGameTickStarts(t *testing.T) {
@@ -41,6 +45,7 @@ func TestFrameIsConsistentOnOtherGoroutines(t *testing.T) {
 				case <-done:
 					return
 				default:
+					runtime.Gosched() // wasm does not preempt
 				}
 			}
 		})
@@ -163,4 +168,19 @@ func TestInfiniteSpeedNeverWaitsAndStillObeysPause(t *testing.T) {
 		assert.Equal(t, 100, r.Latest())
 		assert.Equal(t, []int{5, 2, 0}, pluck(r.reports[:3], turnsOf))
 	})
+}
+
+func TestARunThatNeverWaitsLetsTimersFire(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for name, setUp := range map[string]func(*loop){
+		"infinite speed": func(l *loop) { require.NoError(t, l.SetSpeed(math.Inf(1))) },
+		"background":     func(l *loop) { l.Background(gametick.Steps("endless", func() (bool, error) { return true, nil })) },
+	} {
+		l, err := gametick.New(game{}, config{Period: 24 * time.Hour, EngineTicks: 1})
+		require.NoError(t, err)
+		setUp(l)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*ms)
+		assert.Equal(t, context.DeadlineExceeded, l.Run(ctx), name)
+		cancel()
+	}
 }

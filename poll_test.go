@@ -14,11 +14,11 @@ import (
 
 const hostFrame = time.Second / 60
 
-// host polls at 60 Hz for a time, and calls after with how long each call took.
-func (r *rig) host(length, budget time.Duration, after func(took time.Duration)) {
+// host polls at 60 Hz with a budget of 4 ms, and calls after with how long each call took.
+func (r *rig) host(length time.Duration, after func(took time.Duration)) {
 	for range length / hostFrame {
 		start := r.now()
-		require.NoError(r.t, r.Poll(budget))
+		require.NoError(r.t, r.Poll(4*ms))
 		took := r.now() - start
 		after(took)
 		r.spend(hostFrame - took)
@@ -30,7 +30,7 @@ func TestPollKeepsItsBudgetEvenInTheDrain(t *testing.T) {
 		r := newRig(t, config{Pacing: pacing})
 		r.addMany(100, 3*ms/2)
 		r.everyTick(r.steps("steps", 100, 3*ms/2))
-		r.host(10*time.Second, 4*ms, func(took time.Duration) { require.Less(t, took, 4*ms+3*ms/2) })
+		r.host(10*time.Second, func(took time.Duration) { require.Less(t, took, 4*ms+3*ms/2) })
 		assert.GreaterOrEqual(t, r.Latest(), 7)
 		assert.Equal(t, upTo(10), pluck(r.frames[:10], engineOf), "an engine tick has one frame, however many calls it takes")
 		assert.Greater(t, r.reports[9].WorkTime, 100*ms)
@@ -71,8 +71,8 @@ func TestPollStartsOnlyWhatIsDue(t *testing.T) {
 func TestABlendedPositionMovesEvenly(t *testing.T) {
 	r := newRig(t, config{})
 	r.addMany(50, ms)
-	r.host(period+hostFrame, 4*ms, func(time.Duration) {})
-	r.host(20*time.Second, 4*ms, func(time.Duration) {
+	r.host(period+hostFrame, func(time.Duration) {})
+	r.host(20*time.Second, func(time.Duration) {
 		f := r.Frame()
 		position := float64(f.Prev) + f.Alpha*float64(f.Cur-f.Prev)
 		require.InDelta(t, float64(r.now()-period)/float64(period), position, 4.0/500)
@@ -81,7 +81,7 @@ func TestABlendedPositionMovesEvenly(t *testing.T) {
 
 func TestAFastLoopPolledSlowlyKeepsFullSpeed(t *testing.T) {
 	r := newRig(t, config{Period: time.Second / 120})
-	r.host(10*time.Second, 4*ms, func(time.Duration) {})
+	r.host(10*time.Second, func(time.Duration) {})
 	assert.InDelta(t, 1200, r.Stats().GameTicks, 2)
 	assert.Zero(t, r.Stats().Lost)
 }

@@ -84,15 +84,15 @@ func newChaos(t *testing.T, seed uint64, shape int) *chaos {
 		c.cfg.Limits.Timeout = time.Hour
 	}
 	c.rig, c.first, c.game, c.phase = newSystemRig(t, c.cfg), c.cfg.FirstTick, c.cfg.FirstTick-1, gametick.PhaseDone
-	c.rig.render = func(frame) { c.callback() }
-	c.rig.afterTick = func(report) { c.callback() }
-	c.rig.onNotice = c.callback
-	c.rig.begin = func(k tick) {
+	c.render = func(frame) { c.callback() }
+	c.afterTick = func(report) { c.callback() }
+	c.onNotice = c.callback
+	c.begin = func(k tick) {
 		c.game, c.emitted, c.ran = c.game+1, map[id][]event{}, nil
 		c.work(k, gametick.PhaseDone, gametick.PhaseCreatures)
 	}
-	c.rig.rollUp = c.rollUp
-	c.rig.publish = func(k tick) {
+	c.rollUp = c.checkEvents
+	c.publish = func(k tick) {
 		assert.Empty(t, c.steps)
 		c.work(k, gametick.PhaseTasks, gametick.PhaseDone)
 	}
@@ -146,7 +146,7 @@ func (c *chaos) step() error {
 	return errBoom
 }
 
-func (c *chaos) rollUp(k tick, events []event) []task {
+func (c *chaos) checkEvents(k tick, events []event) []task {
 	got := map[id][]event{}
 	for _, e := range events {
 		got[e.From] = append(got[e.From], e)
@@ -187,9 +187,10 @@ func (c *chaos) creature(me *life) gametick.Creature[int, int] {
 				c.emitted[me.id] = append(c.emitted[me.id], event{From: me.id, Value: n})
 			}
 		}
-		if fate == 1 {
+		switch fate {
+		case 1:
 			panic(errBoom)
-		} else if fate == 2 {
+		case 2:
 			return errBoom
 		}
 		return nil

@@ -27,18 +27,18 @@ type panel struct {
 type canvas struct{ bytes.Buffer }
 
 func (c *canvas) rect(x, y, w, h float64, colour string) {
-	fmt.Fprintf(c, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", x, y, w, h, colour)
+	fmt.Fprintf(&c.Buffer, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", x, y, w, h, colour)
 }
 
 func (c *canvas) text(x, y float64, style, text string) {
-	fmt.Fprintf(c, `<text x="%.1f" y="%.1f" %s>%s</text>`+"\n", x, y, style, text)
+	fmt.Fprintf(&c.Buffer, `<text x="%.1f" y="%.1f" %s>%s</text>`+"\n", x, y, style, text)
 }
 
 // draw shows the first second after the warm-up, with the panels side by side.
 func draw(panels []panel) []byte {
 	width, bottom := labelWidth+len(panels)*(laneWidth+gutter), float64(top+len(loops)*rowHeight)
 	var c canvas
-	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %.0f" font-family="sans-serif" font-size="13" fill="%s">`+"\n",
+	fmt.Fprintf(&c.Buffer, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %.0f" font-family="sans-serif" font-size="13" fill="%s">`+"\n",
 		width, bottom+50, frameColour)
 	c.rect(0, 0, float64(width), bottom+50, "#ffffff")
 	for row, l := range loops {

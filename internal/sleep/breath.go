@@ -26,7 +26,7 @@ func (b *Breath) Take() {
 	if b.rounds++; b.rounds%breatheEvery == 0 {
 		runtime.Gosched()
 	}
-	if runtime.GOARCH != "wasm" {
+	if runtime.GOARCH != "wasm" || !RealTime() {
 		return
 	}
 	if b.since.IsZero() {

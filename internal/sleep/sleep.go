@@ -23,7 +23,7 @@ const (
 // testing/synctest it does not, and its readings have no monotonic part.
 func RealTime() bool {
 	now := time.Now()
-	return now != now.Round(0) //nolint:staticcheck // Equal would ignore the monotonic part
+	return now != now.Round(0) // Equal would ignore the monotonic part
 }
 
 // Until returns when now reaches due. It cannot be interrupted, so due should
