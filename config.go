@@ -78,7 +78,8 @@ type Limits struct {
 	// that no debt is kept.
 	Quantum time.Duration
 	// MaxDebt is the debt that is tolerated. Above it a creature loses turns,
-	// each of which repays a Quantum. 0 means ten quanta.
+	// each of which repays a Quantum. 0 means ten quanta. Without a Quantum it
+	// has no effect.
 	MaxDebt time.Duration
 	// Timeout is the longest turn, on the system clock. A turn that reaches it
 	// removes the creature, and with workers the loop does not wait for it to

@@ -2,7 +2,9 @@ package gametick_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gametick/gametick"
@@ -169,4 +171,49 @@ func ExampleLoop_Stats() {
 	// Output:
 	// load 0.14, lost 200ms
 	// game tick 2: creatures 0s, tasks 700ms, most of all "find paths"
+}
+
+// A save holds the snapshot, the next game tick's number, and who is alive.
+func Example_saving() {
+	type save struct {
+		Gold     int
+		Alive    []gametick.CreatureID
+		NextTick int64
+	}
+	miner := func(t *gametick.Turn[save, int]) error {
+		if t.ID() == 2 && t.Tick().Game == 1 {
+			return errors.New("the shaft caved in")
+		}
+		t.Emit(10)
+		return nil
+	}
+	play := func(from save, gameTicks int) save {
+		gold, alive := from.Gold, slices.Clone(from.Alive)
+		loop, err := gametick.New(gametick.Game[save, int]{
+			Initial: from,
+			RollUp: func(_ gametick.Tick, events []gametick.Event[int]) []gametick.Task {
+				return []gametick.Task{gametick.Each("dig", events, func(e gametick.Event[int]) error { gold += e.Value; return nil })}
+			},
+			Publish: func(t gametick.Tick) save { return save{gold, slices.Clone(alive), t.Game + 1} },
+		}, gametick.Config{
+			FirstTick: from.NextTick,
+			OnFault: func(f gametick.Fault) {
+				alive = slices.DeleteFunc(alive, func(id gametick.CreatureID) bool { return f.Removed && id == f.ID })
+			},
+		})
+		check(err)
+		for _, id := range from.Alive {
+			check(loop.Add(id, miner))
+		}
+		for range gameTicks {
+			check(loop.GameTick())
+		}
+		return loop.Latest()
+	}
+	start := save{Alive: []gametick.CreatureID{1, 2}}
+	fmt.Println(play(start, 5))
+	fmt.Println(play(play(start, 3), 2))
+	// Output:
+	// {60 [1] 5}
+	// {60 [1] 5}
 }

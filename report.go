@@ -34,8 +34,7 @@ type Stats struct {
 	// The present: creatures that are added and not removed, and posts that wait.
 	Creatures, Inbox int
 
-	// The rest covers the last 50 to 100 game ticks.
-
+	// These cover the last 50 to 100 game ticks.
 	Load      float64     // the share of their time that frames and work needed; over 1 is overload
 	Late      Percentiles // of each game tick's worst lateness
 	Work      Percentiles // of each game tick's work time
@@ -69,7 +68,8 @@ type Profile struct {
 	Costliest  Costliest
 }
 
-// Stats is safe for concurrent use.
+// Stats returns totals since New, and figures for the last 50 to 100 game ticks.
+// It is safe for concurrent use.
 func (l *Loop[W, E]) Stats() Stats {
 	s := l.history.stats()
 	s.Creatures, s.Inbox = l.sched.creatures.roster.Len(), l.sched.tasks.posts.Len()

@@ -49,7 +49,9 @@ func serve(ctx context.Context, conn net.Conn, rooms []*room) {
 	writer.Go(func() { c.write(finished) })
 	c.send(fmt.Sprintf("hello: rooms 0 to %d; %s", len(rooms)-1, usage))
 	c.read(ctx, rooms)
-	c.pending.Wait()
+	if c.pending.Wait(); ctx.Err() != nil {
+		c.send("bye: the server is stopping")
+	}
 	c.gone.Store(true)
 	_ = conn.SetDeadline(time.Now().Add(farewell))
 	close(finished)
@@ -92,7 +94,9 @@ func (c *client) read(ctx context.Context, rooms []*room) {
 // obey passes an input to the client's room, or returns why not.
 func (c *client) obey(words []string, rooms []*room) error {
 	switch {
-	case words[0] == "join" && len(words) == 3 && c.player == nil:
+	case words[0] == "join" && c.player != nil:
+		return errors.New("you are in a room already")
+	case words[0] == "join" && len(words) == 3:
 		n, err := strconv.Atoi(words[1])
 		if err != nil || n < 0 || n >= len(rooms) {
 			return errors.New("there is no such room")
@@ -107,6 +111,7 @@ func (c *client) obey(words []string, rooms []*room) error {
 		if step, ok := directions[words[1]]; ok {
 			return c.post(words, func() error { return c.room.move(c.player, step) })
 		}
+		return errors.New("a direction is n, e, s or w")
 	}
 	return errors.New(usage)
 }

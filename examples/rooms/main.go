@@ -2,7 +2,8 @@
 //
 // Connect with "nc localhost 7000". Send "join 0 ann", then "move n", "move e",
 // "move s" or "move w". Each input is answered with "ok" or "error", and a
-// "state" line follows whenever the room changes.
+// line such as "state 12 ann=8,7" gives the game tick and everyone's place
+// whenever the room changes.
 package main
 
 import (
@@ -27,7 +28,14 @@ func main() {
 	metricsAddr := flag.String("metrics", "127.0.0.1:7001", "where /metrics is served")
 	rooms := flag.Int("rooms", 100, "how many rooms there are")
 	conns := flag.Int("conns", 10_000, "how many connections there may be")
-	flag.Parse()
+	switch flag.Parse(); {
+	case flag.NArg() > 0:
+		log.Fatalf("unexpected argument %q", flag.Arg(0))
+	case *rooms < 1 || *rooms > maxRooms:
+		log.Fatalf("-rooms is %d; it must be from 1 to %d", *rooms, maxRooms)
+	case *conns < 1:
+		log.Fatalf("-conns is %d; it must be 1 or more", *conns)
+	}
 
 	players, err := net.Listen("tcp", *addr)
 	if err != nil {
@@ -43,13 +51,11 @@ func main() {
 	if stop(); err != nil {
 		log.Fatal(err)
 	}
+	log.Print("stopped; every accepted input is answered")
 }
 
 // run serves until ctx ends, and returns once every accepted input is answered.
 func run(ctx context.Context, players, scrapers net.Listener, rooms, conns int) error {
-	if rooms < 1 || rooms > maxRooms || conns < 1 {
-		return fmt.Errorf("-rooms is %d and -conns is %d; they must be from 1 to %d, and 1 or more", rooms, conns, maxRooms)
-	}
 	m := newMetrics()
 	for range rooms {
 		r, err := newRoom(m)

@@ -104,6 +104,8 @@ func TestBadInputIsAReplyAndLimitsHold(t *testing.T) {
 	p.say("join 0 ann\n" + strings.Repeat("move w\n", 9))
 	assert.Equal(t, `error "move w": there is a wall`, p.next("error"))
 	assert.Equal(t, "ok move e", p.ask("move e"))
+	assert.Contains(t, p.ask("move up"), "a direction is")
+	assert.Contains(t, p.ask("join 0 bob"), "in a room already")
 
 	for n := 1; n < maxPlayers; n++ {
 		require.Contains(t, s.dial().ask(fmt.Sprint("join 0 p", n)), "ok")
@@ -127,7 +129,7 @@ func TestTerminationHangsUpCleanlyInTheMiddleOfInput(t *testing.T) {
 	p.say("join 0 ann\n" + strings.Repeat("move e\nmove w\n", 500))
 	require.Equal(t, "ok move e", p.next("ok move"))
 	s.terminate()
-	assert.Equal(t, "hung up", p.next("nothing starts so"))
+	assert.Equal(t, []string{"bye: the server is stopping", "hung up"}, []string{p.next("bye"), p.next("ok", "error")})
 	assert.NoError(t, p.in.Err(), "a reset would lose answers")
 }
 

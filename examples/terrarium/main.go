@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -85,7 +86,12 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	}
 	var world *sim.World
 	if s != nil {
+		var faults []string // the screen has room for little of them
+		o.OnFault = func(species string, f gametick.Fault) {
+			faults = append(faults[max(0, len(faults)-19):], "fault "+sim.Describe(species, f)+"\n")
+		}
 		world, err = screen.Run(ctx, s, o, cfg)
+		_, _ = fmt.Fprint(stderr, strings.Join(faults, ""))
 	} else {
 		world, err = printLines(ctx, o, cfg, stdout, stderr)
 	}

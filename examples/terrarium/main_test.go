@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/gdamore/tcell/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -50,4 +53,14 @@ func TestBadFlagsAreRefused(t *testing.T) {
 	} {
 		assert.ErrorContains(t, run(t.Context(), strings.Fields(args), nil, io.Discard, io.Discard), want)
 	}
+}
+
+func TestOnScreenItPrintsTheFaultsInFullAtTheEnd(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "oops.lua"), []byte("diet = 'herbivore' function think() error('oops') end"), 0o600))
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		require.NoError(t, run(t.Context(), []string{"-ticks", "2", "-scripts", dir}, tcell.NewSimulationScreen("UTF-8"), &out, &out))
+		assert.Regexp(t, `^(fault 1.0 oops #\d+: .*oops.lua:1: oops stack traceback.*\n){3}hash \w+\n$`, out.String())
+	})
 }

@@ -88,10 +88,11 @@ func (v *view) drawPanel(f gametick.Frame[*sim.World], left int) {
 	if v.world.Paused() {
 		state = "paused"
 	}
-	line("tick %v  %s  load +%d%%", f.Tick, state, 100*v.world.Busywork()/sim.Period)
-	for _, text := range help {
-		line("%s", text)
-	}
+	line("tick %v  %s", f.Tick, state)
+	line("space pause  n step  + - speed")
+	line("] [ extra load: %d%%   q quit", 100*v.world.Busywork()/sim.Period)
+	line("f slow first frame: %v", v.slowFirst.Load())
+	line("add: s slow c crashing e endless")
 	for engine, r := range v.reports {
 		v.drawBar(left, y, engine, r, engine == f.Tick.Engine)
 		y++
@@ -105,12 +106,12 @@ func (v *view) drawPanel(f gametick.Frame[*sim.World], left int) {
 		x += len(p.name) + 2
 	}
 	c, s := f.Cur.Census(), v.world.Stats()
-	v.screen.PutStr(x, y, fmt.Sprintf(` o %d  X %d  " %d`, c.Herbivores, c.Carnivores, c.Plants))
+	v.screen.PutStr(x, y, fmt.Sprintf(` " %d plants`, c.Plants))
 	y++
+	line("o %d herbivores  X %d carnivores", c.Herbivores, c.Carnivores)
 	line("load %.0f%%  work %v  late %v", 100*s.Load, s.Work.P50.Round(time.Millisecond), s.Late.P99.Round(time.Millisecond))
-	line("frames %d  skipped %d", s.Frames, s.Skipped)
-	line("lost %v  faults %d", s.Lost.Round(time.Millisecond), s.Faults)
-	line("costliest #%d, %q", s.Costliest.Creature, s.Costliest.Task)
+	line("skipped %d  lost %v  faults %d", s.Skipped, s.Lost.Round(10*time.Millisecond), s.Faults)
+	line("costliest: #%d; task %s", s.Costliest.Creature, s.Costliest.Task)
 }
 
 func (v *view) drawBar(x, y, engine int, r *gametick.Report, current bool) {

@@ -31,14 +31,19 @@ type view struct {
 	faults  []string
 }
 
-// Run plays a terrarium on s, until ctx ends or the user quits. It sets Render
-// and OnFault. However Run ends, even by a panic, it gives the terminal back.
+// Run plays a terrarium on s, until ctx ends or the user quits. It sets Render.
+// However Run ends, even by a panic, it gives the terminal back.
 func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config) (*sim.World, error) {
-	v, also := &view{screen: s}, cfg.OnEngineTick
-	o.Render, o.OnFault = v.render, v.fault
+	v, onFault, onEngineTick := &view{screen: s}, o.OnFault, cfg.OnEngineTick
+	o.Render = v.render
+	o.OnFault = func(species string, f gametick.Fault) {
+		if v.note(sim.Describe(species, f)); onFault != nil {
+			onFault(species, f)
+		}
+	}
 	cfg.OnEngineTick = func(r gametick.Report) {
-		if v.report(r); also != nil {
-			also(r)
+		if v.report(r); onEngineTick != nil {
+			onEngineTick(r)
 		}
 	}
 	var err error
@@ -84,13 +89,6 @@ func (v *view) listen() {
 		}
 		v.draw(v.world.Frame())
 	}
-}
-
-var help = []string{
-	"space pause   n step   q quit",
-	"+ - speed     ] [ load",
-	"f slow first frame",
-	"add: s slow c crashing e endless",
 }
 
 // press uses only methods that are safe from any goroutine.
@@ -142,8 +140,6 @@ func (v *view) report(r gametick.Report) {
 		v.draw(v.world.Frame())
 	}
 }
-
-func (v *view) fault(species string, f gametick.Fault) { v.note(sim.Describe(species, f)) }
 
 func (v *view) note(text string) {
 	v.mu.Lock()

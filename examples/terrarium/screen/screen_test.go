@@ -84,8 +84,8 @@ func TestKeysSteerTheLoop(t *testing.T) {
 	watch(t, sim.Options{Creatures: 100}, func(t *testing.T, s *terminal) {
 		assert.Contains(t, s.after(" ", time.Minute), "tick 0.0  paused")
 		assert.Contains(t, s.after("nn", time.Minute), "tick 1.9  paused")
-		assert.Contains(t, s.after("]]][", 0), "load +40%")
-		assert.Contains(t, s.after("[[[ ++-", 0), "x2  load +0%")
+		assert.Contains(t, s.after("]]][", 0), "extra load: 40%")
+		assert.Regexp(t, `(?s)x2 .*extra load: 0%`, s.after("[[[ ++-", 0))
 		assert.Contains(t, s.after("-f", time.Second), "1 skipped")
 		assert.NotContains(t, s.after("f", time.Second), "1 skipped")
 		text := s.after("sce", 3*time.Second)

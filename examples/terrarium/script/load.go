@@ -64,12 +64,14 @@ func load(path string) (*sim.Species, error) {
 	defer cancel()
 	trial := &mind{proto: proto}
 	defer trial.Close()
-	if err := trial.wake(ctx); err != nil {
+	if err := trial.wake(ctx); ctx.Err() != nil {
+		return nil, fmt.Errorf("%s: the top level did not end within %v", path, trialTime)
+	} else if err != nil {
 		return nil, err
 	}
 	diet := trial.global("diet")
 	if diet != lua.LString("herbivore") && diet != lua.LString("carnivore") {
-		return nil, fmt.Errorf(`%s: diet is %.40q; it must be "herbivore" or "carnivore"`, path, diet.String())
+		return nil, fmt.Errorf(`%s must set diet to "herbivore" or "carnivore"`, path)
 	}
 	if trial.think.Type() != lua.LTFunction {
 		return nil, fmt.Errorf("%s has no function think", path)

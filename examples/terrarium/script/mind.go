@@ -33,8 +33,12 @@ func (m *mind) Think(ctx context.Context, s sim.Senses) (sim.Action, error) {
 	}
 	defer m.state.Pop(3)
 	verb, known := verbs[m.state.Get(-3)]
-	x, okX := coordinate(m.state.Get(-2))
-	y, okY := coordinate(m.state.Get(-1))
+	first, second := m.state.Get(-2), m.state.Get(-1)
+	if place, ok := first.(*lua.LTable); ok && second == lua.LNil && place.RawGetString("x") != lua.LNil {
+		first, second = place.RawGetString("x"), place.RawGetString("y")
+	}
+	x, okX := coordinate(first)
+	y, okY := coordinate(second)
 	switch {
 	case !known:
 		return sim.Action{}, fmt.Errorf(`%s: think returned %.40q, not "rest", "move", "eat" or "breed"`, m.proto.SourceName, m.state.Get(-3).String())

@@ -42,6 +42,7 @@ func TestAScriptMayBeSavedInAnyUsualWay(t *testing.T) {
 	require.NoError(t, err)
 	for _, saved := range []string{
 		source, "\ufeff" + strings.ReplaceAll(source, "\n", "\r\n"), strings.ReplaceAll(source, "\n", "\r"), utf16, "#!lua\n" + source,
+		strings.Replace(source, "me.food.x, me.food.y", "me.food", 1),
 	} {
 		action, err := think(t, saved)
 		require.NoError(t, err)
@@ -56,7 +57,7 @@ func TestABadScriptIsRefusedWithItsFileAndLine(t *testing.T) {
 		"own.lua:2: no loop to break":                   header + "break",
 		"own.lua:2: oops":                               header + "error('oops')",
 		"own.lua has no function think":                 header + "setmetatable(_G, {__index = error})",
-		`own.lua: diet is "nil"`:                        "",
+		`own.lua must set diet to "herbivore"`:          "",
 		"own.lua is over the limit":                     strings.Repeat(" ", 1<<20+1),
 	} {
 		_, err := load(t, source)

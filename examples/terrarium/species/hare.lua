@@ -4,8 +4,7 @@ diet = "herbivore"
 -- Every animal has its own Lua state, so this is its own memory.
 local heading = { x = 2, y = 0 }
 
--- me has energy, age, plenty, kin and random, and food and threat if one is in
--- sight, as { x, y } from here. Return "rest", "breed", or "move" or "eat" and a place.
+-- docs/terrarium.md lists what me holds, and what think may return.
 function think(me)
   if me.threat and math.max(math.abs(me.threat.x), math.abs(me.threat.y)) <= 3 then
     return "move", -2 * me.threat.x, -2 * me.threat.y

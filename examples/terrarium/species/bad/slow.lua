@@ -3,7 +3,7 @@ diet = "herbivore"
 
 function think(me)
   local sum = 0
-  for i = 1, 1000000 do
+  for i = 1, 300000 do
     sum = sum + i % 7
   end
   return "rest"
