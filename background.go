@@ -46,6 +46,9 @@ type background struct {
 
 func (b *background) startRound() { b.round, b.owed = b.round+1, -1 }
 
+// forgive ends the round with no further step.
+func (b *background) forgive() { b.owed = 0 }
+
 // fill runs the next step that is expected to take no longer than room, and
 // reports whether there was one.
 func (b *background) fill(tick Tick, room time.Duration) (bool, error) {
@@ -58,12 +61,12 @@ func (b *background) fill(tick Tick, room time.Duration) (bool, error) {
 }
 
 // repay gives a step to each chore that has had none in this round, starting
-// none from until on. It reports whether it got through them.
-func (b *background) repay(tick Tick, until time.Duration) (bool, error) {
+// none from until on. It reports whether it is done with them, as it is when ctx ends.
+func (b *background) repay(ctx context.Context, tick Tick, until time.Duration) (bool, error) {
 	if b.owed < 0 {
 		b.owed = b.rota.Len()
 	}
-	for b.owed > 0 {
+	for b.owed > 0 && ctx.Err() == nil {
 		if b.clock.Now() >= until {
 			return false, nil
 		}

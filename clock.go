@@ -16,9 +16,10 @@ import (
 //
 // Now must be safe for concurrent use if the loop has workers or is called from
 // other goroutines. If the Clock also has a method Since(time.Time)
-// time.Duration, the loop reads that instead. While a Clock goes backwards it
-// counts as standing still. After is called only by [Loop.Run], to wait for an
-// engine tick, and always with a duration above 0.
+// time.Duration, the loop reads that instead, so the two must agree, also where
+// Since is inherited. While a Clock goes backwards it counts as standing still.
+// After is called only by [Loop.Run], to wait for an engine tick, and always with
+// a duration above 0.
 type Clock interface {
 	Now() time.Time
 	After(time.Duration) <-chan time.Time
@@ -70,10 +71,13 @@ func (t *timeline) wait(due time.Duration) {
 	switch {
 	case left <= 0:
 	case t.injected != nil:
+		setBack := t.SetBack()
 		select {
 		case <-t.alarm.Bell:
 		case <-t.injected.After(left):
-			t.Raise(due) // the wait is over, even if the clock was set back meanwhile
+			if t.Now() < due && t.SetBack() != setBack {
+				t.Raise(due) // the wait is over, though the jump hides it
+			}
 		}
 	case t.precise && left <= sleep.Lead:
 		sleep.Until(due, t.Now)

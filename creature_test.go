@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -285,8 +286,35 @@ func TestWorkersStartNothingPerTurn(t *testing.T) {
 		l, err := gametick.New(game{}, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		require.NoError(t, err)
 		for who := range id(10_000) {
-			require.NoError(t, l.Add(who, func(t *turn) error { return t.Context().Err() }))
+			require.NoError(t, l.Add(who, func(t *turn) error { return nil }))
 		}
 		assert.Less(t, testing.AllocsPerRun(10, func() { _ = l.GameTick() }), 20.0)
 	})
+}
+
+func TestATimeoutEndsNoOtherTurnsContext(t *testing.T) {
+	onEachCrew(t, []int{0, 1}, func(t *testing.T, workers int) {
+		r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
+		var innocent context.Context
+		r.add(1, func(t *turn) { innocent = t.Context() })
+		r.add(2, func(t *turn) { <-t.Context().Done() })
+		r.gameTicks(1)
+		assert.Len(t, r.faults, 1)
+		assert.NoError(t, innocent.Err())
+	})
+}
+
+func TestIdleWorkersKeepNoSnapshotAlive(t *testing.T) {
+	type world = *[1024]byte
+	var first weak.Pointer[[1024]byte]
+	l, err := gametick.New(gametick.Game[world, int]{Publish: func(tick) world { return new([1024]byte) }}, config{Workers: 2})
+	require.NoError(t, err)
+	require.NoError(t, l.GameTick())
+	require.NoError(t, l.Add(1, func(t *gametick.Turn[world, int]) error { first = weak.Make(t.World()); l.Remove(1); return nil }))
+	for range 3 {
+		require.NoError(t, l.GameTick())
+	}
+	runtime.GC()
+	assert.Nil(t, first.Value())
+	runtime.KeepAlive(l)
 }

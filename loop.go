@@ -33,7 +33,6 @@ type Loop[W, E any] struct {
 	sched      scheduler[W, E]
 	background background
 	smooth     pace.Smooth
-	stretch    float64 // of the next game tick
 
 	busy, closed atomic.Bool
 
@@ -58,7 +57,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop[W, E]{cfg: cfg, stretch: 1}
+	l := &Loop[W, E]{cfg: cfg}
 	l.clock.init(cfg.Clock, cfg.Precise)
 	l.play = playback[W]{
 		clock: &l.clock, gate: &l.sched.gate, speed: 1,
@@ -84,7 +83,7 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 	defer l.clock.alarm.RingAfter(ctx)()
 	var errs []error
 	for l.clock.alarm.Clear(); ctx.Err() == nil; l.clock.alarm.Clear() {
-		idle, due, err := l.advance(grid.Never)
+		idle, due, err := l.advance(ctx, grid.Never)
 		switch {
 		case err != nil && ctx.Err() == nil:
 			return err
@@ -115,7 +114,7 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 		if !l.open && math.IsInf(l.Speed(), 1) && l.clock.stuck() {
 			break
 		}
-		if idle, _, err := l.advance(until); idle || err != nil {
+		if idle, _, err := l.advance(context.Background(), until); idle || err != nil {
 			return err
 		}
 	}
@@ -123,8 +122,9 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 }
 
 // EngineTick runs the next engine tick now, even if it is early or the game is
-// paused, and gives it its whole window. After an error, the next call goes on
-// with the same engine tick if that has time left, and reports all of it.
+// paused. An early one gets its whole window; a late call skips to the window that
+// holds the present. After an error, the next call goes on with the same engine
+// tick if that has time left, and reports all of it.
 func (l *Loop[W, E]) EngineTick() (Report, error) {
 	if err := l.acquire(); err != nil {
 		return Report{}, err
@@ -195,12 +195,12 @@ func (l *Loop[W, E]) release() {
 
 // advance does the next thing that Run or Poll has to do, starting nothing from
 // until on. If there is none, it tells when the next engine tick is due.
-func (l *Loop[W, E]) advance(until time.Duration) (idle bool, due time.Duration, err error) {
+func (l *Loop[W, E]) advance(ctx context.Context, until time.Duration) (idle bool, due time.Duration, err error) {
 	if !l.open {
 		due = l.begin(ifDue)
 	}
 	if l.open {
-		return false, due, l.work(until, false)
+		return false, due, l.work(ctx, until)
 	}
 	if due == grid.Never || l.background.rota.Len() == 0 || l.clock.stuck() {
 		return true, due, nil
@@ -221,7 +221,7 @@ func (l *Loop[W, E]) force() error {
 	if !l.open {
 		l.begin(atOnce)
 	}
-	return l.work(grid.Never, false)
+	return l.work(context.Background(), grid.Never)
 }
 
 // finish ends the game tick in progress in a hurry, and returns its step errors.
@@ -233,7 +233,8 @@ func (l *Loop[W, E]) finish() (errs []error) {
 		if !l.open {
 			l.begin(hurried)
 		}
-		if err := l.work(grid.Never, true); err != nil {
+		l.background.forgive()
+		if err := l.work(context.Background(), grid.Never); err != nil {
 			errs = append(errs, err)
 		}
 	}
@@ -256,8 +257,9 @@ func (l *Loop[W, E]) begin(c cue) (due time.Duration) {
 	l.open, l.slot, l.before, l.framed = true, slot, l.sched.progress(), 0
 	l.sched.tick.Engine = slot.engine
 	l.report = Report{Skipped: slot.Skipped, Late: slot.Late, Lost: slot.Lost + slot.Stretched}
-	l.late = max(l.late, slot.Late, slot.Lost)
+	l.late = max(l.late, slot.Lost)
 	if c != hurried {
+		l.late = max(l.late, slot.Late+slot.window*time.Duration(slot.Skipped))
 		if l.framed = 1; l.sched.game.Render != nil {
 			l.render(at)
 		}
@@ -268,17 +270,17 @@ func (l *Loop[W, E]) begin(c cue) (due time.Duration) {
 func (l *Loop[W, E]) render(start time.Duration) {
 	defer trace.StartRegion(context.Background(), "render").End()
 	defer func() {
-		engine, now := l.play.overrun()
+		skipped, now := l.play.overrun()
 		l.report.RenderTime = now - start
-		l.report.Skipped += engine - l.sched.tick.Engine
-		l.sched.tick.Engine = engine
+		l.report.Skipped += skipped
+		l.sched.tick.Engine += skipped
 	}()
 	l.sched.game.Render(l.play.frameAt(l.slot.alpha))
 }
 
 // work goes on with the open engine tick, and ends it unless a step fails or
 // until comes first.
-func (l *Loop[W, E]) work(until time.Duration, hurry bool) error {
+func (l *Loop[W, E]) work(ctx context.Context, until time.Duration) error {
 	s := &l.sched
 	s.gate.Budget, s.gate.Plan = until, l.plan()
 	if err := s.work(); err != nil {
@@ -287,13 +289,20 @@ func (l *Loop[W, E]) work(until time.Duration, hurry bool) error {
 	if s.phase != PhaseDone && s.at >= until && s.at < s.gate.Deadline() {
 		return nil
 	}
-	if l.draining() && !hurry {
-		if done, err := l.background.repay(s.tick, until); !done {
+	if l.draining() {
+		if done, err := l.background.repay(ctx, s.tick, until); !done {
 			return err
 		}
 	}
 	l.end()
 	return nil
+}
+
+func (l *Loop[W, E]) stretch(period time.Duration) float64 {
+	if l.cfg.Pacing != Smooth {
+		return 1
+	}
+	return l.smooth.Stretch(period, l.cfg.EngineTicks)
 }
 
 func (l *Loop[W, E]) plan() pace.Plan {
@@ -314,7 +323,6 @@ func (l *Loop[W, E]) end() {
 	if l.draining() {
 		if l.cfg.Pacing == Smooth {
 			l.smooth.Record(l.load)
-			l.stretch = l.smooth.Stretch(l.cfg.EngineTicks)
 		}
 		l.play.settle(1)
 	}

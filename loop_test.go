@@ -147,6 +147,18 @@ func TestAWaitDuringWhichTheClockGoesBackIsNotRepeated(t *testing.T) {
 	assert.EqualValues(t, 9, spy.after.Load())
 }
 
+// A coarseClock waits exactly, but tells the time in steps.
+type coarseClock struct{ gameticktest.Clock }
+
+func (c *coarseClock) Now() time.Time { return c.Clock.Now().Truncate(4 * ms) }
+
+func TestACoarseClockCausesNoDrift(t *testing.T) {
+	clk := &coarseClock{}
+	r := rigOn(t, config{Clock: clk}, clk.Spend, clk.Elapsed)
+	r.run(101)
+	assert.Equal(t, 100*period, r.frameAt[1000])
+}
+
 // A sinceClock can tell elapsed time without Now.
 type sinceClock struct{ spyClock }
 

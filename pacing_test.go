@@ -182,3 +182,18 @@ func TestSmoothHoldsBackHooksAndBackgroundSteps(t *testing.T) {
 	}
 	assert.Greater(t, len(r.log), 200)
 }
+
+func TestSlowingDownEndsAStretchThatOnlySpeedCaused(t *testing.T) {
+	r := newRig(t, config{Pacing: gametick.Smooth})
+	r.addMany(50, ms)
+	require.NoError(t, r.SetSpeed(100))
+	r.run(6)
+	require.Positive(t, r.engineTick().Lost)
+	require.NoError(t, r.SetSpeed(1))
+	from, lost := len(r.frameAt), r.Stats().Lost
+	r.run(3)
+	for i := from + 2; i < len(r.frameAt); i++ { // the first may be catching up
+		assert.InDelta(t, window, r.frameAt[i]-r.frameAt[i-1], float64(ms))
+	}
+	assert.Equal(t, lost, r.Stats().Lost)
+}

@@ -124,7 +124,7 @@ type slot struct {
 
 // enter starts an engine tick, or returns when the next one is due. It calls
 // start for a new game tick under the lock, so what is posted after Pause does wait.
-func (p *playback[W]) enter(c cue, stretch float64, start func(W)) (s slot, due time.Duration, ok bool) {
+func (p *playback[W]) enter(c cue, stretch func(period time.Duration) float64, start func(W)) (s slot, due time.Duration, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
@@ -136,7 +136,7 @@ func (p *playback[W]) enter(c cue, stretch float64, start func(W)) (s slot, due 
 	if c == hurried {
 		s.Entry = p.grid.EnterDrain(now)
 	} else {
-		s.Entry = p.grid.Enter(now, stretch)
+		s.Entry = p.grid.Enter(now, stretch(p.grid.Period()))
 	}
 	if s.First {
 		if p.started {
@@ -145,25 +145,26 @@ func (p *playback[W]) enter(c cue, stretch float64, start func(W)) (s slot, due 
 		p.started, p.frame.Prev, p.frame.Cur = true, p.frame.Cur, p.latest
 		start(p.latest)
 	}
-	s.engine, s.alpha, s.period, s.window = p.aim(now), p.grid.Alpha(now), p.grid.Period(), p.grid.Window()
+	p.aim(now)
+	s.engine, s.alpha, s.period, s.window = p.grid.Engine(), p.grid.Alpha(now), p.grid.Period(), p.grid.Window()
 	return s, now, true
 }
 
-// overrun moves on past the deadlines that a frame has missed, and returns the
-// engine tick that it comes to.
-func (p *playback[W]) overrun() (engine int, now time.Duration) {
+// overrun moves on past the deadlines that a frame has missed, and returns how
+// many engine ticks that skips.
+func (p *playback[W]) overrun() (skipped int, now time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now = p.clock.Now()
-	p.grid.Overrun(now)
-	return p.aim(now), now
+	skipped = p.grid.Overrun(now)
+	p.aim(now)
+	return skipped, now
 }
 
 // aim points the gate and the frame at the grid's engine tick.
-func (p *playback[W]) aim(now time.Duration) (engine int) {
+func (p *playback[W]) aim(now time.Duration) {
 	p.gate.SetDeadline(p.grid.Deadline(now))
 	p.frame.Tick.Engine = p.grid.Engine()
-	return p.grid.Engine()
 }
 
 func (p *playback[W]) frameAt(alpha float64) Frame[W] {

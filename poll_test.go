@@ -94,3 +94,17 @@ func TestPollAtInfiniteSpeedUsesItsWholeBudget(t *testing.T) {
 	assert.Equal(t, 30*ms, r.now())
 	assert.Equal(t, 29, r.Latest(), "the budget ran out after the turn of the thirtieth")
 }
+
+func TestPollSpreadsFaultNoticesOverItsBudget(t *testing.T) {
+	for _, workers := range []int{0, 2} {
+		r := newRig(t, config{Workers: workers})
+		r.onNotice = func() { r.spend(2 * ms) }
+		for who := range id(20) {
+			require.NoError(t, r.Add(who, func(*turn) error { return errBoom }))
+		}
+		r.rollUp = func(tick, []event) []task { assert.Len(t, r.removed, 20); return nil }
+		r.host(period, func(took time.Duration) { require.LessOrEqual(t, took, 4*ms) })
+		assert.Equal(t, upTo[id](20), pluck(r.faults, culpritOf))
+		assert.Equal(t, 1, r.Latest())
+	}
+}

@@ -85,19 +85,25 @@ func (q *creatureQueue[W, E]) lineUp(game int64, world W) bool {
 func (q *creatureQueue[W, E]) run(tick Tick) bool {
 	all := q.crew.Lineup().Len()
 	end := q.gate.Plan.Creatures(all)
-	for q.judge(tick.Game); q.crew.Done() < end; {
-		q.crew.Run(tick.Engine, end)
-		if !q.judge(tick.Game) {
-			break
+	for more := true; q.tell(tick.Game); more = len(q.crew.Mishaps) > 0 {
+		if !more || q.crew.Done() >= end {
+			return q.crew.Done() == all
 		}
+		q.crew.Run(tick.Engine, end)
 	}
-	return q.crew.Done() == all
+	return false
 }
 
-// judge deals with the crew's mishaps, and reports whether there were any.
-func (q *creatureQueue[W, E]) judge(game int64) bool {
-	found := len(q.crew.Mishaps) > 0
-	for q.seeOffAll(); len(q.crew.Mishaps) > 0; q.seeOffAll() {
+// tell deals with the crew's mishaps while the driver's budget lasts, and reports
+// whether the game has heard of them all.
+func (q *creatureQueue[W, E]) tell(game int64) bool {
+	for len(q.gone) > 0 || len(q.crew.Mishaps) > 0 {
+		if q.clock.Now() >= q.gate.Budget {
+			return false
+		}
+		if q.seeOff() || len(q.crew.Mishaps) == 0 {
+			continue
+		}
 		m := q.crew.TakeMishap()
 		member := q.crew.Lineup().At(m.Place)
 		if !m.InDebt {
@@ -109,7 +115,7 @@ func (q *creatureQueue[W, E]) judge(game int64) bool {
 		q.faults++
 		q.onFault(Fault{CreatureID(member.ID), Tick{game, m.Engine}, explain(m), !m.InDebt})
 	}
-	return found
+	return true
 }
 
 // seeOff tells of one creature that has gone, and reports whether there was one.
@@ -123,18 +129,14 @@ func (q *creatureQueue[W, E]) seeOff() bool {
 	return true
 }
 
-func (q *creatureQueue[W, E]) seeOffAll() {
-	for more := true; more; {
-		more = q.seeOff()
-	}
-}
-
 // close removes every creature. Called again, it tells of the turns left behind
 // that have returned since.
 func (q *creatureQueue[W, E]) close() {
 	q.crew.Start(roster.Lineup[Turn[W, E]]{}, 0, *new(W))
 	q.gone = q.roster.Close(q.crew.Returned(q.gone))
-	q.seeOffAll()
+	for more := true; more; {
+		more = q.seeOff()
+	}
 }
 
 // The taskQueue runs a game tick's tasks, first in, first out.
@@ -147,7 +149,8 @@ type taskQueue struct {
 
 	jobs  []job
 	head  int
-	spent time.Duration // on the job at the head
+	spent time.Duration // on the job at the head, before from
+	from  time.Duration // when work on it was taken up; negative if it is not being worked on
 
 	// Of this game tick.
 	steps     int
@@ -178,6 +181,12 @@ func (q *taskQueue) seal(tick Tick, tasks []Task) (err error) {
 
 // run runs the steps that the gate admits, and reports whether all have run.
 func (q *taskQueue) run(tick Tick, now time.Duration) (done bool, err error) {
+	q.from = -1
+	defer func() {
+		if q.from >= 0 { // a step panicked
+			q.charge(q.clock.Now())
+		}
+	}()
 	for end := q.gate.Plan.Tasks(len(q.jobs)); q.head < end; q.head++ {
 		j := &q.jobs[q.head]
 		if now, err = q.work(j, now); err != nil {
@@ -203,7 +212,7 @@ func (q *taskQueue) work(j *job, now time.Duration) (_ time.Duration, err error)
 		page = q.costs.Page(j.name)
 		cost = page.Next()
 	}
-	start := now
+	q.from = now
 	for err == nil && !j.finished() && q.gate.Open(now) && !q.gate.Holds(now, cost) {
 		if q.steps++; j.each != nil {
 			err = j.stepEach() // inlined, unlike step
@@ -216,8 +225,13 @@ func (q *taskQueue) work(j *job, now time.Duration) (_ time.Duration, err error)
 			cost = page.Next()
 		}
 	}
-	if q.spent += now - start; q.spent > q.cost {
-		q.costliest, q.cost = j.name, q.spent
-	}
+	q.charge(now)
 	return now, err
+}
+
+// charge books the time up to now to the job at the head.
+func (q *taskQueue) charge(now time.Duration) {
+	if q.spent, q.from = q.spent+now-q.from, -1; q.spent > q.cost {
+		q.costliest, q.cost = q.jobs[q.head].name, q.spent
+	}
 }

@@ -36,7 +36,7 @@ type Stats struct {
 
 	// These cover the last 50 to 100 game ticks.
 	Load      float64     // the share of their time that frames and work needed; over 1 is overload
-	Late      Percentiles // of each game tick's worst lateness
+	Late      Percentiles // of each game tick's worst lateness, with skipped windows and lost time
 	Work      Percentiles // of each game tick's work time
 	Costliest Costliest
 	Slowest   Profile // the game tick that needed the most time

@@ -73,3 +73,12 @@ func TestPhasesAndTasksShowInATrace(t *testing.T) {
 		assert.True(t, bytes.Contains(out.Bytes(), append([]byte{byte(len(region))}, region...)), region)
 	}
 }
+
+func TestStatsCountSkippedWindowsAndAStepThatPanics(t *testing.T) {
+	r := newRig(t, config{})
+	r.everyTick(do("slow", func() { r.spend(400 * ms); panic(errBoom) }), r.steps("fast", 1, ms))
+	assert.Panics(t, func() { _ = r.GameTick() })
+	r.gameTicks(1)
+	assert.Equal(t, gametick.Costliest{Task: "slow", TaskTime: 400 * ms}, r.Stats().Costliest)
+	assert.Equal(t, 350*ms, r.Stats().Late.Max)
+}

@@ -1,6 +1,7 @@
 package gametick_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -208,4 +209,14 @@ func TestABackgroundErrorComesBackFromTheDriver(t *testing.T) {
 		assert.Equal(t, &gametick.TaskError{Name: "save", Err: errBoom}, drivers(r.loop)[name](t.Context()), name)
 		r.gameTicks(2)
 	}
+}
+
+func TestNoBackgroundStepStartsAfterACancel(t *testing.T) {
+	r := newRig(t, config{EngineTicks: 1})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.Background(do("cancel", cancel))
+	r.endless("too late", ms)
+	require.Equal(t, context.Canceled, r.Run(ctx))
+	assert.Empty(t, r.log)
 }

@@ -99,8 +99,11 @@ func (c *Crew[T, W, V]) Done() int { return int(c.next.Load()) }
 // Events returns the game tick's events so far.
 func (c *Crew[T, W, V]) Events() []V { return slices.Clip(c.events) }
 
-// Release takes the events back.
+// Release takes the events back, and lets go of the snapshot.
 func (c *Crew[T, W, V]) Release() {
+	for _, h := range c.hands {
+		h.seat.World = *new(W)
+	}
 	clear(c.events)
 	c.events = c.events[:0]
 }

@@ -139,6 +139,7 @@ func (g *Grid) Freeze(now time.Duration, frozen bool) {
 func (g *Grid) SetSpeed(now time.Duration, speed float64) {
 	pivot := min(g.present(now), g.edge(g.last+1))
 	done := float64(pivot-g.start) / g.length
+	g.stretch = max(1, g.stretch*min(1, speed/g.speed)) // slowing down makes room by itself
 	g.speed = speed
 	g.resize()
 	g.start, g.carry = pivot-time.Duration(math.Round(done*g.length)), 0

@@ -33,6 +33,9 @@ func (c *Clock) Init(origin time.Time, since func(time.Time) time.Duration) {
 // Now returns the present. It is inlined, so a hot loop calls time.Since itself.
 func (c *Clock) Now() time.Duration { return c.since(c.origin) }
 
+// SetBack returns how far since has been seen to go back, in all.
+func (c *Clock) SetBack() time.Duration { return time.Duration(c.shift.Load()) }
+
 // Raise moves a Clock with its own since up to now, and returns where it stands.
 func (c *Clock) Raise(now time.Duration) time.Duration {
 	for {

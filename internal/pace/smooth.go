@@ -29,18 +29,19 @@ func (s *Smooth) Record(l Load) {
 	s.frame = s.median(func(l Load) time.Duration { return l.Render / time.Duration(max(1, l.Frames)) })
 }
 
-// Stretch returns the factor by which to lengthen the next game tick.
-func (s *Smooth) Stretch(engineTicks int) float64 {
+// Stretch returns the factor by which to lengthen the next game tick, whose period
+// may differ from the last ones'.
+func (s *Smooth) Stretch(period time.Duration, engineTicks int) float64 {
 	if engineTicks == 1 { // there is nowhere to spread the work
 		return 1
 	}
 	for _, l := range s.recent {
-		if l.Render+l.Work <= l.Period {
+		if l.Render+l.Work <= max(l.Period, period) {
 			return 1
 		}
 	}
 	need := float64(s.work) + float64(s.frame)*float64(engineTicks)
-	return min(max(1, headroom*need/float64(s.recent[2].Period)), maxStretch)
+	return min(max(1, headroom*need/float64(period)), maxStretch)
 }
 
 // Plan returns the plan of an engine tick that has later windows after it, in

@@ -15,19 +15,15 @@ const (
 )
 
 // A Post is where one goroutine takes its turns, one after another. A turn
-// that ends in time costs it no lock and no allocation.
+// that ends in time costs it no lock, and no allocation but for its context.
 type Post struct {
 	dog   *Dog
 	leave func()
 
 	state     atomic.Int64
-	listening atomic.Bool // the turn has asked for its context
+	ctx       atomic.Pointer[turnContext] // nil until the turn asks for it
 	start     time.Duration
-
-	// Guarded by dog.mu. Only the post's own goroutine replaces ctx.
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	expiredAt time.Duration
+	expiredAt time.Duration // guarded by dog.mu
 }
 
 // A Verdict is how a turn ended.
@@ -43,7 +39,6 @@ type Verdict struct {
 func (d *Dog) NewPost(leave func()) *Post {
 	p := &Post{dog: d, leave: leave}
 	p.state.Store(idle)
-	p.renew()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.posts = append(d.posts, p)
@@ -52,17 +47,26 @@ func (d *Dog) NewPost(leave func()) *Post {
 
 // Begin starts a turn, at a time on the system clock.
 func (p *Post) Begin(now time.Duration) {
-	if p.listening.Load() {
-		p.listening.Store(false)
+	if p.ctx.Load() != nil {
+		p.ctx.Store(nil)
 	}
 	p.start = now
 	p.state.Store(int64(now))
 }
 
-// Context returns the context of the running turn.
+// Context returns the context of the running turn. No two turns share one, or a
+// timeout would set off whatever earlier turns had hung on it.
 func (p *Post) Context() context.Context {
-	p.listening.Store(true)
-	return p.ctx
+	if ctx := p.ctx.Load(); ctx != nil {
+		return ctx
+	}
+	ctx := &turnContext{}
+	ctx.Context, ctx.cancel = context.WithCancelCause(context.Background())
+	p.ctx.Store(ctx)
+	if state := p.state.Load(); state == expired || state == abandoned {
+		p.cancel()
+	}
+	return ctx
 }
 
 // End ends the turn, at a time on the system clock.
@@ -80,8 +84,7 @@ func (p *Post) End(now time.Duration) Verdict {
 	stalled := d.stalled(p.start, now)
 	timedOut := was == expired || now-p.start-stalled >= d.timeout
 	if timedOut {
-		p.cancel(d.cause)
-		p.renew()
+		p.cancel()
 	}
 	return Verdict{Stalled: stalled, TimedOut: timedOut}
 }
@@ -102,27 +105,31 @@ func (p *Post) inspect(now time.Duration) (wait time.Duration, gone bool) {
 			return heartbeat, false
 		}
 		p.expiredAt = now
-		p.cancel(d.cause)
+		p.cancel()
 	}
 	if p.leave == nil {
 		return heartbeat, false
 	}
-	if rest := p.expiredAt + grace - now; rest > 0 && p.listening.Load() {
+	if rest := p.expiredAt + grace - now; rest > 0 && p.ctx.Load() != nil {
 		return rest, false
 	}
 	return heartbeat, p.state.CompareAndSwap(expired, abandoned)
 }
 
-func (p *Post) renew() {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	p.ctx, p.cancel = turnContext{ctx}, cancel
+func (p *Post) cancel() {
+	if ctx := p.ctx.Load(); ctx != nil {
+		ctx.cancel(p.dog.cause)
+	}
 }
 
 // A turnContext ends like a context with a deadline. It states none, because a
 // stall moves it.
-type turnContext struct{ context.Context }
+type turnContext struct {
+	context.Context
+	cancel context.CancelCauseFunc
+}
 
-func (c turnContext) Err() error {
+func (c *turnContext) Err() error {
 	if c.Context.Err() != nil {
 		return context.DeadlineExceeded
 	}

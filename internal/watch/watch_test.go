@@ -48,6 +48,7 @@ func TestAStallIsChargedToNobodyAndAHogIsStillCaught(t *testing.T) {
 		assert.InDelta(t, time.Second, time.Since(start), float64(50*time.Millisecond))
 		assert.Equal(t, errTimeout, context.Cause(ctx))
 		assert.True(t, post.End(now()).TimedOut)
+		post.Begin(now())
 		assert.NoError(t, post.Context().Err(), "the next turn starts afresh")
 	})
 }
