@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,8 +21,11 @@ import (
 type terminal struct {
 	tcell.SimulationScreen
 	restored bool
+	cells    sync.Mutex // GetContents hands out the buffer that Show and Sync write
 }
 
+func (s *terminal) Show() { s.cells.Lock(); defer s.cells.Unlock(); s.SimulationScreen.Show() }
+func (s *terminal) Sync() { s.cells.Lock(); defer s.cells.Unlock(); s.SimulationScreen.Sync() }
 func (s *terminal) Fini() { s.restored = true; s.SimulationScreen.Fini() }
 
 // after presses keys, lets time pass, and returns the text on the screen.
@@ -32,6 +36,8 @@ func (s *terminal) after(keys string, d time.Duration) string {
 	}
 	time.Sleep(d)
 	synctest.Wait()
+	s.cells.Lock()
+	defer s.cells.Unlock()
 	cells, width, _ := s.GetContents()
 	var text strings.Builder
 	for i, cell := range cells {
