@@ -1,9 +1,11 @@
 package gametick_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"runtime/trace"
 	"slices"
 	"time"
 
@@ -216,4 +218,20 @@ func Example_saving() {
 	// Output:
 	// {60 [1] 5}
 	// {60 [1] 5}
+}
+
+// While runtime/trace is on, phases and named tasks are regions. Write the trace
+// to a file instead, and open it with "go tool trace".
+func Example_trace() {
+	var recording bytes.Buffer
+	if err := trace.Start(&recording); err != nil {
+		fmt.Println(err)
+		return
+	}
+	loop := counter(gametick.Config{Clock: &gameticktest.Clock{}})
+	check(loop.Post(gametick.Do("find paths", func() error { return nil })))
+	check(loop.GameTick())
+	trace.Stop()
+	fmt.Println("the task is in the trace:", bytes.Contains(recording.Bytes(), []byte("find paths")))
+	// Output: the task is in the trace: true
 }

@@ -18,7 +18,7 @@ type Breath struct {
 	since  time.Time
 }
 
-// Rested notes that the loop is about to wait, which serves as well.
+// Rested notes that the loop has waited, which serves as well.
 func (b *Breath) Rested() { *b = Breath{} }
 
 // Take is called in every round of the loop, and yields in some of them.
