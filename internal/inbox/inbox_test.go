@@ -33,6 +33,17 @@ func TestATimerCanBeCancelledWhereverItStands(t *testing.T) {
 	assert.Equal(t, []int{6}, timers.Advance(nil))
 }
 
+func TestATimerCountsFromWhenItIsSet(t *testing.T) {
+	var timers inbox.Timers[int]
+	for v := range 3 {
+		assert.Empty(t, timers.Advance(nil))
+		timers.Set(1, -1)()
+		timers.Set(2, v)
+		assert.Empty(t, timers.Advance(nil))
+		assert.Equal(t, []int{v}, timers.Advance(nil))
+	}
+}
+
 func TestARotaGoesRoundUntilAllHaveLeft(t *testing.T) {
 	var rota inbox.Rota[string]
 	rota.Join("a")

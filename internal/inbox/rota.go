@@ -9,8 +9,8 @@ import (
 type Rota[T any] struct {
 	mu     sync.Mutex
 	list   list[T]
-	len    atomic.Int64 // so that an empty rota costs no lock
 	closed bool
+	len    atomic.Int64 // so that an empty rota costs no lock
 }
 
 // Join puts v at the back.

@@ -1,14 +1,18 @@
 package inbox
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // Timers holds values until a given game tick. With one list for each game
 // tick, setting, cancelling and finding nothing due all take constant time.
 type Timers[T any] struct {
 	mu     sync.Mutex
-	game   int64 // how many game ticks have started
+	game   int64 // counts the game ticks that start while a value may be held
 	due    map[int64]*list[T]
 	closed bool
+	set    atomic.Bool // false if none is held, and then Advance takes no lock
 }
 
 // Set holds v until n more game ticks have started. Once v has been taken,
@@ -29,6 +33,7 @@ func (t *Timers[T]) Set(n int, v T) (cancel func()) {
 		t.due[game] = l
 	}
 	entry := l.push(v)
+	t.set.Store(true)
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -43,6 +48,13 @@ func (t *Timers[T]) Set(n int, v T) (cancel func()) {
 // Advance starts a game tick, and moves what is due in it to the end of dst,
 // in the order it was set.
 func (t *Timers[T]) Advance(dst []T) []T {
+	if !t.set.Load() {
+		return dst
+	}
+	return t.advance(dst)
+}
+
+func (t *Timers[T]) advance(dst []T) []T {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.game++
@@ -52,6 +64,7 @@ func (t *Timers[T]) Advance(dst []T) []T {
 			dst = append(dst, l.take(l.front))
 		}
 	}
+	t.set.Store(len(t.due) > 0)
 	return dst
 }
 

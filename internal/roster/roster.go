@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -40,6 +41,7 @@ type Roster[T any] struct {
 	base    uint64            // the serial of pending.joining[0]
 	pending changes[T]
 	closed  bool
+	changed atomic.Bool // since Fix, which otherwise takes no lock
 
 	fixed   changes[T]
 	members []Member[T] // by rising ID
@@ -62,6 +64,7 @@ func (r *Roster[T]) Add(id uint64, run func(*T) error) error {
 	}
 	r.serials[id] = r.base + uint64(len(r.pending.joining))
 	r.pending.joining = append(r.pending.joining, Member[T]{ID: id, Run: run})
+	r.changed.Store(true)
 	return nil
 }
 
@@ -78,6 +81,7 @@ func (r *Roster[T]) Remove(id uint64) {
 		r.pending.joining[serial-r.base].Run = nil
 	} else {
 		r.pending.leaving = append(r.pending.leaving, id)
+		r.changed.Store(true)
 	}
 }
 
@@ -90,6 +94,7 @@ func (r *Roster[T]) Evict(m *Member[T]) {
 	if serial, ok := r.serials[m.ID]; ok && serial < r.base {
 		delete(r.serials, m.ID)
 		r.pending.leaving = append(r.pending.leaving, m.ID)
+		r.changed.Store(true)
 	}
 }
 
@@ -103,10 +108,14 @@ func (r *Roster[T]) Len() int {
 // Fix draws the line under the changes that the next Settle applies. The two
 // are apart because Fix must come before a frame, and Settle can be slow.
 func (r *Roster[T]) Fix() {
+	if !r.changed.Load() {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.base += uint64(len(r.pending.joining))
 	r.fixed, r.pending = r.pending, r.fixed
+	r.changed.Store(false)
 }
 
 // Unused reports whether no member has ever been fixed.
