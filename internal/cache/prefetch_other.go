@@ -1,0 +1,5 @@
+//go:build !amd64 || !gc || purego
+
+package cache
+
+func prefetch(_, _ uintptr) {}
