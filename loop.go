@@ -25,29 +25,30 @@ var (
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
 // inside any callback, and never waits for the loop.
 type Loop[W, E any] struct {
-	// The parts lie in one block. With many loops in a process each wakes to a
-	// cold cache, and pays for every pointer that it follows.
-	cfg        Config
-	clock      timeline
-	play       playback[W]
-	sched      scheduler[W, E]
-	background background
-	smooth     pace.Smooth
+	// With many loops in a process each wakes to a cold cache. So the parts lie
+	// in one block, and what every engine tick uses lies in one run of it, from the
+	// end of the history to the start of the crew.
+	history history
+	clock   timeline
+	play    playback[W]
 
+	engineTicks  int
+	pacing       Pacing
+	onEngineTick func(Report)
 	busy, closed atomic.Bool
 
 	// An engine tick stays open across driver calls after an error, a panic or
 	// a spent budget.
-	open   bool
-	slot   slot
-	report Report
-	before progress // the game tick's, when the engine tick opened
-	framed int      // 1 if it has had a frame
+	open, framed bool
+	renderTime   time.Duration
+	before       progress // the game tick's, when the engine tick opened
 
 	load pace.Load     // of the game tick so far
 	late time.Duration // its worst
 
-	history history
+	background background
+	sched      scheduler[W, E]
+	smooth     pace.Smooth
 }
 
 // New returns a loop that stands before its first game tick; its time starts
@@ -57,7 +58,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop[W, E]{cfg: cfg}
+	l := &Loop[W, E]{engineTicks: cfg.EngineTicks, pacing: cfg.Pacing, onEngineTick: cfg.OnEngineTick}
 	l.clock.init(cfg.Clock, cfg.Precise)
 	l.play = playback[W]{
 		clock: &l.clock, gate: &l.sched.gate, speed: 1,
@@ -81,23 +82,29 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 	}
 	defer l.release()
 	defer l.clock.alarm.RingAfter(ctx)()
-	var errs []error
+	err := l.keepTime(ctx)
+	if ctx.Err() == nil {
+		return err
+	}
+	if err = errors.Join(append([]error{err}, l.finish()...)...); err == nil {
+		return context.Cause(ctx)
+	}
+	return errors.Join(context.Cause(ctx), err)
+}
+
+// keepTime works and waits by turns, until a step fails or ctx ends.
+func (l *Loop[W, E]) keepTime(ctx context.Context) error {
 	for l.clock.alarm.Clear(); ctx.Err() == nil; l.clock.alarm.Clear() {
 		idle, due, err := l.advance(ctx, grid.Never)
-		switch {
-		case err != nil && ctx.Err() == nil:
+		if err != nil {
 			return err
-		case err != nil:
-			errs = append(errs, err)
-		case idle:
+		}
+		if idle {
 			l.clock.wait(due)
 		}
 		l.clock.breath.Take()
 	}
-	if errs = append(errs, l.finish()...); len(errs) == 0 {
-		return context.Cause(ctx)
-	}
-	return errors.Join(context.Cause(ctx), errors.Join(errs...))
+	return nil
 }
 
 // Poll drives the game for a host that owns the main loop. It runs the engine
@@ -131,7 +138,7 @@ func (l *Loop[W, E]) EngineTick() (Report, error) {
 	}
 	defer l.release()
 	err := l.force()
-	return l.reportSoFar(), err
+	return l.report(), err
 }
 
 // GameTick calls EngineTick until the game tick ends or a step fails.
@@ -206,7 +213,7 @@ func (l *Loop[W, E]) advance(ctx context.Context, until time.Duration) (idle boo
 		return true, due, nil
 	}
 	room := grid.Never
-	if l.cfg.Pacing == Smooth {
+	if l.pacing == Smooth {
 		room = due - l.clock.Now()
 	}
 	stepped, err := l.background.fill(l.sched.tick, room)
@@ -241,26 +248,26 @@ func (l *Loop[W, E]) finish() (errs []error) {
 	return errs
 }
 
-func (l *Loop[W, E]) draining() bool   { return l.sched.tick.Engine == l.cfg.EngineTicks-1 }
+func (l *Loop[W, E]) draining() bool   { return l.sched.tick.Engine == l.engineTicks-1 }
 func (l *Loop[W, E]) inProgress() bool { return l.open || !l.draining() }
 
 // begin opens an engine tick and renders its frame, or returns when one is due.
 func (l *Loop[W, E]) begin(c cue) (due time.Duration) {
-	slot, at, ok := l.play.enter(c, l.stretch, l.sched.start)
+	at, ok := l.play.enter(c, l.stretch, l.sched.start)
 	if !ok {
 		return at
 	}
+	slot := &l.play.slot
 	if slot.First {
 		l.load, l.late = pace.Load{}, 0
 		l.background.startRound()
 	}
-	l.open, l.slot, l.before, l.framed = true, slot, l.sched.progress(), 0
-	l.sched.tick.Engine = slot.engine
-	l.report = Report{Skipped: slot.Skipped, Late: slot.Late, Lost: slot.Lost + slot.Stretched}
+	l.open, l.framed, l.renderTime, l.before = true, c != hurried, 0, l.sched.progress()
+	l.sched.tick.Engine = l.play.frame.Tick.Engine
 	l.late = max(l.late, slot.Lost)
-	if c != hurried {
+	if l.framed {
 		l.late = max(l.late, slot.Late+slot.window*time.Duration(slot.Skipped))
-		if l.framed = 1; l.sched.game.Render != nil {
+		if l.sched.game.Render != nil {
 			l.render(at)
 		}
 	}
@@ -268,14 +275,14 @@ func (l *Loop[W, E]) begin(c cue) (due time.Duration) {
 }
 
 func (l *Loop[W, E]) render(start time.Duration) {
-	defer trace.StartRegion(context.Background(), "render").End()
+	if trace.IsEnabled() {
+		defer trace.StartRegion(context.Background(), "render").End()
+	}
 	defer func() {
-		skipped, now := l.play.overrun()
-		l.report.RenderTime = now - start
-		l.report.Skipped += skipped
-		l.sched.tick.Engine += skipped
+		l.renderTime = l.play.overrun() - start
+		l.sched.tick.Engine = l.play.frame.Tick.Engine
 	}()
-	l.sched.game.Render(l.play.frameAt(l.slot.alpha))
+	l.sched.game.Render(l.play.frameAt(l.play.slot.alpha))
 }
 
 // work goes on with the open engine tick, and ends it unless a step fails or
@@ -299,34 +306,34 @@ func (l *Loop[W, E]) work(ctx context.Context, until time.Duration) error {
 }
 
 func (l *Loop[W, E]) stretch(period time.Duration) float64 {
-	if l.cfg.Pacing != Smooth {
+	if l.pacing != Smooth {
 		return 1
 	}
-	return l.smooth.Stretch(period, l.cfg.EngineTicks)
+	return l.smooth.Stretch(period, l.engineTicks)
 }
 
 func (l *Loop[W, E]) plan() pace.Plan {
-	engine, all := l.sched.tick.Engine, l.cfg.EngineTicks
+	engine, all := l.sched.tick.Engine, l.engineTicks
 	switch {
-	case l.draining() || l.cfg.Pacing == Eager:
+	case l.draining() || l.pacing == Eager:
 		return pace.Plan{}
-	case l.cfg.Pacing == Classic:
+	case l.pacing == Classic:
 		return pace.Classic(engine, all)
 	}
-	return l.smooth.Plan(l.clock.Now(), l.sched.progress().time, l.slot.window, all-1-engine)
+	return l.smooth.Plan(l.clock.Now(), l.sched.progress().time, l.play.slot.window, all-1-engine)
 }
 
 // end closes the open engine tick, and the game tick with it if that was the drain.
 func (l *Loop[W, E]) end() {
 	l.open = false
-	report := l.book()
+	l.book()
 	if l.draining() {
-		if l.cfg.Pacing == Smooth {
+		if l.pacing == Smooth {
 			l.smooth.Record(l.load)
 		}
 		l.play.settle(1)
 	}
-	if l.cfg.OnEngineTick != nil {
-		l.cfg.OnEngineTick(report)
+	if l.onEngineTick != nil {
+		l.onEngineTick(l.report())
 	}
 }

@@ -38,7 +38,14 @@ func (p Phase) String() string {
 // bug in this package, and going on would corrupt the game.
 func (p Phase) to(next Phase) Phase {
 	if next != (p+1)%(PhaseDone+1) {
-		panic(fmt.Sprintf("gametick: illegal transition from phase %v to %v", p, next))
+		panic(p.illegal(next))
 	}
 	return next
+}
+
+// illegal stays out of line, or its arguments would deepen the stack of every game tick.
+//
+//go:noinline
+func (p Phase) illegal(next Phase) string {
+	return fmt.Sprintf("gametick: illegal transition from phase %v to %v", p, next)
 }

@@ -97,12 +97,15 @@ type playback[W any] struct {
 
 	mu      sync.Mutex
 	grid    grid.Grid
-	frame   Frame[W] // written only by the driver, which may so read it unlocked
 	latest  W
 	started bool
 	paused  bool
 	steps   int
 	speed   float64
+
+	// Only the driver writes these, and so it may read them unlocked.
+	frame Frame[W]
+	slot  slot
 }
 
 // A cue is the reason for starting an engine tick.
@@ -117,28 +120,29 @@ const (
 // A slot is an engine tick's place on the grid.
 type slot struct {
 	grid.Entry
-	engine         int
-	alpha          float64
-	period, window time.Duration
+	alpha                     float64
+	period, window, stretched time.Duration
 }
 
 // enter starts an engine tick, or returns when the next one is due. It calls
 // start for a new game tick under the lock, so what is posted after Pause does wait.
-func (p *playback[W]) enter(c cue, stretch func(period time.Duration) float64, start func(W)) (s slot, due time.Duration, ok bool) {
+func (p *playback[W]) enter(c cue, stretch func(period time.Duration) float64, start func(W)) (due time.Duration, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
 	if c != ifDue {
 		p.grid.Freeze(now, false) // until the driver calls settle
 	} else if due = p.grid.Due(now); due > now && (due == grid.Never || !math.IsInf(p.speed, 1)) {
-		return s, due, false
+		return due, false
 	}
+	s := &p.slot
 	if c == hurried {
 		s.Entry = p.grid.EnterDrain(now)
 	} else {
 		s.Entry = p.grid.Enter(now, stretch(p.grid.Period()))
 	}
-	if s.First {
+	if s.stretched = 0; s.First {
+		s.stretched = p.grid.Stretched()
 		if p.started {
 			p.frame.Tick.Game++
 		}
@@ -146,19 +150,18 @@ func (p *playback[W]) enter(c cue, stretch func(period time.Duration) float64, s
 		start(p.latest)
 	}
 	p.aim(now)
-	s.engine, s.alpha, s.period, s.window = p.grid.Engine(), p.grid.Alpha(now), p.grid.Period(), p.grid.Window()
-	return s, now, true
+	s.alpha, s.period, s.window = p.grid.Alpha(now), p.grid.Period(), p.grid.Window()
+	return now, true
 }
 
-// overrun moves on past the deadlines that a frame has missed, and returns how
-// many engine ticks that skips.
-func (p *playback[W]) overrun() (skipped int, now time.Duration) {
+// overrun moves on past the deadlines that a frame has missed.
+func (p *playback[W]) overrun() (now time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now = p.clock.Now()
-	skipped = p.grid.Overrun(now)
+	p.slot.Skipped += p.grid.Overrun(now)
 	p.aim(now)
-	return skipped, now
+	return now
 }
 
 // aim points the gate and the frame at the grid's engine tick.

@@ -19,17 +19,16 @@ import (
 // so a callback that panics neither repeats one nor loses the rest.
 type creatureQueue[W, E any] struct {
 	roster   roster.Roster[Turn[W, E]]
+	linedUp  bool
+	faults   int // in this game tick
 	crew     crew.Crew[Turn[W, E], W, Event[E]]
 	gate     *pace.Gate
 	clock    *mono.Clock
 	shuffle  uint64
 	onFault  func(Fault)
 	onRemove func(CreatureID)
-
-	linedUp bool
-	faults  int      // in this game tick
-	gone    []uint64 // for OnRemove
-	told    int      // how many of gone it has heard of
+	gone     []uint64 // for OnRemove
+	told     int      // how many of gone it has heard of
 }
 
 func (q *creatureQueue[W, E]) init(cfg Config, clock *timeline, gate *pace.Gate) {
@@ -141,21 +140,22 @@ func (q *creatureQueue[W, E]) close() {
 
 // The taskQueue runs a game tick's tasks, first in, first out.
 type taskQueue struct {
-	posts  inbox.Posts[job]
-	timers inbox.Timers[job]
-	gate   *pace.Gate
-	clock  *mono.Clock
-	costs  *pace.Book // nil unless the pacing needs them
-
 	jobs  []job
 	head  int
-	spent time.Duration // on the job at the head, before from
-	from  time.Duration // when work on it was taken up; negative if it is not being worked on
+	costs *pace.Book // nil unless the pacing needs them
 
 	// Of this game tick.
 	steps     int
 	costliest string
 	cost      time.Duration
+
+	timers inbox.Timers[job]
+	posts  inbox.Posts[job]
+	gate   *pace.Gate
+	clock  *mono.Clock
+
+	spent time.Duration // on the job at the head, before from
+	from  time.Duration // when work on it was taken up; negative if it is not being worked on
 }
 
 // start takes in the posts and timers of a new game tick.

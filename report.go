@@ -76,35 +76,48 @@ func (l *Loop[W, E]) Stats() Stats {
 	return s
 }
 
-func (l *Loop[W, E]) reportSoFar() Report {
-	r, done := l.report, l.sched.progress()
-	r.Tick, r.Phase = l.sched.tick, l.sched.phase
-	r.Turns, r.Steps, r.WorkTime = done.turns-l.before.turns, done.steps-l.before.steps, done.time-l.before.time
-	return r
+// report tells what the engine tick has done so far.
+func (l *Loop[W, E]) report() Report {
+	slot, done := &l.play.slot, l.sched.progress().since(l.before)
+	return Report{
+		Tick: l.sched.tick, Phase: l.sched.phase, Skipped: slot.Skipped, Turns: done.turns, Steps: done.steps,
+		Late: slot.Late, Lost: slot.Lost + slot.stretched, RenderTime: l.renderTime, WorkTime: done.time,
+	}
 }
 
 // book adds the engine tick that has just ended to the load and the history.
-func (l *Loop[W, E]) book() Report {
-	r := l.reportSoFar()
-	l.load.Period = l.slot.period
-	l.load.Render += r.RenderTime
-	l.load.Work += r.WorkTime
-	l.load.Frames += l.framed
-
-	h := &l.history
+func (l *Loop[W, E]) book() {
+	h, slot, done := &l.history, &l.play.slot, l.sched.progress().since(l.before)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.frames += int64(l.framed)
-	h.skipped += int64(r.Skipped)
-	h.turns += int64(r.Turns)
-	h.faults += int64(l.sched.creatures.faults - l.before.faults)
-	h.lost += r.Lost
-	if l.draining() {
-		profile := l.sched.profile()
-		profile.Render, profile.Background, l.background.longest = l.load.Render, l.background.longest, 0
-		h.addGameTick(&profile, l.load, l.late)
+	l.load.Period = slot.period
+	l.load.Render += l.renderTime
+	l.load.Work += done.time
+	if l.framed {
+		l.load.Frames++
+		h.frames++
 	}
-	return r
+	h.skipped += int64(slot.Skipped)
+	h.turns += int64(done.turns)
+	h.faults += int64(done.faults)
+	h.lost += slot.Lost + slot.stretched
+	if !l.draining() {
+		return
+	}
+	if h.addGameTick(&l.load, l.late) {
+		l.keepProfile()
+	}
+	if l.load.Work > 0 {
+		h.present.costliest.include(l.sched.costliest())
+	}
+	l.background.longest = 0
+}
+
+// keepProfile keeps the game tick that has just ended as the slowest.
+func (l *Loop[W, E]) keepProfile() {
+	p := &l.history.present.slowest
+	*p = l.sched.profile()
+	p.Render, p.Background = l.load.Render, l.background.longest
 }
 
 const epochLength = 50 // game ticks
@@ -112,36 +125,37 @@ const epochLength = 50 // game ticks
 // history keeps the totals, the present epoch and the one before it. Keeping a
 // Profile for every game tick instead would flush the cache of a busy server.
 type history struct {
+	previous, present                         epoch
 	mu                                        sync.Mutex
 	gameTicks, frames, skipped, turns, faults int64
 	lost                                      time.Duration
-	present, previous                         epoch
 }
 
 type epoch struct {
+	samples     [epochLength]struct{ late, work time.Duration }
+	slowest     Profile
+	costliest   Costliest
 	len         int
 	needed, had float64
 	most        time.Duration // that a game tick needed
-	costliest   Costliest
-	slowest     Profile
-	samples     [epochLength]struct{ late, work time.Duration }
 }
 
-func (h *history) addGameTick(p *Profile, load pace.Load, late time.Duration) {
+// addGameTick reports whether the game tick is the slowest of its epoch.
+func (h *history) addGameTick(load *pace.Load, late time.Duration) (slowest bool) {
 	e := &h.present
 	if e.len == epochLength {
-		h.previous, *e = *e, epoch{}
+		h.previous = *e // one assignment of both would put an epoch on the stack
+		*e = epoch{}
 	}
 	needed := load.Render + load.Work
-	if needed > e.most || e.len == 0 {
-		e.most, e.slowest = needed, *p
-	}
-	e.costliest.include(p.Costliest)
+	slowest = needed > e.most || e.len == 0
+	e.most = max(e.most, needed)
 	e.needed += float64(needed)
 	e.had += float64(load.Period)
 	e.samples[e.len].late, e.samples[e.len].work = late, load.Work
 	e.len++
 	h.gameTicks++
+	return slowest
 }
 
 func (h *history) stats() Stats {

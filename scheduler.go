@@ -12,13 +12,10 @@ import (
 // The scheduler does one game tick's work, phase by phase, for as long as its
 // gate admits more. Whoever drives it sets the gate and tick.Engine.
 type scheduler[W, E any] struct {
-	game      Game[W, E]
-	gate      pace.Gate
-	creatures creatureQueue[W, E]
-	tasks     taskQueue
-	clock     *mono.Clock
-	publish   func(W)
-	learn     bool
+	game    Game[W, E]
+	gate    pace.Gate
+	clock   *mono.Clock
+	publish func(W)
 
 	tick      Tick
 	phase     Phase
@@ -26,6 +23,10 @@ type scheduler[W, E any] struct {
 	at        time.Duration            // the last reading of the clock
 	spent     [PhaseDone]time.Duration // in this game tick
 	hookCosts [PhaseDone]pace.Cost
+	learn     bool
+
+	tasks     taskQueue
+	creatures creatureQueue[W, E]
 }
 
 func (s *scheduler[W, E]) init(game Game[W, E], cfg Config, clock *timeline, publish func(W)) {
@@ -136,19 +137,27 @@ type progress struct {
 
 func (s *scheduler[W, E]) progress() progress {
 	p := progress{turns: s.creatures.crew.Tally.Turns, steps: s.tasks.steps, faults: s.creatures.faults}
-	for _, d := range s.spent {
+	for _, d := range &s.spent {
 		p.time += d
 	}
 	return p
 }
 
+func (p progress) since(q progress) progress {
+	return progress{p.turns - q.turns, p.steps - q.steps, p.faults - q.faults, p.time - q.time}
+}
+
 // profile tells where the game tick's work went.
 func (s *scheduler[W, E]) profile() Profile {
-	tally := s.creatures.crew.Tally
 	return Profile{
 		Game:  s.tick.Game,
 		Begin: s.spent[PhaseBegin], Creatures: s.spent[PhaseCreatures], RollUp: s.spent[PhaseRollUp],
 		Tasks: s.spent[PhaseTasks], Publish: s.spent[PhasePublish],
-		Costliest: Costliest{CreatureID(tally.Costliest), tally.Cost, s.tasks.costliest, s.tasks.cost},
+		Costliest: s.costliest(),
 	}
+}
+
+func (s *scheduler[W, E]) costliest() Costliest {
+	tally := &s.creatures.crew.Tally
+	return Costliest{CreatureID(tally.Costliest), tally.Cost, s.tasks.costliest, s.tasks.cost}
 }

@@ -34,11 +34,10 @@ type Grid struct {
 
 // An Entry tells how an engine tick was reached.
 type Entry struct {
-	First     bool // it starts a game tick
-	Skipped   int
-	Late      time.Duration // behind the start of its own window
-	Lost      time.Duration // lateness given up by starting a new grid
-	Stretched time.Duration // what the stretch adds to the game tick
+	First   bool // it starts a game tick
+	Skipped int
+	Late    time.Duration // behind the start of its own window
+	Lost    time.Duration // lateness given up by starting a new grid
 }
 
 // New returns a grid that starts with the first call to Enter.
@@ -53,6 +52,9 @@ func (g *Grid) Engine() int { return g.engine }
 
 // Period returns the length of a game tick at the present speed, unstretched.
 func (g *Grid) Period() time.Duration { return time.Duration(g.length / g.stretch) }
+
+// Stretched returns what the stretch adds to the current game tick.
+func (g *Grid) Stretched() time.Duration { return time.Duration(g.length) - g.Period() }
 
 // Window returns the length of an engine tick in the current game tick.
 func (g *Grid) Window() time.Duration { return time.Duration(g.offset(1)) }
@@ -156,7 +158,6 @@ func (g *Grid) nextGameTick(now time.Duration, stretch float64) Entry {
 	}
 	g.stretch, g.alpha = stretch, 0
 	g.resize()
-	e.Stretched = time.Duration(g.length) - g.Period()
 	return e
 }
 

@@ -35,7 +35,8 @@ func TestTheDrainHasNoDeadlineAndAHurryMovesNoWindow(t *testing.T) {
 func TestAStretchLengthensEveryWindow(t *testing.T) {
 	g := started()
 	g.EnterDrain(0)
-	assert.Equal(t, grid.Entry{First: true, Stretched: 250 * ms}, g.Enter(500*ms, 1.5))
+	assert.Equal(t, grid.Entry{First: true}, g.Enter(500*ms, 1.5))
+	assert.Equal(t, 250*ms, g.Stretched())
 	assert.Equal(t, []time.Duration{500 * ms, 75 * ms, 575 * ms}, []time.Duration{g.Period(), g.Window(), g.Due(500 * ms)})
 }
 
