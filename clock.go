@@ -6,6 +6,7 @@ import (
 
 	"github.com/benbjohnson/clock"
 
+	"github.com/gametick/gametick/internal/cache"
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/sleep"
@@ -29,27 +30,34 @@ type Clock interface {
 // on a fake clock that has not moved.
 const stillLimit = 100
 
-// A timeline turns a Clock into a time since New that never falls, and waits on
-// it. Only Now and alarm.Ring are safe for concurrent use.
+// A timeline turns a Clock into a time that never falls, and waits on it.
+// Only Now and alarm.Ring are safe for concurrent use.
 type timeline struct {
+	stillAt time.Duration
+	still   int
+
 	mono.Clock
 	injected Clock // nil on the system clock
 	flows    bool  // time passes by itself: the system clock, outside testing/synctest
 	precise  bool
-	alarm    sleep.Alarm
+	alarm    *sleep.Alarm
 	breath   sleep.Breath
-
-	stillAt time.Duration
-	still   int
+	state    cache.Span // what the loop uses on waking
 }
 
 func (t *timeline) init(c Clock, precise bool) {
 	// clock.New() only forwards to package time, which is cheaper to call directly.
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
-		t.Init(time.Now(), nil)
 		t.flows = sleep.RealTime()
 		t.precise = precise && t.flows && sleep.Supported
-		t.alarm.Init(t.flows)
+		var wheel *sleep.Wheel
+		origin := time.Now()
+		if t.flows && !precise {
+			wheel = sleep.Shared()
+			origin = wheel.Origin
+		}
+		t.Init(origin, nil)
+		t.alarm = sleep.NewAlarm(wheel)
 		return
 	}
 	since := func(from time.Time) time.Duration { return c.Now().Sub(from) }
@@ -57,36 +65,39 @@ func (t *timeline) init(c Clock, precise bool) {
 		since = fast.Since
 	}
 	t.Init(c.Now(), since)
-	t.injected = c
-	t.alarm.Init(false)
+	t.injected, t.alarm = c, sleep.NewAlarm(nil)
+	t.alarm.Bell = make(chan struct{}, 1)
 }
 
 // wait returns at due, or before that if the alarm rings.
 func (t *timeline) wait(due time.Duration) {
-	if due == grid.Never {
-		t.alarm.Sleep(sleep.Forever)
-		return
-	}
-	left := due - t.Now()
-	switch {
-	case left <= 0:
+	switch now := t.Now(); {
+	case due <= now:
 	case t.injected != nil:
-		setBack := t.SetBack()
-		select {
-		case <-t.alarm.Bell:
-		case <-t.injected.After(left):
-			if t.Now() < due && t.SetBack() != setBack {
-				t.Raise(due) // the wait is over, though the jump hides it
-			}
-		}
-	case t.precise && left <= sleep.Lead:
+		t.waitInjected(now, due)
+	case t.precise && due-now <= sleep.Lead:
 		sleep.Until(due, t.Now)
 	default:
-		if t.precise {
-			left -= sleep.Lead
+		if t.precise && due != grid.Never {
+			due -= sleep.Lead
 		}
-		t.alarm.Sleep(left)
 		t.breath.Rested()
+		t.alarm.Sleep(now, due, t.state)
+	}
+}
+
+func (t *timeline) waitInjected(now, due time.Duration) {
+	var over <-chan time.Time
+	setBack := t.SetBack()
+	if due != grid.Never {
+		over = t.injected.After(due - now)
+	}
+	select {
+	case <-t.alarm.Bell:
+	case <-over:
+		if t.Now() < due && t.SetBack() != setBack {
+			t.Raise(due) // the wait is over, though the jump hides it
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gametick/gametick/internal/cache"
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
 )
@@ -27,7 +28,7 @@ var (
 type Loop[W, E any] struct {
 	// With many loops in a process each wakes to a cold cache. So the parts lie
 	// in one block, and what every engine tick uses lies in one run of it, from the
-	// end of the history to the start of the crew.
+	// end of the history to the start of the crew, which a waking loop prefetches.
 	history history
 	clock   timeline
 	play    playback[W]
@@ -68,6 +69,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	}
 	l.sched.init(game, cfg, &l.clock, l.play.publish)
 	l.background.clock = &l.clock.Clock
+	l.clock.state = cache.Between(&l.history.present.len, &l.sched.creatures.crew.Tally)
 	return l, nil
 }
 
@@ -81,7 +83,7 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 		return err
 	}
 	defer l.release()
-	defer l.clock.alarm.RingAfter(ctx)()
+	defer l.clock.alarm.Open(ctx)()
 	err := l.keepTime(ctx)
 	if ctx.Err() == nil {
 		return err
@@ -101,6 +103,7 @@ func (l *Loop[W, E]) keepTime(ctx context.Context) error {
 		}
 		if idle {
 			l.clock.wait(due)
+			l.history.prefetch()
 		}
 		l.clock.breath.Take()
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gametick/gametick/internal/cache"
 	"github.com/gametick/gametick/internal/pace"
 )
 
@@ -138,6 +139,12 @@ type epoch struct {
 	len         int
 	needed, had float64
 	most        time.Duration // that a game tick needed
+}
+
+// prefetch asks for the place of the next sample. Only the driver may call it.
+func (h *history) prefetch() {
+	next := &h.present.samples[h.present.len%epochLength]
+	cache.Between(next, next).Prefetch()
 }
 
 // addGameTick reports whether the game tick is the slowest of its epoch.

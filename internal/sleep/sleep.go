@@ -1,5 +1,5 @@
-// Package sleep waits on the system clock: cheaply, within microseconds if asked,
-// and now and then for a loop that has no reason to.
+// Package sleep waits on the system clock: cheaply even in a crowd, within
+// microseconds if asked, and now and then for a loop that has no reason to.
 package sleep
 
 import (
