@@ -191,6 +191,29 @@ func TestAnEndlessBackgroundTaskThatCostsNothingBlocksNoDriver(t *testing.T) {
 	})
 }
 
+func TestWhatABackgroundStepCallsDoesNotKeepFakeTimeStill(t *testing.T) {
+	const want = 9 * 100 // steps in the waits of a game tick
+	for name, call := range map[string]func(*rig){
+		"nothing":    func(*rig) {},
+		"Background": func(r *rig) { r.Background(fail("cancelled"))() },
+		"SetSpeed":   func(r *rig) { require.NoError(r.t, r.SetSpeed(1)) },
+		"Resume":     func(r *rig) { r.Pause(); r.Resume() },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			for _, build := range []func(*testing.T, config) *rig{newRig, newSystemRig} {
+				r, steps := build(t, config{}), 0
+				r.Background(gametick.Steps(name, func() (bool, error) {
+					call(r)
+					steps++
+					return steps < 2*want, nil
+				}))
+				r.run(1)
+				assert.Equal(t, want, steps, name)
+			}
+		})
+	}
+}
+
 func TestANewBackgroundTaskEndsAWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/cache"
@@ -16,11 +17,12 @@ const Forever = time.Duration(math.MaxInt64)
 type Alarm struct {
 	next *Alarm // in its slot of the wheel
 
-	mu           sync.Mutex
-	asleep, rung bool
-	listed       bool       // in a slot, maybe still for a sleep that was cut short
-	stack        cache.Span // of the sleeper
-	woken        sync.Cond  // cheaper to wait on than a channel
+	mu     sync.Mutex
+	rung   atomic.Bool // while awake; Clear does without mu
+	asleep bool
+	listed bool       // in a slot, maybe still for a sleep that was cut short
+	stack  cache.Span // of the sleeper
+	woken  sync.Cond  // cheaper to wait on than a channel
 
 	// Bell is for an owner that waits in a select instead of calling Sleep. If it
 	// is set, with room for one value, Ring puts one there.
@@ -55,7 +57,10 @@ func (a *Alarm) Ring() {
 func (a *Alarm) ring(unlist bool) {
 	a.mu.Lock()
 	asleep, stack := a.asleep, a.stack
-	a.asleep, a.rung, a.listed = false, !asleep, a.listed && !unlist
+	a.asleep, a.listed = false, a.listed && !unlist
+	if !asleep {
+		a.rung.Store(true)
+	}
 	a.mu.Unlock()
 	if asleep {
 		stack.Prefetch()
@@ -77,10 +82,13 @@ func (a *Alarm) Open(ctx context.Context) (stop func()) {
 	}
 }
 
-// Clear empties the Bell. Call it before looking at what the rings tell of.
+// Clear forgets the rings so far. Call it before looking at what the rings tell of.
 func (a *Alarm) Clear() {
 	if len(a.Bell) > 0 {
 		<-a.Bell
+	}
+	if a.rung.Load() {
+		a.rung.Store(false)
 	}
 }
 
@@ -90,8 +98,8 @@ func (a *Alarm) Clear() {
 func (a *Alarm) Sleep(now, due time.Duration, state cache.Span) {
 	a.mu.Lock()
 	switch {
-	case a.rung:
-		a.rung = false
+	case a.rung.Load():
+		a.rung.Store(false)
 		a.mu.Unlock()
 		return
 	case due == Forever:

@@ -66,6 +66,8 @@ func TestASleepEndsOnTimeOrWithItsContext(t *testing.T) {
 			a.Sleep(0, time.Second, cache.Span{})
 			assert.Equal(t, want, time.Since(start))
 		}
+		a.Ring()
+		a.Clear()
 		a.Sleep(time.Second, sleep.Forever, cache.Span{})
 		assert.Equal(t, time.Minute, time.Since(start))
 	})
