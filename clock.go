@@ -45,7 +45,7 @@ type timeline struct {
 	state    cache.Span // what the loop uses on waking
 }
 
-func (t *timeline) init(c Clock, precise bool) {
+func (t *timeline) init(c Clock, precise bool, maxLag time.Duration) {
 	// clock.New() only forwards to package time, which is cheaper to call directly.
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
 		t.flows = sleep.RealTime()
@@ -53,7 +53,9 @@ func (t *timeline) init(c Clock, precise bool) {
 		var wheel *sleep.Wheel
 		origin := time.Now()
 		if t.flows && !precise {
-			wheel = sleep.Shared()
+			wheel = sleep.Shared(maxLag)
+		}
+		if wheel != nil {
 			origin = wheel.Origin
 		}
 		t.Init(origin, nil)

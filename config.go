@@ -46,8 +46,8 @@ type Config struct {
 	// Pacing spreads the work over the engine ticks. The default is Eager.
 	Pacing Pacing
 	// Precise makes Run wake within microseconds, for a little more CPU. Without
-	// it Run wakes within about a millisecond, or two in a process that runs 100
-	// loops or more, which then share timers. It has no effect on fake time or on wasm.
+	// it, and with a core to spare, Run wakes within about a millisecond, or two
+	// where 100 loops or more share timers. It has no effect on fake time or on wasm.
 	Precise bool
 	// Workers is how many goroutines run creatures, up to 1,024. With 0 they
 	// run on the driving goroutine.

@@ -60,7 +60,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 		return nil, err
 	}
 	l := &Loop[W, E]{engineTicks: cfg.EngineTicks, pacing: cfg.Pacing, onEngineTick: cfg.OnEngineTick}
-	l.clock.init(cfg.Clock, cfg.Precise)
+	l.clock.init(cfg.Clock, cfg.Precise, cfg.MaxLag)
 	l.play = playback[W]{
 		clock: &l.clock, gate: &l.sched.gate, speed: 1,
 		grid:   grid.New(cfg.Period, cfg.EngineTicks, cfg.MaxLag),

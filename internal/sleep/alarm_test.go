@@ -94,6 +94,12 @@ func TestOnlyACrowdSharesTimers(t *testing.T) {
 	})
 }
 
+func TestOnlyThoseWhoCanAffordToBeLateGetTheSharedWheel(t *testing.T) {
+	assert.Nil(t, sleep.Shared(10*ms-1))
+	assert.NotNil(t, sleep.Shared(10*ms))
+	assert.Same(t, sleep.Shared(10*ms), sleep.Shared(time.Hour))
+}
+
 func TestShortAndLongSleepsAreExactInACrowd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		assert.Equal(t, []time.Duration{10*ms - 1, 11 * ms, 254 * ms, 254*ms + 1, time.Hour + 1},

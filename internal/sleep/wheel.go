@@ -20,8 +20,16 @@ const (
 	shortest, longest = 10 * Grain, (slots - 2) * Grain
 )
 
-// Shared returns the wheel of the whole process. Call it only on real time.
-var Shared = sync.OnceValue(NewWheel)
+var shared = sync.OnceValue(NewWheel)
+
+// Shared returns the wheel of the whole process, or nil unless the grain is small
+// beside slack: how late the caller can afford to wake. Call it only on real time.
+func Shared(slack time.Duration) *Wheel {
+	if slack < shortest {
+		return nil
+	}
+	return shared()
+}
 
 // A Wheel wakes all the alarms that are due within one Grain with one timer.
 // That spares a timer for each, and threads are woken for batches. A nil Wheel
