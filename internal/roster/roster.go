@@ -189,16 +189,20 @@ func (l *Lineup[T]) At(i int) *Member[T] {
 	return &l.members[i]
 }
 
-// drop closes the gaps that the given members leave, a run at a time.
+// drop closes the gaps that the given members leave, a run at a time. Like merge,
+// it scans the members that it is about to move: a binary search would miss the cache.
 func (r *Roster[T]) drop(ids, gone []uint64) []uint64 {
 	if len(ids) == 0 {
 		return gone
 	}
 	slices.Sort(ids)
-	kept := search(r.members, ids[0])
+	kept, _ := slices.BinarySearchFunc(r.members, ids[0], func(m Member[T], id uint64) int { return cmp.Compare(m.ID, id) })
 	rest := r.members[kept:]
 	for _, id := range ids {
-		i := search(rest, id)
+		i := 0
+		for rest[i].ID < id {
+			i++
+		}
 		if rest[i].Run != nil {
 			gone = append(gone, id)
 		}
@@ -217,18 +221,13 @@ func (r *Roster[T]) merge(joining []Member[T]) {
 	unmoved := len(r.members)
 	r.members = append(r.members, joining...)
 	for j, m := range slices.Backward(joining) {
-		if unmoved > 0 && r.members[unmoved-1].ID > m.ID {
-			i := search(r.members[:unmoved], m.ID)
-			copy(r.members[i+j+1:], r.members[i:unmoved])
-			unmoved = i
+		i := unmoved
+		for i > 0 && r.members[i-1].ID > m.ID {
+			i--
 		}
-		r.members[unmoved+j] = m
+		copy(r.members[i+j+1:], r.members[i:unmoved])
+		r.members[i+j], unmoved = m, i
 	}
-}
-
-func search[T any](members []Member[T], id uint64) int {
-	i, _ := slices.BinarySearchFunc(members, id, func(m Member[T], id uint64) int { return cmp.Compare(m.ID, id) })
-	return i
 }
 
 // recycle empties a buffer, and lets go of one that a burst has made too large.
