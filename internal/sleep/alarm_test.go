@@ -165,7 +165,7 @@ func TestNoRingIsLost(t *testing.T) {
 					var told atomic.Int32
 					for want := int32(1); int(want) <= 5000/size; want++ {
 						go func() { told.Add(1); a.Ring() }()
-						for told.Load() < want {
+						for a.Clear(); told.Load() < want; a.Clear() {
 							d.sleep(i, []time.Duration{sleep.Forever, 50 * ms, time.Hour}[want%3])
 						}
 					}
