@@ -1,6 +1,10 @@
 package gametick
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/gametick/gametick/internal/cycle"
+)
 
 // A Tick names one engine tick of one game tick.
 type Tick struct {
@@ -34,18 +38,6 @@ func (p Phase) String() string {
 	return phaseNames[p]
 }
 
-// to returns next, which must be the phase that follows p. Anything else is a
-// bug in this package, and going on would corrupt the game.
-func (p Phase) to(next Phase) Phase {
-	if next != (p+1)%(PhaseDone+1) {
-		panic(p.illegal(next))
-	}
-	return next
-}
-
-// illegal stays out of line, or its arguments would deepen the stack of every game tick.
-//
-//go:noinline
-func (p Phase) illegal(next Phase) string {
-	return fmt.Sprintf("gametick: illegal transition from phase %v to %v", p, next)
-}
+// to returns next, which must be the phase that follows p. Any other transition
+// is a bug in this package that would corrupt the game, so it panics.
+func (p Phase) to(next Phase) Phase { return cycle.Step(p, next, PhaseDone) }

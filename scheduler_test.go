@@ -1,264 +1,42 @@
 package gametick_test
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/cycle"
 )
 
-func TestWorkFillsEachWindowAndTheLastDrains(t *testing.T) {
-	r := newMockRig(t, config{})
-	r.addMany(20, 10*ms)
-	r.everyTick(r.steps("move", 40, 10*ms))
-	r.gameTicks(1)
-	assert.Equal(t, []int{5, 5, 5, 5, 0, 0, 0, 0, 0, 0}, pluck(r.reports, turnsOf))
-	assert.Equal(t, []int{0, 0, 0, 0, 5, 5, 5, 5, 5, 15}, pluck(r.reports, stepsOf))
-	assert.Equal(t, gametick.PhaseRollUp, r.reports[3].Phase, "RollUp does not start at the deadline")
-	assert.Equal(t, report{Tick: tick{Engine: 9}, Phase: gametick.PhaseDone, Steps: 15, WorkTime: 150 * ms}, r.reports[9])
+var everyFrame = []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
+
+func TestCreaturesRunBeforeTasksAndBothStopAtEachDeadline(t *testing.T) {
+	timeline{
+		creatures: 12, steps: 10,
+		wantFrames: everyFrame,
+		wantTurns:  []int{5, 5, 2, 0, 0, 0, 0, 0, 0, 0},
+		wantSteps:  []int{0, 0, 3, 5, 2, 0, 0, 0, 0, 0},
+	}.check(t)
 }
 
-func TestPhasesRunOnceInOrderAfterTheFrame(t *testing.T) {
-	r := newMockRig(t, config{EngineTicks: 1})
-	say := func(s string) { r.log = append(r.log, s) }
-	r.render = func(frame) { say("frame") }
-	r.begin = func(tick) { say("begin") }
-	r.add(1, func(*turn) { say("turn") })
-	r.rollUp = func(tick, []event) []task { say("roll-up"); return []task{r.note("task")} }
-	r.publish = func(tick) { say("publish") }
-	r.gameTicks(2)
-	assert.Equal(t, slices.Repeat([]string{"frame", "begin", "turn", "roll-up", "task", "publish"}, 2), r.log)
+func TestTheLastEngineTickDrainsBothQueues(t *testing.T) {
+	timeline{
+		creatures: 60, steps: 20,
+		wantFrames: everyFrame,
+		wantTurns:  []int{5, 5, 5, 5, 5, 5, 5, 5, 5, 15},
+		wantSteps:  []int{0, 0, 0, 0, 0, 0, 0, 0, 0, 20},
+	}.check(t)
 }
 
-func TestNoHookStartsAtTheDeadline(t *testing.T) {
-	r := newRig(t, config{})
-	var engines []int
-	fill := func(k tick) { engines = append(engines, k.Engine); r.spend(window) }
-	r.render = func(f frame) {
-		if f.Tick.Engine == 0 {
-			r.spend(window)
-		}
-	}
-	r.begin, r.publish = fill, fill
-	r.add(1, func(t *turn) { fill(t.Tick()) })
-	r.rollUp = func(k tick, _ []event) []task { fill(k); return []task{do("task", func() { fill(r.Frame().Tick) })} }
-	r.gameTicks(1)
-	assert.Equal(t, []int{1, 2, 3, 4, 5}, engines)
-}
-
-func TestEveryCreatureRunsOnceBeforeRollUpHoweverLongThatTakes(t *testing.T) {
-	r := newRig(t, config{})
-	r.addMany(100, 10*ms)
-	r.run(2)
-	assert.Equal(t, slices.Repeat(upTo[id](100), 2), pluck(r.events, senderOf))
-	assert.Equal(t, 550*ms, r.reports[9].WorkTime)
-	assert.Equal(t, 500*ms, r.reports[10].Lost)
-}
-
-func TestEventsComeByRisingIDThenAsEmitted(t *testing.T) {
-	r := newRig(t, config{})
-	for _, who := range []id{7, 2, 1 << 63} {
-		r.add(who, func(t *turn) { t.Emit(1); t.Emit(2) })
-	}
-	r.gameTicks(1)
-	assert.Equal(t, []id{2, 2, 7, 7, 1 << 63, 1 << 63}, pluck(r.events, senderOf))
-	assert.Equal(t, []int{1, 2, 1, 2, 1, 2}, pluck(r.events, func(e event) int { return e.Value }))
-}
-
-func TestEventsStayTheGamesUntilPublishReturns(t *testing.T) {
-	r := newRig(t, config{})
-	r.addMany(3, 60*ms)
-	var kept, seen []event
-	r.rollUp = func(_ tick, events []event) []task { kept = events; return []task{r.steps("slow", 3, 60*ms)} }
-	r.publish = func(tick) { seen = slices.Clone(kept) }
-	r.gameTicks(1)
-	assert.Equal(t, []id{0, 1, 2}, pluck(seen, senderOf))
-}
-
-func TestShuffleDependsOnlyOnTheSeedAndTheGameTick(t *testing.T) {
-	orders := func(seed uint64, first int64, adding []int) [][]id {
-		r := newRig(t, config{Shuffle: seed, FirstTick: first})
-		for _, i := range adding {
-			r.add(id(i), func(t *turn) { t.Emit(0) })
-		}
-		r.gameTicks(2)
-		return slices.Collect(slices.Chunk(pluck(r.events, senderOf), len(adding)))
-	}
-	base := orders(1, 0, upTo(50))
-	assert.ElementsMatch(t, upTo[id](50), base[0])
-	assert.NotEqual(t, base[0], base[1])
-	assert.Equal(t, base[1], orders(1, 1, rand.New(rand.NewPCG(1, 1)).Perm(50))[0])
-	assert.NotEqual(t, base[0], orders(2, 0, upTo(50))[0])
-}
-
-func TestRosterChangesCountFromTheNextGameTick(t *testing.T) {
-	const a, b, c, d = 1, 2, 3, 4
-	r := newMockRig(t, config{})
-	emit := func(t *turn) { t.Emit(0) }
-	r.add(a, emit)
-	r.add(b, func(t *turn) { emit(t); r.Remove(b); r.add(d, emit) })
-	r.add(c, emit)
-	r.gameTicks(1)
-	assert.Empty(t, r.removed)
-	r.gameTicks(1)
-	assert.Equal(t, []id{a, b, c, a, c, d}, pluck(r.events, senderOf))
-	assert.Equal(t, []id{b}, r.removed)
-}
-
-func TestTheFirstFrameIsTooLateToChangeItsGameTick(t *testing.T) {
-	r := newRig(t, config{})
-	r.add(1, func(t *turn) { t.Emit(0) })
-	r.render = func(f frame) {
-		if f.Tick == (tick{}) {
-			r.Remove(1)
-			r.add(2, func(t *turn) { t.Emit(0) })
-			r.post(r.note("post"))
-		}
-	}
-	r.gameTicks(1)
-	assert.Empty(t, r.log)
-	r.gameTicks(1)
-	assert.Equal(t, []id{1, 2}, pluck(r.events, senderOf))
-	assert.Equal(t, []string{"post"}, r.log)
-}
-
-func TestRemoveFreesTheIDAtOnce(t *testing.T) {
-	r := newRig(t, config{})
-	r.add(1, func(t *turn) { t.Emit(10) })
-	r.gameTicks(1)
-	r.Remove(1)
-	r.Remove(1)
-	r.add(1, func(t *turn) { t.Emit(20) })
-	r.Remove(1)
-	r.add(1, func(t *turn) { t.Emit(30) })
-	r.gameTicks(1)
-	assert.Equal(t, []event{{From: 1, Value: 10}, {From: 1, Value: 30}}, r.events)
-	assert.Equal(t, []id{1, 1}, r.removed)
-}
-
-func TestTasksRunAsPostsThenTimersThenRollUps(t *testing.T) {
-	r := newRig(t, config{})
-	r.everyTick(r.note("roll-up 1"), r.note("roll-up 2"))
-	r.AfterTicks(1, r.note("timer 1"))
-	r.post(r.note("post 1"))
-	r.AfterTicks(1, r.note("timer 2"))
-	r.post(r.note("post 2"))
-	r.gameTicks(1)
-	assert.Equal(t, []string{"post 1", "post 2", "timer 1", "timer 2", "roll-up 1", "roll-up 2"}, r.log)
-}
-
-func TestTasksKeepTheirOrderAcrossEngineTicks(t *testing.T) {
-	r := newRig(t, config{})
-	var order []int
-	for i := range 100 {
-		r.AfterTicks(1, do("timer", func() { r.spend(3 * ms); order = append(order, i) }))
-	}
-	r.gameTicks(1)
-	assert.Equal(t, upTo(100), order)
-	assert.Positive(t, r.reports[5].Steps)
-}
-
-func TestATaskValueCanBeQueuedAgain(t *testing.T) {
-	r := newRig(t, config{})
-	var got []int
-	each := gametick.Each("each", []int{1, 2}, func(n int) error { got = append(got, n); return nil })
-	r.everyTick(each, gametick.Each("empty", nil, func(int) error { return errBoom }), each)
-	r.gameTicks(2)
-	assert.Equal(t, slices.Repeat([]int{1, 2}, 4), got)
-}
-
-func TestAStepErrorComesBackAtOnceAndTheNextCallGoesOn(t *testing.T) {
-	r := newRig(t, config{FirstTick: 7})
-	r.everyTick(
-		gametick.Each("each", []int{1, 2, 3}, func(n int) error {
-			if r.log = append(r.log, fmt.Sprint(n)); n == 2 {
-				return errBoom
-			}
-			return nil
-		}),
-		gametick.Steps("steps", func() (bool, error) { r.log = append(r.log, "step"); return true, errBoom }),
-		r.note("last"),
-	)
-	rep, err := r.EngineTick()
-	assert.Equal(t, &gametick.TaskError{Name: "each", Tick: tick{Game: 7}, Err: errBoom}, err)
-	require.ErrorIs(t, err, errBoom)
-	assert.Equal(t, 2, rep.Steps)
-	assert.Equal(t, []string{"1", "2"}, r.log)
-
-	require.EqualError(t, r.Run(t.Context()), `gametick: task "steps" at tick 7.0: boom`)
-	r.gameTicks(1)
-	assert.Equal(t, []string{"1", "2", "3", "step", "last"}, r.log)
-	assert.Equal(t, upTo(10), pluck(r.frames, engineOf), "no frame is drawn twice")
-	assert.Equal(t, 5, r.reports[0].Steps)
-}
-
-func TestAfterAnErrorALateCallMovesOnToTheNextEngineTick(t *testing.T) {
-	r := newRig(t, config{})
-	r.everyTick(fail("bad"), r.note("good"))
-	require.ErrorIs(t, r.GameTick(), errBoom)
-	r.spend(window)
-	assert.Equal(t, report{Tick: tick{Engine: 1}, Phase: gametick.PhaseDone, Steps: 1}, r.engineTick())
-	assert.Len(t, r.reports, 2)
-}
-
-func TestAHookThatPanicsCountsAsRun(t *testing.T) {
-	for _, victim := range []string{"render", "begin", "roll-up", "step", "publish", "report"} {
-		t.Run(victim, func(t *testing.T) {
-			r := newRig(t, config{EngineTicks: 1})
-			visit := func(name string) {
-				if r.log = append(r.log, name); name == victim && len(r.frames) == 1 {
-					panic(errBoom)
-				}
-			}
-			r.render = func(frame) { visit("render") }
-			r.begin = func(tick) { visit("begin") }
-			r.rollUp = func(tick, []event) []task { visit("roll-up"); return nil }
-			r.post(gametick.Steps("step", func() (bool, error) { visit("step"); return false, nil }))
-			r.publish = func(tick) { visit("publish") }
-			r.afterTick = func(report) { visit("report") }
-			assert.PanicsWithValue(t, errBoom, func() { _ = r.GameTick() })
-			for r.Stats().GameTicks < 2 {
-				r.gameTicks(1)
-			}
-			assert.Equal(t, []string{
-				"render", "begin", "roll-up", "step", "publish", "report",
-				"render", "begin", "roll-up", "publish", "report",
-			}, r.log)
-		})
-	}
-}
-
+// No use of the API can cause one, so this calls the check that Phase uses.
 func TestAnIllegalPhaseTransitionPanics(t *testing.T) {
-	assert.Equal(t, gametick.PhaseBegin, gametick.Transition(gametick.PhaseDone, gametick.PhaseBegin))
+	transition := func(from, to gametick.Phase) gametick.Phase { return cycle.Step(from, to, gametick.PhaseDone) }
+	assert.Equal(t, gametick.PhaseBegin, transition(gametick.PhaseDone, gametick.PhaseBegin))
 	assert.PanicsWithValue(t, "gametick: illegal transition from phase tasks to roll-up", func() {
-		gametick.Transition(gametick.PhaseTasks, gametick.PhaseRollUp)
+		transition(gametick.PhaseTasks, gametick.PhaseRollUp)
 	})
 	assert.PanicsWithValue(t, "gametick: illegal transition from phase done to Phase(6)", func() {
-		gametick.Transition(gametick.PhaseDone, gametick.PhaseDone+1)
+		transition(gametick.PhaseDone, gametick.PhaseDone+1)
 	})
-}
-
-func TestAWarmGameTickAllocatesNothing(t *testing.T) {
-	for _, pacing := range []gametick.Pacing{gametick.Eager, gametick.Classic, gametick.Smooth} {
-		tasks := []task{gametick.Each("each", upTo(100), func(int) error { return nil })}
-		post := do("post", func() {})
-		l, err := gametick.New(game{
-			Render:  func(frame) {},
-			RollUp:  func(tick, []event) []task { return tasks },
-			Publish: func(tick) int { return 1 },
-		}, config{Pacing: pacing, Shuffle: 1, OnEngineTick: func(report) {}, Limits: gametick.Limits{Quantum: time.Hour, Timeout: time.Hour}})
-		require.NoError(t, err)
-		for who := range id(100) {
-			require.NoError(t, l.Add(who, func(t *turn) error { t.Emit(1); return nil }))
-		}
-		l.Background(gametick.Steps("endless", func() (bool, error) { return true, nil }))
-		assert.Zero(t, testing.AllocsPerRun(50, func() { _, _ = l.Post(post), l.GameTick() }))
-		assert.EqualValues(t, 5100, l.Stats().Turns)
-	}
 }

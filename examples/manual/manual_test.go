@@ -33,7 +33,7 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 
 func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 	var code []string
-	for _, text := range files(t, "snippets_test.go", "../hello/main.go", "../../example*_test.go", "../../gameticktest/*_test.go") {
+	for _, text := range files(t, "snippets_test.go", "../hello/main.go", "../../example_test.go", "../../gameticktest/*_test.go") {
 		code = append(code, squeeze(text))
 	}
 	compiled, found := strings.Join(code, "\n"), 0

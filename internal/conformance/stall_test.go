@@ -1,6 +1,6 @@
 //go:build unix
 
-package gametick_test
+package conformance_test
 
 import (
 	"os"

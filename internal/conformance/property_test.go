@@ -1,4 +1,4 @@
-package gametick_test
+package conformance_test
 
 import (
 	"context"

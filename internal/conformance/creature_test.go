@@ -1,4 +1,4 @@
-package gametick_test
+package conformance_test
 
 import (
 	"bytes"
@@ -21,8 +21,8 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// onEachCrew runs a test under synctest, which also fails it if a goroutine is left over.
-func onEachCrew(t *testing.T, workers []int, test func(t *testing.T, workers int)) {
+// withWorkers runs a test under synctest, which also fails it if a goroutine is left over.
+func withWorkers(t *testing.T, workers []int, test func(t *testing.T, workers int)) {
 	for _, n := range workers {
 		t.Run(fmt.Sprint(n, " workers"), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, n) }) })
 	}
@@ -38,7 +38,7 @@ func TestATurnSeesItsIDTickAndSnapshot(t *testing.T) {
 
 func TestDebtIsRepaidInTurns(t *testing.T) {
 	for cost, lost := range map[time.Duration]int{55 * ms: 0, 55*ms + 1: 1, 105 * ms: 10, time.Hour: 90} {
-		onEachCrew(t, []int{0, 2}, func(t *testing.T, workers int) {
+		withWorkers(t, []int{0, 2}, func(t *testing.T, workers int) {
 			r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 5 * ms}})
 			r.add(1, func(t *turn) {
 				if t.Emit(t.Missed()); t.Tick().Game == 0 {
@@ -109,7 +109,7 @@ func TestAFaultRemovesOnlyThatCreatureAndDropsOnlyThatTurnsEvents(t *testing.T) 
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEachCrew(t, c.workers, func(t *testing.T, workers int) {
+			withWorkers(t, c.workers, func(t *testing.T, workers int) {
 				r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second, MaxEvents: 2}})
 				good := func(t *turn) { t.Emit(0); t.Emit(0); assert.NoError(r.t, t.Context().Err()) }
 				r.add(1, good)
@@ -175,7 +175,7 @@ func TestAFaultSparesTheNewOwnerOfTheID(t *testing.T) {
 }
 
 func TestAPanicInOnFaultLosesNoOtherNotice(t *testing.T) {
-	onEachCrew(t, []int{0, 2}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{0, 2}, func(t *testing.T, workers int) {
 		var faults, removed []id
 		l, err := gametick.New(game{}, config{
 			Workers:  workers,
@@ -214,7 +214,7 @@ func TestFaultsAreLoggedAsTextByDefault(t *testing.T) {
 }
 
 func TestMoreHungCreaturesThanWorkersLeaveTheGameRunning(t *testing.T) {
-	onEachCrew(t, []int{1, 2}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{1, 2}, func(t *testing.T, workers int) {
 		r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: 300 * ms}})
 		release := make(chan struct{})
 		for who := range id(10) {
@@ -244,7 +244,7 @@ func TestMoreHungCreaturesThanWorkersLeaveTheGameRunning(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitForATurnLeftBehind(t *testing.T) {
-	onEachCrew(t, []int{1}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{1}, func(t *testing.T, workers int) {
 		r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		r.add(1, func(*turn) { time.Sleep(time.Hour) })
 		r.gameTicks(1)
@@ -258,7 +258,7 @@ func TestCloseDoesNotWaitForATurnLeftBehind(t *testing.T) {
 }
 
 func TestTimeoutIsOnTheSystemClock(t *testing.T) {
-	onEachCrew(t, []int{0, 1}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{0, 1}, func(t *testing.T, workers int) {
 		r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		r.add(1, func(t *turn) { r.spend(time.Hour); time.Sleep(time.Second - 1); t.Emit(0) })
 		r.gameTicks(2)
@@ -268,7 +268,7 @@ func TestTimeoutIsOnTheSystemClock(t *testing.T) {
 }
 
 func TestWorkersShareTheWindowAndRespectItsDeadline(t *testing.T) {
-	onEachCrew(t, []int{1, 2, 4}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{1, 2, 4}, func(t *testing.T, workers int) {
 		r := newSystemRig(t, config{Workers: workers})
 		var running atomic.Int32
 		for who := range id(12 * workers) {
@@ -282,7 +282,7 @@ func TestWorkersShareTheWindowAndRespectItsDeadline(t *testing.T) {
 }
 
 func TestWorkersStartNothingPerTurn(t *testing.T) {
-	onEachCrew(t, []int{2}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{2}, func(t *testing.T, workers int) {
 		l, err := gametick.New(game{}, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		require.NoError(t, err)
 		for who := range id(10_000) {
@@ -293,7 +293,7 @@ func TestWorkersStartNothingPerTurn(t *testing.T) {
 }
 
 func TestATimeoutEndsNoOtherTurnsContext(t *testing.T) {
-	onEachCrew(t, []int{0, 1}, func(t *testing.T, workers int) {
+	withWorkers(t, []int{0, 1}, func(t *testing.T, workers int) {
 		r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		var innocent context.Context
 		r.add(1, func(t *turn) { innocent = t.Context() })

@@ -1,4 +1,4 @@
-package gametick_test
+package main_test
 
 import (
 	"context"
@@ -13,6 +13,24 @@ import (
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/gameticktest"
 )
+
+type (
+	game   = gametick.Game[int, int]
+	loop   = gametick.Loop[int, int]
+	turn   = gametick.Turn[int, int]
+	event  = gametick.Event[int]
+	config = gametick.Config
+	tick   = gametick.Tick
+	task   = gametick.Task
+	id     = gametick.CreatureID
+)
+
+func heapInUse() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
 
 // compare runs two things by turns, so that both meet the same machine. It
 // reports the median time of each for one of its units, and the median ratio.
@@ -92,10 +110,10 @@ func BenchmarkStep(b *testing.B) {
 // The base is a tenth as many creatures.
 func BenchmarkMillion(b *testing.B) {
 	const n = 1_000_000
-	before := liveHeap()
+	before := heapInUse()
 	l, many := crowd(b, game{}, withQuantum, n, idle)
 	many()
-	bytes := float64(liveHeap()-before) / n
+	bytes := float64(heapInUse()-before) / n
 	_, few := crowd(b, game{}, withQuantum, n/10, idle)
 	compare(b, many, n, few, n/10)
 	b.ReportMetric(bytes, "B/creature")
@@ -155,7 +173,7 @@ func BenchmarkWaitingTimers(b *testing.B) {
 	play := func(timers int) func() {
 		l, _ := crowd(b, game{}, config{}, 0, nil)
 		for n := range timers {
-			l.AfterTicks(1<<30+n, do("later", func() {}))
+			l.AfterTicks(1<<30+n, gametick.Do("later", func() error { return nil }))
 		}
 		return func() {
 			for range ticks {
