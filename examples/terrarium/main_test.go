@@ -38,6 +38,11 @@ func TestItPrintsEachGameTickAndAHashThatOnlyTheSeedDecides(t *testing.T) {
 	assert.NotEqual(t, want[20], lines(t, "-ticks 20 -scripts species", time.Hour)[20])
 }
 
+func TestTheHashesNeverChange(t *testing.T) {
+	assert.Equal(t, "hash e8660bf1b864da44", lines(t, "-ticks 20", time.Hour)[20])
+	assert.Equal(t, "hash 6727e9de509b7e7d", lines(t, "-ticks 20 -scripts species", time.Hour)[20])
+}
+
 func TestAnInterruptEndsOnAWholeGameTick(t *testing.T) {
 	got := lines(t, "-pacing classic", 1120*time.Millisecond)
 	require.Len(t, got, 4)
