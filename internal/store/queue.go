@@ -1,0 +1,49 @@
+// Package store has a queue and a map for loads with spikes: growing never
+// copies much at once, and the memory of a spike is let go afterwards.
+// Neither is safe for concurrent use.
+package store
+
+import "slices"
+
+const chunkSize = 32
+
+// A Queue is first in, first out. The zero Queue is empty.
+type Queue[T any] struct {
+	chunks     []*[chunkSize]T
+	head, tail int
+}
+
+// Len returns the number of values.
+func (q *Queue[T]) Len() int { return q.tail - q.head }
+
+// Push adds v at the back.
+func (q *Queue[T]) Push(v T) {
+	if q.tail == len(q.chunks)*chunkSize {
+		q.chunks = append(q.chunks, new([chunkSize]T))
+	}
+	q.chunks[q.tail/chunkSize][q.tail%chunkSize] = v
+	q.tail++
+}
+
+// Front returns the place of the first value, which holds until Pop.
+func (q *Queue[T]) Front() *T { return &q.chunks[q.head/chunkSize][q.head%chunkSize] }
+
+// Pop removes the first value and returns it.
+func (q *Queue[T]) Pop() (v T) {
+	front := q.Front()
+	v, *front = *front, v
+	q.head++
+	return v
+}
+
+// Rewind lets an empty queue use its memory again, and frees what the pushes
+// since the last Rewind came nowhere near needing.
+func (q *Queue[T]) Rewind() {
+	if q.Len() > 0 {
+		return
+	}
+	if used := q.tail/chunkSize + 1; len(q.chunks) > 4*used {
+		q.chunks = slices.Clone(q.chunks[:used])
+	}
+	q.head, q.tail = 0, 0
+}
