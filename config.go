@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"time"
+
+	"github.com/gametick/gametick/internal/roster"
 )
 
 // A Game is what the loop runs. W is its snapshot of the world and E the event
@@ -25,7 +27,8 @@ type Game[W, E any] struct {
 	// Publish runs after the last task, and returns the snapshot for the next
 	// game tick. If it is nil, the snapshot stays.
 	Publish func(Tick) W
-	// Render runs at the start of an engine tick.
+	// Render runs at the start of an engine tick, or on the beat of
+	// [Config.FrameInterval].
 	Render func(Frame[W])
 }
 
@@ -43,26 +46,38 @@ type Config struct {
 	// MaxLag is how late a game tick may start and still be caught up. A later
 	// one gives its lateness up, as [Report.Lost]. 0 means 50 ms.
 	MaxLag time.Duration
+	// FrameInterval, up to 24 hours, gives frames a beat of their own in Clock
+	// time. A frame that is due then comes before the next turn, step or hook: in
+	// the drain, at any speed and while paused. Missed frames are dropped, and
+	// work that waits gets a quarter of the time however slow Render is. 0 means
+	// that a frame starts each engine tick.
+	FrameInterval time.Duration
 	// Pacing spreads the work over the engine ticks. The default is Eager.
 	Pacing Pacing
-	// Precise makes Run wake within microseconds, for a little more CPU. Without
-	// it, and with a core to spare, Run wakes within about a millisecond, or two
-	// where 100 loops or more share timers. It has no effect on fake time or on wasm.
+	// Precise makes Run wake within microseconds on Linux, for a little more CPU.
+	// Other systems have only the Go timer to sleep on, and may wake some hundred
+	// microseconds late. Without it, and with a core to spare, Run wakes within
+	// about a millisecond. It has no effect on fake time or on wasm.
 	Precise bool
 	// Workers is how many goroutines run creatures, up to 1,024. With 0 they
 	// run on the driving goroutine.
 	Workers int
 	// Limits restrain creatures.
 	Limits Limits
-	// Shuffle, unless 0, seeds a fresh creature order for each game tick.
-	// Otherwise creatures go by rising ID.
+	// Owner tells whose Quantum and debt a creature shares. It is asked once for
+	// each creature, on the driving goroutine, before its first turn. The debt is
+	// settled once per game tick, and outlives the creatures until it is repaid.
+	// nil means that each creature has its own.
+	Owner func(CreatureID) uint64
+	// Shuffle, unless 0, seeds a fresh creature order for each game tick. A seed
+	// gives the same orders in every release. Otherwise creatures go by rising ID.
 	Shuffle uint64
 	// InboxSize is how many posted tasks may wait. 0 means 4,096.
 	InboxSize int
 	// Clock is the loop's time. nil means the system clock.
 	Clock Clock
 
-	// OnEngineTick is called after each engine tick. Like the two below, it
+	// OnEngineTick is called after each engine tick. Like the rest below, it
 	// runs on the driving goroutine and may be nil.
 	OnEngineTick func(Report)
 	// OnFault is told of each fault. If it is nil, faults go to log/slog.
@@ -70,6 +85,14 @@ type Config struct {
 	// OnRemove is called once for each creature that was added, when it has
 	// left and its last turn has returned. Free its resources here.
 	OnRemove func(CreatureID)
+
+	// OnVerdict is called for each turn that is lost to debt or times out, in
+	// creature order, before RollUp. Package match records them with it.
+	OnVerdict func(Verdict)
+	// Verdicts is asked in each game tick, before Begin. If impose is true, these
+	// verdicts hold in that game tick and the loop reaches none of its own: a turn
+	// that is said to time out is not even started. Package match replays with it.
+	Verdicts func(game int64) (verdicts []Verdict, impose bool)
 }
 
 // Limits restrain creatures. Only MaxEvents holds by default.
@@ -90,22 +113,9 @@ type Limits struct {
 	MaxEvents int
 }
 
-// Pacing says how a game tick's work is spread over its engine ticks. It never
-// changes the order of the work, nor what comes of it.
-type Pacing int
-
-const (
-	// Eager works until each deadline, so results come soonest.
-	Eager Pacing = iota
-	// Classic gives the first half of the engine ticks equal shares of the
-	// creatures, and the second half equal shares of the tasks.
-	Classic
-	// Smooth learns what creatures and tasks cost, and holds back one that would
-	// make the next frame late if a later engine tick has room. After three
-	// overloaded game ticks in a row it stretches all engine ticks alike, up to
-	// tenfold, and reports that time as lost.
-	Smooth
-)
+func (l Limits) rules() roster.Rules {
+	return roster.Rules{Quantum: l.Quantum, MaxDebt: l.MaxDebt, DebtCap: tenfold(l.MaxDebt)}
+}
 
 const (
 	defaultWindow  = 50 * time.Millisecond
@@ -124,6 +134,7 @@ func (c Config) withDefaults() (Config, error) {
 		within("EngineTicks", c.EngineTicks, maxEngineTicks),
 		within("FirstTick", c.FirstTick, maxFirstTick),
 		notNegative("MaxLag", c.MaxLag),
+		within("FrameInterval", c.FrameInterval, maxPeriod),
 		within("Workers", c.Workers, maxWorkers),
 		notNegative("InboxSize", c.InboxSize),
 		notNegative("Limits.Quantum", c.Limits.Quantum),
@@ -131,7 +142,7 @@ func (c Config) withDefaults() (Config, error) {
 		notNegative("Limits.Timeout", c.Limits.Timeout),
 		notNegative("Limits.MaxEvents", c.Limits.MaxEvents),
 	)
-	if c.Pacing < Eager || c.Pacing > Smooth {
+	if !c.Pacing.valid() {
 		err = errors.Join(err, fmt.Errorf("gametick: Config.Pacing is %d; it must be Eager, Classic or Smooth", c.Pacing))
 	}
 	if v := reflect.ValueOf(c.Clock); v.Kind() == reflect.Pointer && v.IsNil() {
@@ -147,6 +158,9 @@ func (c Config) withDefaults() (Config, error) {
 	c.InboxSize = cmp.Or(c.InboxSize, 4096)
 	c.Limits.MaxDebt = cmp.Or(c.Limits.MaxDebt, tenfold(c.Limits.Quantum))
 	c.Limits.MaxEvents = cmp.Or(c.Limits.MaxEvents, 65_536)
+	if c.OnFault == nil {
+		c.OnFault = logFault
+	}
 	if window := c.Period / time.Duration(c.EngineTicks); window < time.Microsecond {
 		return c, fmt.Errorf("gametick: Config.Period / Config.EngineTicks is %v; an engine tick must be at least 1µs", window)
 	}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
+	"time"
 
-	"github.com/gametick/gametick/internal/crew"
 	"github.com/gametick/gametick/internal/roster"
+	"github.com/gametick/gametick/internal/watchdog"
 )
 
 // ErrDuplicateID is what [Loop.Add] wraps when the ID is taken.
@@ -37,28 +39,91 @@ type Event[E any] struct {
 // A Turn is a creature's view of the game. It is valid until the creature
 // returns, and is not safe for concurrent use.
 type Turn[W, E any] struct {
-	seat crew.Seat[W, Event[E]]
+	// This is all that a creature can reach, and each worker has its own. So a turn
+	// that is left behind keeps it, and shares nothing.
+	id        CreatureID
+	tick      Tick
+	world     W
+	start     time.Duration
+	missed    int
+	allowance time.Duration
+	clock     *timeline
+	slot      *watchdog.Slot // nil without a Timeout
+
+	events          []Event[E]
+	mark, maxEvents int // this turn's events start at mark
+
+	requests                     turnRequests
+	running, watched, leftBehind bool
+}
+
+// turnRequests are what a turn has done besides emitting events.
+type turnRequests struct {
+	any              bool // of the rest is set
+	flooded, metered bool
+	charged          time.Duration
+	sleep            int
 }
 
 // ID returns the ID under which the creature was added.
-func (t *Turn[W, E]) ID() CreatureID { return CreatureID(t.seat.ID) }
+func (t *Turn[W, E]) ID() CreatureID { return t.id }
 
 // Tick returns the present tick. Its Engine depends on timing, so a game that
 // must be repeatable reads only Game.
-func (t *Turn[W, E]) Tick() Tick { return Tick{t.seat.Game, t.seat.Engine} }
+func (t *Turn[W, E]) Tick() Tick { return t.tick }
 
 // World returns the game tick's snapshot, which the creature must not change.
-func (t *Turn[W, E]) World() W { return t.seat.World }
+func (t *Turn[W, E]) World() W { return t.world }
 
 // Emit hands an event to this game tick's RollUp.
-func (t *Turn[W, E]) Emit(e E) { t.seat.Emit(Event[E]{t.ID(), e}) }
+func (t *Turn[W, E]) Emit(e E) {
+	if len(t.events)-t.mark >= t.maxEvents {
+		t.requests.any, t.requests.flooded = true, true
+		return
+	}
+	t.events = append(t.events, Event[E]{t.id, e})
+}
 
 // Missed returns how many turns the creature has lost to debt since its last one.
-func (t *Turn[W, E]) Missed() int { return t.seat.Missed }
+func (t *Turn[W, E]) Missed() int { return t.missed }
 
 // Context returns a context that ends, with the cause [ErrTimeout], if the turn
 // reaches [Limits.Timeout]. Nothing else ends it, not even the turn's return.
-func (t *Turn[W, E]) Context() context.Context { return t.seat.Context() }
+func (t *Turn[W, E]) Context() context.Context {
+	if !t.watched {
+		return context.Background()
+	}
+	return t.slot.Context()
+}
+
+// Sleep gives up the creature's turns in the next n game ticks, or until
+// [Loop.Wake]. Each of them repays a Quantum, and none counts as missed. The last
+// call in a turn holds, and an n below 1 means no sleep.
+func (t *Turn[W, E]) Sleep(n int) { t.requests.any, t.requests.sleep = true, n }
+
+// Charge meters the turn: it is charged the sum of its calls instead of the time
+// it took, so debts come out the same on every machine. A negative d counts as 0.
+// [Limits.Timeout] stays on the system clock.
+func (t *Turn[W, E]) Charge(d time.Duration) {
+	t.requests.any, t.requests.metered = true, true
+	t.requests.charged = roster.Add(t.requests.charged, max(0, d))
+}
+
+// Left returns what this turn can still be charged without losing a later one,
+// or the longest Duration if there is no Quantum. Creatures that share an Owner
+// get equal parts of what it has left, whatever their order.
+//
+// Until the turn calls Charge, Left counts the time that it has taken. So a
+// metered turn calls Charge(0) before it first asks.
+func (t *Turn[W, E]) Left() time.Duration {
+	switch {
+	case t.allowance == math.MaxInt64:
+		return t.allowance
+	case t.requests.metered:
+		return max(0, t.allowance-t.requests.charged)
+	}
+	return max(0, t.allowance-(t.clock.Now()-t.start))
+}
 
 // Add gives c a turn in every game tick, from the next one on. It fails with
 // [ErrDuplicateID] or [ErrClosed], or if c is nil. It is safe for concurrent use.
@@ -66,19 +131,25 @@ func (l *Loop[W, E]) Add(id CreatureID, c Creature[W, E]) error {
 	if c == nil {
 		return fmt.Errorf("gametick: creature %d is nil", id)
 	}
-	err := l.sched.creatures.roster.Add(uint64(id), c)
-	switch {
-	case errors.Is(err, roster.ErrTaken):
-		return fmt.Errorf("%w: %d", ErrDuplicateID, id)
-	case err != nil:
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lifecycle.stage >= refusingAll {
 		return ErrClosed
+	}
+	if !l.roster.Add(uint64(id), c) {
+		return fmt.Errorf("%w: %d", ErrDuplicateID, id)
 	}
 	return nil
 }
 
 // Remove takes a creature out from the next game tick on, and frees its ID at
 // once. It ignores an unknown ID. It is safe for concurrent use.
-func (l *Loop[W, E]) Remove(id CreatureID) { l.sched.creatures.roster.Remove(uint64(id)) }
+func (l *Loop[W, E]) Remove(id CreatureID) { l.roster.Remove(uint64(id)) }
+
+// Wake gives a sleeping creature a turn in the next game tick, even if it goes to
+// sleep only later in this one. It ignores an unknown ID. It is safe for
+// concurrent use.
+func (l *Loop[W, E]) Wake(id CreatureID) { l.roster.Wake(uint64(id)) }
 
 // A Fault tells that a creature was removed, or has begun to lose turns to debt.
 type Fault struct {
@@ -106,24 +177,18 @@ func (e *PanicError) Error() string {
 	return fmt.Sprintf("gametick: the creature panicked: %v", e.Value)
 }
 
-// explain turns a mishap into a Fault's Err.
-func explain(m crew.Mishap) error {
-	err := m.Err
-	if m.Stack != nil {
-		err = &PanicError{m.Panic, m.Stack}
-	}
-	blame := func(applies bool, reason error) {
-		switch {
-		case applies && err == nil:
-			err = reason
-		case applies:
-			err = fmt.Errorf("%w: %w", reason, err)
-		}
-	}
-	blame(m.InDebt, ErrInDebt)
-	blame(m.Flooded, ErrTooManyEvents)
-	blame(m.TimedOut, ErrTimeout)
+// Unwrap returns Value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
 	return err
+}
+
+// because puts the loop's reason for a fault in front of the turn's own error.
+func because(reason, err error) error {
+	if err == nil {
+		return reason
+	}
+	return fmt.Errorf("%w: %w", reason, err)
 }
 
 // logFault keeps what a creature wrote in attributes, which slog quotes.

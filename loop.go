@@ -3,14 +3,14 @@ package gametick
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
-	"runtime/trace"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"github.com/gametick/gametick/internal/cache"
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
+	"github.com/gametick/gametick/internal/roster"
 )
 
 var (
@@ -18,6 +18,9 @@ var (
 	ErrBusy = errors.New("gametick: another driver is running")
 	// ErrClosed is what drivers, Add and Post return after Close.
 	ErrClosed = errors.New("gametick: the loop is closed")
+	// ErrHorizon is what EngineTick and GameTick wrap when [Loop.SetHorizon]
+	// forbids the next game tick.
+	ErrHorizon = errors.New("gametick: the next game tick is above the horizon")
 )
 
 // A Loop runs a game. Make one with [New].
@@ -26,31 +29,61 @@ var (
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
 // inside any callback, and never waits for the loop.
 type Loop[W, E any] struct {
-	// With many loops in a process each wakes to a cold cache. So the parts lie
-	// in one block, and what every engine tick uses lies in one run of it, from the
-	// end of the history to the start of the crew, which a waking loop prefetches.
-	history history
+	cfg     Config
+	render  func(Frame[W])
 	clock   timeline
-	play    playback[W]
+	gate    pace.Gate
+	roster  *roster.Roster[Turn[W, E]]
+	history history
 
-	engineTicks  int
-	pacing       Pacing
-	onEngineTick func(Report)
-	busy, closed atomic.Bool
+	// mu guards what other goroutines share with the driver. It is never held
+	// while the game's code runs, nor for work that grows with the game.
+	mu                sync.Mutex
+	tick              Tick // the one that started last; only the driver writes it
+	grid              grid.Grid
+	deadline          time.Duration // of the engine tick; a pause leaves it where it was
+	prev, cur, latest W
+	controls          controls
+	inbox             inbox
+	lifecycle         lifecycle
 
-	// An engine tick stays open across driver calls after an error, a panic or
-	// a spent budget.
-	open, framed bool
-	renderTime   time.Duration
-	before       progress // the game tick's, when the engine tick opened
+	// These belong to the driver.
+	sched   scheduler[W, E]
+	current engineTick
+	load    gameTickLoad
+	beat    *grid.Beat // nil without a FrameInterval
+	host    pace.Host
+	smooth  pace.Smooth
+	spare   spareTime
 
-	load pace.Load     // of the game tick so far
-	late time.Duration // its worst
-
-	background background
-	sched      scheduler[W, E]
-	smooth     pace.Smooth
+	idleFrames frameTotals // since the last engine tick ended
 }
+
+// An engineTick is the one that started last. It stays open across driver calls
+// after an error, a panic or a spent budget.
+type engineTick struct {
+	grid.Entry
+	open      bool
+	stretched time.Duration
+	before    progress    // the game tick's, when the engine tick started
+	frames    frameTotals // since the last engine tick ended
+	ownFrames int         // of those, the ones since this one started
+}
+
+// A call is what a driver asks of an engine tick.
+type call struct {
+	ctx    context.Context
+	mode   startMode
+	budget time.Duration // the time from which nothing may start; only Poll has one
+}
+
+type startMode int
+
+const (
+	whenDue     startMode = iota
+	forced                // even if it is early or the game is paused
+	forcedDrain           // straight to the drain, with no frames
+)
 
 // New returns a loop that stands before its first game tick; its time starts
 // with the first driver call. The error names each field of cfg that is wrong.
@@ -59,18 +92,73 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop[W, E]{engineTicks: cfg.EngineTicks, pacing: cfg.Pacing, onEngineTick: cfg.OnEngineTick}
-	l.clock.init(cfg.Clock, cfg.Precise, cfg.MaxLag)
-	l.play = playback[W]{
-		clock: &l.clock, gate: &l.sched.gate, speed: 1,
-		grid:   grid.New(cfg.Period, cfg.EngineTicks, cfg.MaxLag),
-		frame:  Frame[W]{Tick: Tick{Game: cfg.FirstTick}, Prev: game.Initial, Cur: game.Initial},
-		latest: game.Initial,
+	l := &Loop[W, E]{
+		cfg:      cfg,
+		render:   game.Render,
+		roster:   roster.New[Turn[W, E]](cfg.Limits.rules(), cfg.Shuffle, cfg.FirstTick),
+		tick:     Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1},
+		grid:     grid.New(cfg.Period, cfg.EngineTicks),
+		prev:     game.Initial,
+		cur:      game.Initial,
+		latest:   game.Initial,
+		controls: controls{speed: 1, horizon: math.MaxInt64},
 	}
-	l.sched.init(game, cfg, &l.clock, l.play.publish)
-	l.background.clock = &l.clock.Clock
-	l.clock.state = cache.Between(&l.history.present.len, &l.sched.creatures.crew.Tally)
+	l.lifecycle.released.L = &l.mu
+	l.clock.init(cfg.Clock, cfg.Precise)
+	l.sched.init(game, &l.cfg, &l.clock, &l.gate, l.roster)
+	l.spare.init(&l.clock)
 	return l, nil
+}
+
+// engineTick is one engine tick from top to bottom: frame, skip, work, drain.
+// It starts the next one, or goes on with the one that is open.
+//
+// It returns early for an error or a spent budget. If there is nothing to do for
+// now, idleUntil says when to call again; otherwise that is 0.
+func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
+	if !l.current.open {
+		if due, started := l.startEngineTick(c); !started {
+			return due, nil
+		}
+		// The frame comes first, unless frames have a beat of their own.
+		if l.beat == nil && c.mode != forcedDrain {
+			l.drawFrame(c)
+			// A slow frame may have used up this window, and later ones. Skip those.
+			l.skipMissedWindows()
+		}
+	}
+
+	// Work until the deadline. The last engine tick has none: that is the drain.
+	for over := false; !over; {
+		l.drawFrameIfDue(c)
+		if l.sched.phase == PhaseDone {
+			break
+		}
+		deadline := l.openGate(c)
+		if err := l.work(c); err != nil {
+			return 0, err
+		}
+		switch now := l.sched.now; {
+		case l.sched.phase == PhaseDone:
+		case now >= deadline:
+			over = true
+		case now >= c.budget:
+			return 0, nil
+		case !l.gate.Open(now): // for a frame, or because a control has changed
+		default: // there is time, but the pacing has stopped the work
+			if idleUntil, over = l.pace(c); idleUntil > 0 {
+				return idleUntil, nil
+			}
+		}
+	}
+
+	if l.draining() {
+		if done, idleUntil, err := l.runStarved(c); !done {
+			return idleUntil, err
+		}
+	}
+	l.endEngineTick()
+	return 0, nil
 }
 
 // Run drives the game in real time, until a step fails or ctx ends.
@@ -83,8 +171,12 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 		return err
 	}
 	defer l.release()
-	defer l.clock.alarm.Open(ctx)()
-	err := l.keepTime(ctx)
+	var err error
+	for err == nil && ctx.Err() == nil {
+		var idleUntil time.Duration
+		idleUntil, err = l.advance(call{ctx, whenDue, grid.Never})
+		l.clock.wait(ctx, idleUntil)
+	}
 	if ctx.Err() == nil {
 		return err
 	}
@@ -94,41 +186,56 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 	return errors.Join(context.Cause(ctx), err)
 }
 
-// keepTime works and waits by turns, until a step fails or ctx ends.
-func (l *Loop[W, E]) keepTime(ctx context.Context) error {
-	for l.clock.alarm.Clear(); ctx.Err() == nil; l.clock.alarm.Clear() {
-		idle, due, err := l.advance(ctx, grid.Never)
-		if err != nil {
-			return err
-		}
-		if idle {
-			l.clock.wait(due)
-			l.history.prefetch()
-		}
-		l.clock.breath.Take()
-	}
-	return nil
-}
-
 // Poll drives the game for a host that owns the main loop. It runs the engine
-// ticks that are due, then background tasks, and never sleeps. Once budget is
+// ticks that are due, then spare-time work, and never sleeps. Once budget is
 // spent it starts nothing more, even in the drain, and the next call goes on
 // from there. So a budget of 0 does nothing.
+//
+// The time between regular calls is not lateness, so a host that calls at a
+// steady rate loses no game time to it.
 func (l *Loop[W, E]) Poll(budget time.Duration) error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
 	defer l.release()
+	if budget <= 0 {
+		return nil
+	}
 	now := l.clock.Now()
-	for until := now + min(budget, maxDuration); now < until; now = l.clock.Now() {
-		if !l.open && math.IsInf(l.Speed(), 1) && l.clock.stuck() {
+	left := l.host.Enter(now, budget)
+	defer func() { l.host.Leave(l.clock.Now()) }()
+	if l.beat != nil {
+		l.beat.Away(left, now)
+	}
+	for c := (call{context.Background(), whenDue, now + min(budget, maxDuration)}); now < c.budget; now = l.clock.Now() {
+		if !l.current.open && math.IsInf(l.Speed(), 1) && l.clock.stuck() {
 			break
 		}
-		if idle, _, err := l.advance(context.Background(), until); idle || err != nil {
+		if idleUntil, err := l.advance(c); idleUntil > 0 || err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// advance does the most urgent thing that Run or Poll has to do: an engine tick,
+// a frame, or spare-time work. If there is none, it returns when there will be.
+func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
+	l.clock.forgetWakeUp()
+	l.stopCancelled()
+	if idleUntil, err = l.engineTick(c); idleUntil == 0 || l.drawFrameIfDue(c) {
+		return 0, err
+	}
+	if worked, err := l.useSpareTime(c, idleUntil); worked {
+		return 0, err
+	}
+	if l.beat != nil && !l.current.open {
+		l.beat.Idle()
+		if l.drawFrameIfDue(c) {
+			return 0, nil
+		}
+	}
+	return min(idleUntil, max(1, l.nextFrame(c))), nil
 }
 
 // EngineTick runs the next engine tick now, even if it is early or the game is
@@ -140,7 +247,10 @@ func (l *Loop[W, E]) EngineTick() (Report, error) {
 		return Report{}, err
 	}
 	defer l.release()
-	err := l.force()
+	err := l.forceEngineTick()
+	if errors.Is(err, ErrHorizon) && !l.inProgress() {
+		return Report{}, err
+	}
 	return l.report(), err
 }
 
@@ -151,192 +261,139 @@ func (l *Loop[W, E]) GameTick() error {
 	}
 	defer l.release()
 	for {
-		if err := l.force(); err != nil || !l.inProgress() {
+		if err := l.forceEngineTick(); err != nil || !l.inProgress() {
 			return err
 		}
 	}
 }
 
-// Close refuses further posts, finishes the game tick in progress as a cancelled
-// Run does, runs one more if posts are waiting, and removes every creature. It
-// returns the step errors that it met. Cancel Run and wait for it first.
-//
-// A loop that nobody drives holds no goroutine, so Close is optional. Calling it
-// again returns nil, and gives OnRemove the timed-out turns that have returned since.
-func (l *Loop[W, E]) Close() error {
-	if !l.busy.CompareAndSwap(false, true) {
-		if l.closed.Load() {
-			return nil
-		}
-		return ErrBusy
+func (l *Loop[W, E]) forceEngineTick() error {
+	c := call{context.Background(), forced, grid.Never}
+	if l.current.open && l.clock.Now() >= l.openGate(c) {
+		l.endEngineTick()
 	}
-	defer l.release()
-	l.sched.tasks.posts.Close()
-	errs := l.finish()
-	if l.sched.tasks.posts.Len() > 0 {
-		l.begin(hurried)
-		errs = append(errs, l.finish()...)
+	idleUntil, err := l.engineTick(c)
+	if idleUntil > 0 { // nothing else keeps a forced engine tick from starting
+		l.drawFrameIfDue(c)
+		return fmt.Errorf("%w: game tick %d cannot start", ErrHorizon, l.tick.Game+1)
 	}
-	l.sched.tasks.timers.Close()
-	l.background.rota.Close()
-	defer l.closed.Store(true)
-	l.sched.creatures.close()
-	return errors.Join(errs...)
+	return err
 }
 
-func (l *Loop[W, E]) acquire() error {
-	free := l.busy.CompareAndSwap(false, true)
-	switch {
-	case l.closed.Load():
-		if free {
-			l.busy.Store(false)
-		}
-		return ErrClosed
-	case !free:
-		return ErrBusy
+// startEngineTick moves on to the next engine tick, or returns when that is due.
+// It is the one place that admits a game tick.
+func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.clock.Now()
+	if l.atHorizon() {
+		return grid.Never, false
 	}
-	return nil
+	if c.mode != whenDue {
+		l.grid.Freeze(now, false) // until the driver returns
+	}
+	due = l.grid.Due(l.tick.Engine, now)
+	if c.mode == whenDue && due > now && (l.grid.Frozen() || !l.controls.unlimited()) {
+		return due, false
+	}
+
+	// The time between a host's regular calls is not lateness.
+	maxLag := roster.Add(l.cfg.MaxLag, l.supply(c).Gap)
+	var entry grid.Entry
+	if c.mode == forcedDrain {
+		l.tick.Engine, entry = l.grid.EnterDrain(l.tick.Engine, now, maxLag)
+	} else {
+		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.stretch())
+	}
+	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
+	l.current = engineTick{Entry: entry, open: true, frames: l.idleFrames}
+	l.idleFrames = frameTotals{}
+	if entry.First {
+		l.startGameTick(now, maxLag)
+	}
+	l.current.before = l.sched.progress()
+	l.load.late = max(l.load.late, entry.Lost)
+	if c.mode != forcedDrain {
+		l.load.late = max(l.load.late, entry.Late+l.grid.Window()*time.Duration(entry.Skipped))
+	}
+	return 0, true
 }
 
-func (l *Loop[W, E]) release() {
-	l.play.settle(0)
-	l.busy.Store(false)
+// startGameTick fixes who and what is in a new game tick. It needs l.mu, and so
+// it runs none of the game's code and leaves all real work to the scheduler.
+func (l *Loop[W, E]) startGameTick(now, maxLag time.Duration) {
+	l.tick.Game++
+	l.prev, l.cur = l.cur, l.latest
+	l.current.stretched = l.grid.Stretched()
+	l.load = gameTickLoad{Load: pace.Load{MaxLag: maxLag}, started: l.grid.Running(now)}
+	l.spare.startRound(l.inbox.backgroundCost)
+	l.roster.Commit()
+	l.sched.start(&l.inbox.posts, l.inbox.timers.Take(l.tick.Game))
 }
 
-// advance does the next thing that Run or Poll has to do, starting nothing from
-// until on. If there is none, it tells when the next engine tick is due.
-func (l *Loop[W, E]) advance(ctx context.Context, until time.Duration) (idle bool, due time.Duration, err error) {
-	if !l.open {
-		due = l.begin(ifDue)
-	}
-	if l.open {
-		return false, due, l.work(ctx, until)
-	}
-	if due == grid.Never || l.background.rota.Len() == 0 || l.clock.stuck() {
-		return true, due, nil
-	}
-	room := grid.Never
-	if l.pacing == Smooth {
-		room = due - l.clock.Now()
-	}
-	stepped, err := l.background.fill(l.sched.tick, room)
-	return !stepped, due, err
+// skipMissedWindows moves on to the first engine tick whose deadline is not
+// behind the present, without a second frame. It never passes the drain.
+func (l *Loop[W, E]) skipMissedWindows() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.clock.Now()
+	missed := l.grid.Overrun(l.tick.Engine, now)
+	l.tick.Engine += missed
+	l.current.Skipped += missed
+	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
 }
 
-// force runs an engine tick now.
-func (l *Loop[W, E]) force() error {
-	if l.open && l.clock.Now() >= l.sched.gate.Deadline() {
-		l.end()
-	}
-	if !l.open {
-		l.begin(atOnce)
-	}
-	return l.work(context.Background(), grid.Never)
-}
-
-// finish ends the game tick in progress in a hurry, and returns its step errors.
-func (l *Loop[W, E]) finish() (errs []error) {
-	for l.inProgress() {
-		if l.open && !l.draining() {
-			l.end()
-		}
-		if !l.open {
-			l.begin(hurried)
-		}
-		l.background.forgive()
-		if err := l.work(context.Background(), grid.Never); err != nil {
-			errs = append(errs, err)
-		}
-	}
-	return errs
-}
-
-func (l *Loop[W, E]) draining() bool   { return l.sched.tick.Engine == l.engineTicks-1 }
-func (l *Loop[W, E]) inProgress() bool { return l.open || !l.draining() }
-
-// begin opens an engine tick and renders its frame, or returns when one is due.
-func (l *Loop[W, E]) begin(c cue) (due time.Duration) {
-	at, ok := l.play.enter(c, l.stretch, l.sched.start)
-	if !ok {
-		return at
-	}
-	slot := &l.play.slot
-	if slot.First {
-		l.load, l.late = pace.Load{}, 0
-		l.background.startRound()
-	}
-	l.open, l.framed, l.renderTime, l.before = true, c != hurried, 0, l.sched.progress()
-	l.sched.tick.Engine = l.play.frame.Tick.Engine
-	l.late = max(l.late, slot.Lost)
-	if l.framed {
-		l.late = max(l.late, slot.Late+slot.window*time.Duration(slot.Skipped))
-		if l.sched.game.Render != nil {
-			l.render(at)
-		}
-	}
-	return at
-}
-
-func (l *Loop[W, E]) render(start time.Duration) {
-	if trace.IsEnabled() {
-		defer trace.StartRegion(context.Background(), "render").End()
-	}
-	defer func() {
-		l.renderTime = l.play.overrun() - start
-		l.sched.tick.Engine = l.play.frame.Tick.Engine
-	}()
-	l.sched.game.Render(l.play.frameAt(l.play.slot.alpha))
-}
-
-// work goes on with the open engine tick, and ends it unless a step fails or
-// until comes first.
-func (l *Loop[W, E]) work(ctx context.Context, until time.Duration) error {
-	s := &l.sched
-	s.gate.Budget, s.gate.Plan = until, l.plan()
-	if err := s.work(); err != nil {
-		return err
-	}
-	if s.phase != PhaseDone && s.at >= until && s.at < s.gate.Deadline() {
-		return nil
-	}
+// openGate sets how far work may go from now, and returns the deadline.
+func (l *Loop[W, E]) openGate(c call) (deadline time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	limit := pace.Limit{Deadline: l.deadline, Break: min(c.budget, l.nextFrame(c))}
 	if l.draining() {
-		if done, err := l.background.repay(ctx, s.tick, until); !done {
-			return err
-		}
+		limit.Deadline = grid.Never
 	}
-	l.end()
-	return nil
+	l.gate.Set(l.paced(c, limit))
+	return limit.Deadline
 }
 
-func (l *Loop[W, E]) stretch(period time.Duration) float64 {
-	if l.pacing != Smooth {
-		return 1
-	}
-	return l.smooth.Stretch(period, l.engineTicks)
+// work lets the scheduler work while the gate is open, and shows other
+// goroutines the result.
+func (l *Loop[W, E]) work(c call) error {
+	err := l.sched.work(l.tick)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latest = l.sched.world
+	l.aimAlpha(c, l.sched.now)
+	return err
 }
 
-func (l *Loop[W, E]) plan() pace.Plan {
-	engine, all := l.sched.tick.Engine, l.engineTicks
-	switch {
-	case l.draining() || l.pacing == Eager:
-		return pace.Plan{}
-	case l.pacing == Classic:
-		return pace.Classic(engine, all)
-	}
-	return l.smooth.Plan(l.clock.Now(), l.sched.progress().time, l.play.slot.window, all-1-engine)
-}
-
-// end closes the open engine tick, and the game tick with it if that was the drain.
-func (l *Loop[W, E]) end() {
-	l.open = false
-	l.book()
+// endEngineTick closes the engine tick, and after the drain the game tick too.
+func (l *Loop[W, E]) endEngineTick() {
+	l.mu.Lock()
+	l.current.open = false
+	l.load.Period = l.grid.Period()
 	if l.draining() {
-		if l.pacing == Smooth {
-			l.smooth.Record(l.load)
-		}
-		l.play.settle(1)
+		l.controls.steps = max(0, l.controls.steps-1)
+		l.freezeIfPaused()
 	}
-	if l.onEngineTick != nil {
-		l.onEngineTick(l.report())
+	l.mu.Unlock()
+	l.recordEngineTick()
+	if l.draining() {
+		l.spare.longest = namedTime{}
+		if l.cfg.Pacing == Smooth {
+			l.smooth.Record(l.load.Load)
+		}
+	}
+	if l.cfg.OnEngineTick != nil {
+		l.cfg.OnEngineTick(l.report())
 	}
 }
+
+// draining reports whether the engine tick that started last is a drain.
+func (l *Loop[W, E]) draining() bool { return l.tick.Engine == l.cfg.EngineTicks-1 }
+
+// inProgress reports whether a game tick has started and not ended.
+func (l *Loop[W, E]) inProgress() bool { return l.current.open || !l.draining() }
+
+// atHorizon reports whether the next engine tick would start a game tick that
+// SetHorizon forbids. It needs l.mu.
+func (l *Loop[W, E]) atHorizon() bool { return l.draining() && l.tick.Game >= l.controls.horizon }

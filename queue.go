@@ -1,237 +1,346 @@
 package gametick
 
 import (
-	"context"
 	"fmt"
-	"runtime/trace"
 	"time"
 
-	"github.com/gametick/gametick/internal/crew"
-	"github.com/gametick/gametick/internal/inbox"
-	"github.com/gametick/gametick/internal/mono"
+	"github.com/gametick/gametick/internal/merge"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
-	"github.com/gametick/gametick/internal/watch"
+	"github.com/gametick/gametick/internal/store"
+	"github.com/gametick/gametick/internal/timers"
 )
+
+// batchSize is how many small things the loop does between two looks at the clock.
+const batchSize = 256
 
 // The creatureQueue gives each creature its turn, and tells the game of those
 // that fault or leave. Every notice is taken off its list before it is given,
 // so a callback that panics neither repeats one nor loses the rest.
 type creatureQueue[W, E any] struct {
-	roster   roster.Roster[Turn[W, E]]
-	linedUp  bool
-	faults   int // in this game tick
-	crew     crew.Crew[Turn[W, E], W, Event[E]]
-	gate     *pace.Gate
-	clock    *mono.Clock
-	shuffle  uint64
-	onFault  func(Fault)
-	onRemove func(CreatureID)
-	gone     []uint64 // for OnRemove
-	told     int      // how many of gone it has heard of
+	cfg     *Config
+	clock   *timeline
+	gate    *pace.Gate
+	roster  *roster.Roster[Turn[W, E]]
+	ownerOf func(uint64) uint64
+	pool    pool[W, E]
+	events  merge.Merger[Event[E]]
+	removed store.Queue[uint64] // for OnRemove
+
+	// Of this game tick.
+	linedUp bool
+	faults  int
+	trend   pace.Trend
 }
 
-func (q *creatureQueue[W, E]) init(cfg Config, clock *timeline, gate *pace.Gate) {
-	q.gate, q.clock, q.shuffle, q.onFault, q.onRemove = gate, &clock.Clock, cfg.Shuffle, cfg.OnFault, cfg.OnRemove
-	if q.onFault == nil {
-		q.onFault = logFault
+func (q *creatureQueue[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate, members *roster.Roster[Turn[W, E]]) {
+	q.cfg, q.clock, q.gate, q.roster = cfg, clock, gate, members
+	if cfg.Owner != nil {
+		q.ownerOf = func(id uint64) uint64 { return cfg.Owner(CreatureID(id)) }
 	}
-	rules := crew.Config{
-		Workers: cfg.Workers, Learn: cfg.Pacing == Smooth, Gate: gate, Clock: q.clock,
-		Quantum: cfg.Limits.Quantum, MaxDebt: cfg.Limits.MaxDebt, DebtCap: tenfold(cfg.Limits.MaxDebt),
-		MaxEvents: cfg.Limits.MaxEvents,
-	}
-	if cfg.Limits.Timeout > 0 {
-		system := q.clock
-		if clock.injected != nil {
-			system = new(mono.Clock)
-			system.Init(time.Now(), nil)
-			rules.System = system
-		}
-		rules.Dog = watch.New(cfg.Limits.Timeout, ErrTimeout, system.Now)
-	}
-	q.crew.Init(rules, func() (*Turn[W, E], *crew.Seat[W, Event[E]]) {
-		t := &Turn[W, E]{}
-		return t, &t.seat
-	})
+	q.pool.init(cfg, clock, gate)
 }
 
-// start fixes the roster of a new game tick.
 func (q *creatureQueue[W, E]) start() {
-	q.roster.Fix()
-	q.linedUp, q.faults, q.crew.Tally = false, 0, crew.Tally{}
+	q.linedUp, q.faults, q.trend = false, 0, pace.Trend{}
+	q.removed.Rewind()
+	q.pool.start()
 }
 
-// deserted reports whether no creature has ever been in the game.
-func (q *creatureQueue[W, E]) deserted() bool { return q.roster.Unused() }
-
-// lineUp lets creatures come and go, and reports whether there is time for more.
-func (q *creatureQueue[W, E]) lineUp(game int64, world W) bool {
+// lineUp lets creatures come, go and wake, and reports whether that is done.
+func (q *creatureQueue[W, E]) lineUp(game int64) bool {
 	if !q.linedUp {
-		q.linedUp = true
-		q.gone = q.roster.Settle(q.crew.Returned(q.gone))
-		q.crew.Start(q.roster.Lineup(q.shuffle, game), game, world)
+		q.pool.takeReturned(&q.removed)
+		update := func() bool { return q.events.Release() && q.roster.Update(game, q.ownerOf, &q.removed) }
+		if q.linedUp = inBatches(q.clock, q.gate, update); !q.linedUp {
+			return false
+		}
+		q.pool.setLineup(q.roster.Lineup(), game)
 	}
-	for q.gate.Open(q.clock.Now()) {
-		if !q.seeOff() {
+	return q.notify()
+}
+
+// run gives the turns that the gate admits, and reports whether all are given.
+func (q *creatureQueue[W, E]) run(tick Tick, world W) bool {
+	all := len(q.roster.Lineup())
+	end := q.gate.Creatures.Of(all)
+	for more := q.notify(); more; {
+		more = q.takeTurns(tick, world, end)
+		if !q.notify() {
+			return false
+		}
+		if q.pool.done() == all {
+			q.pool.finish(&q.events)
 			return true
 		}
 	}
 	return false
 }
 
-// run gives the turns that the gate admits, and reports whether all are given.
-func (q *creatureQueue[W, E]) run(tick Tick) bool {
-	all := q.crew.Lineup().Len()
-	end := q.gate.Plan.Creatures(all)
-	for more := true; q.tell(tick.Game); more = len(q.crew.Mishaps) > 0 {
-		if !more || q.crew.Done() >= end {
-			return q.crew.Done() == all
-		}
-		q.crew.Run(tick.Engine, end)
-	}
-	return false
-}
-
-// tell deals with the crew's mishaps while the driver's budget lasts, and reports
-// whether the game has heard of them all.
-func (q *creatureQueue[W, E]) tell(game int64) bool {
-	for len(q.gone) > 0 || len(q.crew.Mishaps) > 0 {
-		if q.clock.Now() >= q.gate.Budget {
-			return false
-		}
-		if q.seeOff() || len(q.crew.Mishaps) == 0 {
-			continue
-		}
-		m := q.crew.TakeMishap()
-		member := q.crew.Lineup().At(m.Place)
-		if !m.InDebt {
-			q.roster.Evict(member)
-			if !m.LeftBehind {
-				q.gone = append(q.gone, member.ID)
-			}
-		}
-		q.faults++
-		q.onFault(Fault{CreatureID(member.ID), Tick{game, m.Engine}, explain(m), !m.InDebt})
-	}
-	return true
-}
-
-// seeOff tells of one creature that has gone, and reports whether there was one.
-func (q *creatureQueue[W, E]) seeOff() bool {
-	if q.told == len(q.gone) || q.onRemove == nil {
-		q.gone, q.told = q.gone[:0], 0
+// takeTurns lets the pool work up to place end, and reports whether it got anywhere.
+func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
+	q.roster.Lend(tick.Game)
+	defer func() { q.roster.Return(q.pool.tally.slept) }()
+	if !inBatches(q.clock, q.gate, func() bool { return q.pool.prepare(tick.Game) }) {
 		return false
 	}
-	q.told++
-	q.onRemove(CreatureID(q.gone[q.told-1]))
+	start, expected := q.clock.Now(), q.pool.tally.expected
+	if q.pool.done() >= end || !q.gate.Admits(start, q.pool.nextCost()) {
+		return false
+	}
+	q.pool.run(tick, world, end)
+	q.trend.Add(q.pool.tally.expected-expected, q.clock.Now()-start)
 	return true
 }
 
-// close removes every creature. Called again, it tells of the turns left behind
+// notify reports removals and faults, and returns whether none is left. The first
+// of them belongs to the turn before it, so the deadline stops only those that
+// would start after some time has passed.
+func (q *creatureQueue[W, E]) notify() bool {
+	if q.cfg.OnRemove == nil {
+		q.removed = store.Queue[uint64]{}
+	}
+	for first := time.Duration(-1); q.removed.Len() > 0 || len(q.pool.outcomes) > 0; {
+		now := q.clock.Now()
+		if first < 0 {
+			first = now
+		}
+		switch {
+		case now >= q.gate.Break || now > first && !q.gate.Open(now):
+			return false
+		case q.removed.Len() > 0:
+			q.notifyRemoved()
+		default:
+			q.report(q.pool.takeOutcome())
+		}
+	}
+	return true
+}
+
+func (q *creatureQueue[W, E]) notifyRemoved() {
+	if id := q.removed.Pop(); q.cfg.OnRemove != nil {
+		q.cfg.OnRemove(CreatureID(id))
+	}
+}
+
+// report acts on a turn that was lost or went wrong.
+func (q *creatureQueue[W, E]) report(o outcome) {
+	m := q.roster.Lineup()[o.place]
+	if o.suspect {
+		m.Suspect = true
+		if m.Owner != nil {
+			m.Owner.Suspect = true
+		}
+	}
+	if o.fault.Removed {
+		q.roster.Evict(m)
+		if !o.leftBehind {
+			q.removed.Push(m.ID)
+		}
+	}
+	if o.fault.Err != nil {
+		q.faults++
+		defer q.cfg.OnFault(o.fault) // also if OnVerdict panics
+	}
+	if (o.lost || o.timedOut) && q.cfg.OnVerdict != nil {
+		q.cfg.OnVerdict(Verdict{ID: o.fault.ID, TimedOut: o.timedOut})
+	}
+}
+
+// close removes every creature. Called again, it reports the turns left behind
 // that have returned since.
 func (q *creatureQueue[W, E]) close() {
-	q.crew.Start(roster.Lineup[Turn[W, E]]{}, 0, *new(W))
-	q.gone = q.roster.Close(q.crew.Returned(q.gone))
-	for more := true; more; {
-		more = q.seeOff()
+	q.pool.close()
+	q.events = merge.Merger[Event[E]]{}
+	q.pool.takeReturned(&q.removed)
+	q.roster.Close(&q.removed)
+	for q.removed.Len() > 0 {
+		q.notifyRemoved()
 	}
+	q.removed = store.Queue[uint64]{}
 }
 
 // The taskQueue runs a game tick's tasks, first in, first out.
 type taskQueue struct {
-	jobs  []job
-	head  int
-	costs *pace.Book // nil unless the pacing needs them
+	stepper stepper
+	costs   *pace.CostTable // nil unless the pacing needs them
 
-	// Of this game tick.
-	steps     int
-	costliest string
-	cost      time.Duration
+	// These are yet to be taken into jobs, in this order.
+	posts    store.Queue[Task]
+	due      timers.Due[*scheduled]
+	rolledUp []Task
 
-	timers inbox.Timers[job]
-	posts  inbox.Posts[job]
-	gate   *pace.Gate
-	clock  *mono.Clock
-
-	spent time.Duration // on the job at the head, before from
-	from  time.Duration // when work on it was taken up; negative if it is not being worked on
+	jobs  store.Queue[queued]
+	tally taskTally
 }
 
-// start takes in the posts and timers of a new game tick.
-func (q *taskQueue) start() {
-	q.jobs = q.timers.Advance(q.posts.Take(q.jobs[:0]))
-	q.head, q.steps, q.costliest, q.cost = 0, 0, "", 0
-	if q.costs != nil {
-		q.costs.Turn()
+// A taskTally is what the task queue has done in a game tick.
+type taskTally struct {
+	queued, finished, steps int
+	costliest, longestStep  namedTime
+	nextRolledUp            int // the index of rolledUp[0] in what RollUp returned
+
+	head    struct{ took, expected time.Duration } // of the steps so far of the job at the front
+	left    pace.Estimate                          // of the unfinished jobs, whole
+	unknown int                                    // how many of those have no estimate
+	trend   pace.Trend
+}
+
+// A queued is a task in the queue: a job of its own, or a timer or a Spread.
+type queued struct {
+	job
+	scheduled *scheduled
+	estimate  pace.Estimate
+	unknown   bool
+}
+
+func (q *taskQueue) init(clock *timeline, gate *pace.Gate, learn bool) {
+	q.stepper.init(clock, gate)
+	if learn {
+		q.costs = &pace.CostTable{}
 	}
 }
 
-// seal adds RollUp's tasks. A zero one is reported, and the others still run.
-func (q *taskQueue) seal(tick Tick, tasks []Task) (err error) {
-	for i, t := range tasks {
-		if !t.zero() {
-			q.jobs = append(q.jobs, job{Task: t})
-		} else if err == nil {
-			err = &TaskError{fmt.Sprintf("RollUp[%d]", i), tick, errZeroTask}
+// start takes the posts, leaving an empty queue in their place, and the timers.
+func (q *taskQueue) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
+	q.posts.Rewind()
+	q.jobs.Rewind()
+	q.posts, *posts = *posts, q.posts
+	q.due, q.tally = due, taskTally{queued: q.jobs.Len()}
+	if q.costs != nil {
+		q.costs.NextGameTick()
+	}
+}
+
+// takeIn queues a batch of the posts and timers, and reports whether none is left.
+func (q *taskQueue) takeIn() (done bool) {
+	for range batchSize {
+		if q.posts.Len() > 0 {
+			q.push(queued{job: job{Task: q.posts.Pop()}})
+		} else if s, ok := q.due.Next(); ok {
+			q.push(queued{scheduled: s})
+		} else {
+			return true
 		}
 	}
+	return false
+}
+
+// seal adds RollUp's tasks, the last ones of the game tick.
+func (q *taskQueue) seal(tick Tick, tasks []Task) error {
+	q.rolledUp = tasks
+	return q.takeInRolledUp(tick)
+}
+
+// takeInRolledUp queues RollUp's tasks while there is time. The first zero one is
+// reported, and the others still run.
+func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
+	inBatches(q.stepper.clock, q.stepper.gate, func() bool {
+		batch := q.rolledUp[:min(batchSize, len(q.rolledUp))]
+		for i, t := range batch {
+			if !t.zero() {
+				q.push(queued{job: job{Task: t}})
+			} else if err == nil {
+				err = &TaskError{fmt.Sprintf("RollUp[%d]", q.tally.nextRolledUp+i), tick, errZeroTask}
+			}
+		}
+		q.tally.nextRolledUp += len(batch)
+		if q.rolledUp = q.rolledUp[len(batch):]; len(q.rolledUp) == 0 {
+			q.rolledUp = nil
+		}
+		return q.rolledUp == nil
+	})
 	return err
 }
 
-// run runs the steps that the gate admits, and reports whether all have run.
-func (q *taskQueue) run(tick Tick, now time.Duration) (done bool, err error) {
-	q.from = -1
-	defer func() {
-		if q.from >= 0 { // a step panicked
-			q.charge(q.clock.Now())
-		}
-	}()
-	for end := q.gate.Plan.Tasks(len(q.jobs)); q.head < end; q.head++ {
-		j := &q.jobs[q.head]
-		if now, err = q.work(j, now); err != nil {
-			return false, &TaskError{j.name, tick, err}
-		}
-		if !j.finished() {
-			return false, nil
-		}
-		*j, q.spent = job{}, 0
-	}
-	return q.head == len(q.jobs), nil
-}
-
-// work is the hot loop of one job, with one clock read for each step. It
-// returns the last reading.
-func (q *taskQueue) work(j *job, now time.Duration) (_ time.Duration, err error) {
-	if trace.IsEnabled() {
-		defer trace.StartRegion(context.Background(), j.name).End()
-	}
-	var page *pace.Page
-	var cost pace.Cost
+func (q *taskQueue) push(t queued) {
 	if q.costs != nil {
-		page = q.costs.Page(j.name)
-		cost = page.Next()
+		q.estimate(&t)
 	}
-	q.from = now
-	for err == nil && !j.finished() && q.gate.Open(now) && !q.gate.Holds(now, cost) {
-		if q.steps++; j.each != nil {
-			err = j.stepEach() // inlined, unlike step
-		} else {
-			err = j.step()
-		}
-		before := now
-		if now = q.clock.Now(); page != nil {
-			page.Record(now - before)
-			cost = page.Next()
-		}
-	}
-	q.charge(now)
-	return now, err
+	q.jobs.Push(t)
+	q.tally.queued++
 }
 
-// charge books the time up to now to the job at the head.
-func (q *taskQueue) charge(now time.Duration) {
-	if q.spent, q.from = q.spent+now-q.from, -1; q.spent > q.cost {
-		q.costliest, q.cost = q.jobs[q.head].name, q.spent
+// run runs the steps that the gate admits, and reports whether all have run.
+func (q *taskQueue) run(tick Tick) (done bool, err error) {
+	s := &q.stepper
+	if !inBatches(s.clock, s.gate, q.takeIn) {
+		return false, nil
 	}
+	if err := q.takeInRolledUp(tick); err != nil || q.rolledUp != nil {
+		return false, err
+	}
+	s.now = s.clock.Now()
+	for end := s.gate.Tasks.Of(q.tally.queued); q.tally.finished < end; {
+		head := q.jobs.Front()
+		if j := head.nextJob(); j != nil {
+			if ran, err := q.runJob(tick, j, head.scheduled); !ran || err != nil {
+				return false, err
+			}
+			continue
+		}
+		q.pop()
+		if q.tally.finished%batchSize == 0 && q.jobs.Len() > 0 { // cancelled timers take no step, but they take time
+			if s.now = s.clock.Now(); !s.gate.Open(s.now) {
+				return false, nil
+			}
+		}
+	}
+	return q.jobs.Len() == 0, nil
+}
+
+// runJob runs steps of the job at the front, if the gate admits the first.
+func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err error) {
+	s, t := &q.stepper, &q.tally
+	var costs *pace.StepCosts
+	if q.costs != nil {
+		costs = q.costs.Get(j.name)
+	}
+	s.prepare(of, costs)
+	if !s.gate.Admits(s.now, s.cost) {
+		return false, nil
+	}
+	name, start := j.name, s.now
+	defer func() { // also after a panic
+		t.steps += s.steps
+		t.head.took += s.now - start
+		t.head.expected += s.expected
+		t.costliest.include(name, t.head.took)
+		t.longestStep.include(name, s.longest)
+		t.trend.Add(s.expected, s.now-start)
+	}()
+	return true, s.run(tick, j)
+}
+
+// nextJob returns the job that has a step to take, or nil if the task is over.
+func (t *queued) nextJob() *job {
+	switch s := t.scheduled; {
+	case s == nil && !t.finished():
+		return &t.job
+	case s == nil || s.cancelled():
+		return nil
+	case s.work != nil && !s.work.finished():
+		return &s.work.job
+	case !s.apply.finished():
+		return &s.apply
+	}
+	return nil
+}
+
+func (q *taskQueue) pop() {
+	t, head := &q.tally, q.jobs.Pop()
+	if head.scheduled != nil {
+		head.scheduled.handle.Store(nil)
+	}
+	t.finished++
+	t.head.took, t.head.expected = 0, 0
+	t.left.Likely -= head.estimate.Likely
+	t.left.Worst -= head.estimate.Worst
+	if head.unknown {
+		t.unknown--
+	}
+}
+
+func (q *taskQueue) close() {
+	q.posts, q.jobs, q.costs = store.Queue[Task]{}, store.Queue[queued]{}, nil
 }

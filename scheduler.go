@@ -5,159 +5,182 @@ import (
 	"runtime/trace"
 	"time"
 
-	"github.com/gametick/gametick/internal/mono"
+	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
+	"github.com/gametick/gametick/internal/roster"
+	"github.com/gametick/gametick/internal/store"
+	"github.com/gametick/gametick/internal/timers"
 )
 
-// The scheduler does one game tick's work, phase by phase, for as long as its
-// gate admits more. Whoever drives it sets the gate and tick.Engine.
+// The scheduler does one game tick's work, phase by phase, for as long as the
+// gate admits more. It knows nothing of engine ticks, frames or drivers.
 type scheduler[W, E any] struct {
-	game    Game[W, E]
-	gate    pace.Gate
-	clock   *mono.Clock
-	publish func(W)
+	begin   func(Tick)
+	rollUp  func(Tick, []Event[E]) []Task
+	publish func(Tick) W
+	clock   *timeline
+	gate    *pace.Gate
+	learn   bool // what the work costs, for Smooth
 
-	tick      Tick
 	phase     Phase
-	world     W
-	at        time.Duration            // the last reading of the clock
-	spent     [PhaseDone]time.Duration // in this game tick
+	world     W             // the last snapshot that was published
+	now       time.Duration // the last reading of the clock
+	spent     pace.Phases   // in this game tick
 	hookCosts [PhaseDone]pace.Cost
-	learn     bool
 
-	tasks     taskQueue
 	creatures creatureQueue[W, E]
+	tasks     taskQueue
 }
 
-func (s *scheduler[W, E]) init(game Game[W, E], cfg Config, clock *timeline, publish func(W)) {
-	game.Initial = *new(W) // the playback holds it for as long as it is needed
-	s.game, s.clock, s.publish, s.learn = game, &clock.Clock, publish, cfg.Pacing == Smooth
-	s.tick, s.phase = Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1}, PhaseDone
-	s.creatures.init(cfg, clock, &s.gate)
-	s.tasks.gate, s.tasks.clock, s.tasks.posts.Size = &s.gate, s.clock, cfg.InboxSize
-	if s.learn {
-		s.tasks.costs = &pace.Book{}
-	}
+func (s *scheduler[W, E]) init(game Game[W, E], cfg *Config, clock *timeline, gate *pace.Gate, members *roster.Roster[Turn[W, E]]) {
+	s.begin, s.rollUp, s.publish = game.Begin, game.RollUp, game.Publish
+	s.clock, s.gate, s.learn = clock, gate, cfg.Pacing == Smooth
+	s.phase, s.world = PhaseDone, game.Initial
+	s.creatures.init(cfg, clock, gate, members)
+	s.tasks.init(clock, gate, s.learn)
 }
 
-// start begins the next game tick, and fixes who and what is in it. It runs
-// none of the game's code.
-func (s *scheduler[W, E]) start(world W) {
-	s.phase = s.phase.to(PhaseBegin)
-	s.tick.Game++
-	s.world, s.spent = world, [PhaseDone]time.Duration{}
-	// In this order, a creature that was added before a post is there when the post runs.
-	s.tasks.start()
+// start begins the next game tick, and takes its posts and timers.
+func (s *scheduler[W, E]) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
+	s.phase, s.spent = s.phase.to(PhaseBegin), pace.Phases{}
 	s.creatures.start()
+	s.tasks.start(posts, due)
 }
 
-// work goes on until the game tick is done, the gate shuts or a step fails.
-func (s *scheduler[W, E]) work() error {
-	if s.phase != PhaseDone {
-		s.at = s.clock.Now()
-	}
-	for s.phase != PhaseDone && s.gate.Open(s.at) && !s.gate.Holds(s.at, s.hookCosts[s.phase]) {
+// work goes on until the game tick is done, the gate or the pacing stops it, or
+// a step fails.
+func (s *scheduler[W, E]) work(tick Tick) error {
+	s.now = s.clock.Now()
+	for s.phase != PhaseDone && s.gate.Open(s.now) {
 		phase := s.phase
-		if s.empty() {
-			s.phase = phase.to(phase + 1)
-		} else if err := s.attempt(); err != nil || s.phase == phase {
+		if err := s.workOnPhase(tick); err != nil || s.phase == phase {
 			return err
+		}
+		if s.learn && s.phase == PhaseTasks {
+			break // the queue is sealed, so Smooth can make a better plan
 		}
 	}
 	return nil
 }
 
-// empty reports whether the present phase has nothing to do, or to time.
-func (s *scheduler[W, E]) empty() bool {
+// workOnPhase moves to the next phase if it finishes this one. It does so before
+// it calls a hook, so that a hook that panics counts as run.
+func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
+	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
 	case PhaseBegin:
-		return s.game.Begin == nil && s.creatures.deserted()
-	case PhaseCreatures:
-		return s.creatures.deserted()
-	case PhaseRollUp:
-		return s.game.RollUp == nil
-	case PhaseTasks:
-		return len(s.tasks.jobs) == 0
-	}
-	return s.game.Publish == nil && s.creatures.deserted()
-}
-
-// attempt works on the present phase. It leaves a phase before calling its hook,
-// so that a hook that panics counts as run.
-func (s *scheduler[W, E]) attempt() (err error) {
-	defer s.book(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
-	switch s.phase {
-	case PhaseBegin:
-		if s.creatures.lineUp(s.tick.Game, s.world) {
+		if s.creatures.lineUp(tick.Game) && s.ownWork(s.tasks.takeIn) && s.startHook() {
 			s.phase = s.phase.to(PhaseCreatures)
-			if s.game.Begin != nil {
-				s.game.Begin(s.tick)
+			if s.begin != nil {
+				s.begin(tick)
 			}
 		}
 	case PhaseCreatures:
-		if s.creatures.run(s.tick) {
+		if s.creatures.run(tick, s.world) {
 			s.phase = s.phase.to(PhaseRollUp)
 		}
 	case PhaseRollUp:
-		s.phase = s.phase.to(PhaseTasks)
-		if s.game.RollUp != nil {
-			err = s.tasks.seal(s.tick, s.game.RollUp(s.tick, s.creatures.crew.Events()))
+		if s.ownWork(s.creatures.events.Merge) && s.startHook() {
+			s.phase = s.phase.to(PhaseTasks)
+			if s.rollUp != nil {
+				err = s.tasks.seal(tick, s.rollUp(tick, s.creatures.events.Merged()))
+			}
 		}
 	case PhaseTasks:
 		var done bool
-		if done, err = s.tasks.run(s.tick, s.at); done {
+		if done, err = s.tasks.run(tick); done {
 			s.phase = s.phase.to(PhasePublish)
 		}
 	case PhasePublish:
-		s.phase = s.phase.to(PhaseDone)
-		defer s.creatures.crew.Release()
-		if s.game.Publish != nil {
-			s.publish(s.game.Publish(s.tick))
+		if s.startHook() {
+			s.phase = s.phase.to(PhaseDone)
+			if s.publish != nil {
+				s.world = s.publish(tick)
+			}
 		}
 	}
 	return err
 }
 
-// book charges a phase with the time since the last reading of the clock.
-func (s *scheduler[W, E]) book(phase Phase, region *trace.Region) {
-	region.End()
-	now := s.clock.Now()
-	s.spent[phase] += now - s.at
-	s.at = now
-	if s.learn && s.phase != phase && phase != PhaseCreatures && phase != PhaseTasks {
-		s.hookCosts[phase] = s.hookCosts[phase].After(s.spent[phase])
+func (s *scheduler[W, E]) ownWork(batch func() (done bool)) bool {
+	return inBatches(s.clock, s.gate, batch)
+}
+
+// inBatches slices the loop's own work like the game's. It does at least one
+// batch, and reports whether it has done the last.
+func inBatches(clock *timeline, gate *pace.Gate, batch func() (done bool)) bool {
+	for !batch() {
+		if !gate.Open(clock.Now()) {
+			return false
+		}
 	}
+	return true
+}
+
+// startHook reports whether the phase's hook may start. It books the loop's own
+// work first, which is no part of the hook's cost.
+func (s *scheduler[W, E]) startHook() bool {
+	s.readClock(s.phase)
+	return s.gate.Admits(s.now, s.nextCost())
+}
+
+// account ends a stretch of work on a phase.
+func (s *scheduler[W, E]) account(phase Phase, region *trace.Region) {
+	region.End()
+	took := s.readClock(phase)
+	if s.learn && s.phase != phase {
+		s.hookCosts[phase] = s.hookCosts[phase].After(took)
+	}
+}
+
+// readClock charges a phase with the time since the last reading, and returns that.
+func (s *scheduler[W, E]) readClock(phase Phase) time.Duration {
+	took := s.clock.Now() - s.now
+	s.spent[phase] += took
+	s.now += took
+	return took
+}
+
+// runPosts runs posts between two game ticks, and returns their step errors.
+func (s *scheduler[W, E]) runPosts(tick Tick, posts store.Queue[Task]) (errs []error) {
+	s.tasks.start(&posts, timers.Due[*scheduled]{})
+	for done := false; !done; {
+		s.gate.Set(pace.Limit{Deadline: grid.Never, Break: grid.Never})
+		var err error
+		if done, err = s.tasks.run(tick); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
+
+// close removes every creature, and frees what the game ticks have used.
+func (s *scheduler[W, E]) close() {
+	s.tasks.close()
+	s.creatures.close()
 }
 
 // progress is the work done so far in a game tick.
 type progress struct {
 	turns, steps, faults int
-	time                 time.Duration
+	time, stalled        time.Duration
 }
 
 func (s *scheduler[W, E]) progress() progress {
-	p := progress{turns: s.creatures.crew.Tally.Turns, steps: s.tasks.steps, faults: s.creatures.faults}
-	for _, d := range &s.spent {
-		p.time += d
-	}
-	return p
+	turns := &s.creatures.pool.tally
+	return progress{turns.count, s.tasks.tally.steps, s.creatures.faults, s.spent.Sum(0), turns.stalled}
 }
 
 func (p progress) since(q progress) progress {
-	return progress{p.turns - q.turns, p.steps - q.steps, p.faults - q.faults, p.time - q.time}
+	return progress{p.turns - q.turns, p.steps - q.steps, p.faults - q.faults, p.time - q.time, p.stalled - q.stalled}
 }
 
 // profile tells where the game tick's work went.
 func (s *scheduler[W, E]) profile() Profile {
+	turns, task := &s.creatures.pool.tally, s.tasks.tally.costliest
 	return Profile{
-		Game:  s.tick.Game,
 		Begin: s.spent[PhaseBegin], Creatures: s.spent[PhaseCreatures], RollUp: s.spent[PhaseRollUp],
 		Tasks: s.spent[PhaseTasks], Publish: s.spent[PhasePublish],
-		Costliest: s.costliest(),
+		Costliest: Costliest{turns.costliest, turns.longest, task.name, task.time},
 	}
-}
-
-func (s *scheduler[W, E]) costliest() Costliest {
-	tally := &s.creatures.crew.Tally
-	return Costliest{CreatureID(tally.Costliest), tally.Cost, s.tasks.costliest, s.tasks.cost}
 }

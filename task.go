@@ -1,15 +1,17 @@
 package gametick
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"runtime"
+	"runtime/trace"
+	"time"
 
-	"github.com/gametick/gametick/internal/inbox"
+	"github.com/gametick/gametick/internal/coroutine"
+	"github.com/gametick/gametick/internal/pace"
 )
-
-// ErrInboxFull is what [Loop.Post] returns when [Config.InboxSize] tasks are waiting.
-var ErrInboxFull = errors.New("gametick: the inbox is full")
 
 var errZeroTask = errors.New("gametick: zero Task; make one with Do, Each or Steps")
 
@@ -31,6 +33,7 @@ type Task struct {
 	do    func() error
 	each  func(i int) error
 	steps func() (more bool, err error)
+	body  func(yield func() bool) error // of a Coroutine
 }
 
 // Do returns a task of one step. It panics if fn is nil.
@@ -55,7 +58,23 @@ func Steps(name string, step func() (more bool, err error)) Task {
 	return Task{name: name, count: 1, steps: step}.must("Steps")
 }
 
-func (t Task) zero() bool { return t.do == nil && t.each == nil && t.steps == nil }
+// Coroutine returns a task that is written as plain Go, recursion included. Each
+// call to yield ends a step. It returns false once the task is cancelled or
+// dropped, and fn must then return, so that its defers run. Only fn's own
+// goroutine may call yield. Coroutine panics if fn is nil.
+//
+// The function runs on a goroutine of its own, but never concurrently with a
+// hook, a task or a turn. An unfinished one holds that goroutine until it is
+// cancelled or the loop is closed. A panic in it comes out of the driver as an
+// error that shows the function's own stack and wraps a [*PanicError].
+func Coroutine(name string, fn func(yield func() bool) error) Task {
+	return Task{name: name, count: 1, body: fn}.must("Coroutine")
+}
+
+// Name returns the name that the task was made with.
+func (t Task) Name() string { return t.name }
+
+func (t Task) zero() bool { return t.do == nil && t.each == nil && t.steps == nil && t.body == nil }
 
 func (t Task) must(maker string) Task {
 	if t.zero() {
@@ -79,57 +98,22 @@ func (e *TaskError) Error() string {
 // Unwrap returns the step's error.
 func (e *TaskError) Unwrap() error { return e.Err }
 
-// Post queues t for the next game tick, ahead of that one's timers and RollUp's
-// tasks. An accepted task runs exactly once, in the order posted, in Close at
-// the latest. Post never waits: it fails with [ErrInboxFull] or [ErrClosed], or
-// if t is the zero Task. It is safe for concurrent use.
-func (l *Loop[W, E]) Post(t Task) error {
-	if t.zero() {
-		return errZeroTask
-	}
-	err := l.sched.tasks.posts.Put(job{Task: t})
-	switch {
-	case errors.Is(err, inbox.ErrFull):
-		return ErrInboxFull
-	case err != nil:
-		return ErrClosed
-	}
-	return nil
-}
-
-// AfterTicks queues t for n game ticks after the one that started last, and for
-// the next one if n is less than 1. Timers that fall due together run in the
-// order they were set. After cancel, t starts no further step. Close drops the
-// timers that are not due.
-//
-// AfterTicks panics if t is the zero Task. It and cancel are safe for concurrent use.
-func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) {
-	if t.zero() {
-		panic(errZeroTask)
-	}
-	cancelled := new(atomic.Bool)
-	free := l.sched.tasks.timers.Set(max(1, n), job{Task: t, cancelled: cancelled})
-	return func() {
-		cancelled.Store(true)
-		free()
-	}
-}
-
 // A job is a task and how far it has come.
 type job struct {
 	Task
 	next      int
-	cancelled *atomic.Bool // nil unless it is a timer
+	suspended *coroutine.Coroutine
 }
 
-func (j *job) finished() bool { return j.next >= j.count || j.cancelled != nil && j.cancelled.Load() }
+func (j *job) finished() bool { return j.next >= j.count }
 
 // step moves the cursor before the call, so that a step that panics counts as run.
 func (j *job) step() error {
-	if j.each != nil {
-		return j.stepEach()
-	}
-	if j.next++; j.do != nil {
+	j.next++
+	switch {
+	case j.each != nil:
+		return j.each(j.next - 1)
+	case j.do != nil:
 		return j.do()
 	}
 	more, err := j.steps()
@@ -139,7 +123,122 @@ func (j *job) step() error {
 	return err
 }
 
-func (j *job) stepEach() error {
-	j.next++
-	return j.each(j.next - 1)
+// resume runs a coroutine for as long as goOn says, and reports whether it has ended.
+func (j *job) resume(goOn func() bool) (ended bool, err error) {
+	if j.suspended == nil {
+		j.suspended = coroutine.New(j.body)
+	}
+	result := j.suspended.Resume(goOn)
+	if result.Suspended {
+		return false, nil
+	}
+	j.next, j.suspended = j.count, nil
+	switch {
+	case result.Panic != nil:
+		panic(&coroutinePanic{j.name, &PanicError{result.Panic, result.Stack}})
+	case result.Stack != nil:
+		runtime.Goexit()
+	}
+	return true, result.Err
+}
+
+// stop lets an unfinished coroutine run its defers and end.
+func (j *job) stop() {
+	if j.suspended != nil {
+		_, _ = j.resume(nil) // nobody is waiting for its result
+	}
+}
+
+// A coroutinePanic carries a panic over to the driving goroutine.
+type coroutinePanic struct {
+	task string
+	err  *PanicError
+}
+
+func (p *coroutinePanic) Unwrap() error { return p.err }
+
+func (p *coroutinePanic) Error() string {
+	return fmt.Sprintf("gametick: coroutine %q panicked: %v\n\n%s", p.task, p.err.Value, p.err.Stack)
+}
+
+// A stepper runs the steps of one job at a time, with one clock read for each.
+type stepper struct {
+	clock   *timeline
+	gate    *pace.Gate
+	endStep func() bool // stepEnded, made once so that a coroutine costs no closure
+	goOn    func() bool // a further condition; nil if there is none
+
+	now   time.Duration // the last reading of the clock
+	of    *scheduled    // nil unless the job can be cancelled
+	costs *pace.StepCosts
+	cost  time.Duration // expected of the next step
+
+	// Since prepare.
+	steps             int
+	longest, expected time.Duration
+}
+
+func (s *stepper) init(clock *timeline, gate *pace.Gate) {
+	s.clock, s.gate, s.endStep = clock, gate, s.stepEnded
+}
+
+// prepare comes before each run. Both of its arguments may be nil.
+func (s *stepper) prepare(of *scheduled, costs *pace.StepCosts) {
+	s.of, s.costs, s.cost = of, costs, 0
+	s.steps, s.longest, s.expected = 0, 0, 0
+	if costs != nil {
+		s.cost = costs.Next().Duration()
+	}
+}
+
+// run takes one step of j, and more for as long as the gate admits them.
+func (s *stepper) run(tick Tick, j *job) (err error) {
+	defer trace.StartRegion(context.Background(), j.name).End()
+	returned := false
+	defer func() {
+		if !returned {
+			s.stepEnded()
+		}
+		if s.of.isSpreadWork(j) && (err != nil || !returned) {
+			s.of.failWork(err)
+			err = nil
+		}
+		if err != nil {
+			err = &TaskError{j.name, tick, err}
+		}
+		s.of = nil
+	}()
+	err = s.takeSteps(j)
+	returned = true
+	return err
+}
+
+// takeSteps is the hot loop of tasks.
+func (s *stepper) takeSteps(j *job) error {
+	if j.body != nil {
+		ended, err := j.resume(s.endStep)
+		if ended {
+			s.stepEnded()
+		}
+		return err
+	}
+	for {
+		if err := j.step(); !s.stepEnded() || err != nil || j.finished() {
+			return err
+		}
+	}
+}
+
+// stepEnded books a step, and reports whether the next one may start.
+func (s *stepper) stepEnded() bool {
+	now := s.clock.Now()
+	took := now - s.now
+	s.now, s.longest = now, max(s.longest, took)
+	s.steps++
+	if s.costs != nil {
+		s.expected += cmp.Or(s.cost, took)
+		s.costs.Record(took)
+		s.cost = s.costs.Next().Duration()
+	}
+	return s.gate.Admits(now, s.cost) && (s.of == nil || !s.of.cancelled()) && (s.goOn == nil || s.goOn())
 }

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/gametick/gametick/internal/cputime"
 )
 
 const (
@@ -72,7 +74,7 @@ func spin(d time.Duration) {
 func (s *scene) frame(startsGameTick bool) bool {
 	now := time.Since(s.origin)
 	if s.frames = append(s.frames, now); startsGameTick {
-		s.starts, s.cpu = append(s.starts, now), append(s.cpu, cpuTime())
+		s.starts, s.cpu = append(s.starts, now), append(s.cpu, cputime.Process())
 	}
 	return !s.over()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/cputime"
 )
 
 // A waker calls wake 20 times a second until ctx ends.
@@ -55,9 +56,9 @@ func cpuShare(n int, spread, length time.Duration, w waker, wake func()) (float6
 	time.Sleep(2 * window)
 	runtime.GC()
 	time.Sleep(period)
-	start, used := time.Now(), cpuTime()
+	start, used := time.Now(), cputime.Process()
 	time.Sleep(length)
-	share := float64(cpuTime()-used) / float64(time.Since(start))
+	share := float64(cputime.Process()-used) / float64(time.Since(start))
 	stop()
 	all.Wait()
 	return share, errors.Join(errs...)

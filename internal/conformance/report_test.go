@@ -38,7 +38,7 @@ func TestStatsTellWhyAGameTickWasSlow(t *testing.T) {
 		GameTicks: 10, Frames: 100, Turns: 41, Faults: 1, Lost: 260 * ms, Creatures: 4, Inbox: 1, Load: got.Load,
 		Late:      gametick.Percentiles{P90: 8 * ms, P99: 260 * ms, Max: 260 * ms},
 		Work:      gametick.Percentiles{P50: 14 * ms, P90: 14 * ms, P99: 744 * ms, Max: 744 * ms},
-		Costliest: costliest,
+		Costliest: costliest, Speed: 4500.0 / 4760, LongestStep: "paths", LongestStepTime: 10 * ms,
 		Slowest: gametick.Profile{
 			Game: 4, Render: 10 * ms, Begin: 2 * ms, Creatures: 33 * ms, RollUp: 4 * ms, Tasks: 700 * ms, Publish: 5 * ms,
 			Background: 6 * ms, Costliest: costliest,
@@ -54,7 +54,7 @@ func TestStatsForgetAllButTheTotals(t *testing.T) {
 	assert.Equal(t, "once", r.Stats().Costliest.Task)
 	r.run(1)
 	got := r.Stats()
-	assert.Equal(t, gametick.Stats{GameTicks: 101, Frames: 1008, Skipped: 2, Slowest: gametick.Profile{Game: got.Slowest.Game}}, got)
+	assert.Equal(t, gametick.Stats{GameTicks: 101, Frames: 1008, Skipped: 2, Speed: 1, Slowest: gametick.Profile{Game: got.Slowest.Game}}, got)
 }
 
 func TestPhasesAndTasksShowInATrace(t *testing.T) {

@@ -1,9 +1,11 @@
 package pace
 
 import (
-	"maps"
 	"math"
+	"slices"
 	"time"
+
+	"github.com/gametick/gametick/internal/store"
 )
 
 // A Cost is the time that a piece of work is expected to take, in
@@ -19,68 +21,106 @@ func (c Cost) Duration() time.Duration { return time.Duration(c) * time.Microsec
 // estimate rises at once and sinks slowly. A fall by half shows that it came
 // from a stall or from other work, and is followed at once too.
 func (c Cost) After(took time.Duration) Cost {
-	seen := Cost(min((took+time.Microsecond-1)/time.Microsecond, math.MaxInt32))
+	seen := Cost(min((took-1)/time.Microsecond+1, math.MaxInt32))
 	if seen >= c || seen < c/2 {
 		return seen
 	}
 	return c - (c-seen+7)/8
 }
 
-// forgetAfter is how many game ticks a name may go unused and be remembered.
-const forgetAfter = 32
+// epoch is the number of game ticks after which peaks and unused names start to
+// be forgotten. It is the longest pattern of loads that Smooth is sure to learn.
+const epoch = 32
 
-// A Book holds the costs of task steps. Tasks are made afresh in every game
+// A peak is the highest value of this epoch and the one before it.
+type peak [2]float64
+
+func (p *peak) add(v float64)  { p[1] = max(p[1], v) }
+func (p *peak) nextEpoch()     { p[0], p[1] = p[1], 0 }
+func (p *peak) value() float64 { return max(p[0], p[1]) }
+
+// A CostTable holds the costs of task steps. Tasks are made afresh in every game
 // tick, so it knows a step by its task's name and its place among the steps
 // that ran under that name in the game tick.
-type Book struct {
-	pages map[string]*Page
-	game  int64
+type CostTable struct {
+	previous, present store.Map[string, *StepCosts] // the names used in each epoch
+	game              int64
 }
 
-// A Page holds the costs of the steps under one name.
-type Page struct {
+// StepCosts are the costs of the steps under one name.
+type StepCosts struct {
 	costs []Cost
-	next  int
-	game  int64 // in which next was counted
+
+	// A unit is a step of Each, or a whole task of another kind.
+	likelyUnit float64
+	worstUnit  peak
+
+	// Of the last game tick in which the name was used.
+	game        int64
+	units, next int
+	sum, took   time.Duration // of the new costs, and as measured
 }
 
-// Turn starts a game tick.
-func (b *Book) Turn() {
-	if b.game++; b.game%forgetAfter == 0 {
-		maps.DeleteFunc(b.pages, func(_ string, p *Page) bool { return b.game-p.game > forgetAfter })
+// NextGameTick starts a game tick.
+func (t *CostTable) NextGameTick() {
+	t.game++
+	if t.game%epoch == 0 {
+		t.previous, t.present = t.present, t.previous
+		t.present.Clear()
 	}
 }
 
-// Page returns the page of a name.
-func (b *Book) Page(name string) *Page {
-	p := b.pages[name]
-	if p == nil {
-		if b.pages == nil {
-			b.pages = map[string]*Page{}
+// Get returns the costs under a name.
+func (t *CostTable) Get(name string) *StepCosts {
+	s, ok := t.present.Get(name)
+	if !ok {
+		if s, ok = t.previous.Get(name); !ok {
+			s = &StepCosts{}
 		}
-		p = &Page{}
-		b.pages[name] = p
+		s.worstUnit.nextEpoch()
+		t.present.Set(name, s)
 	}
-	if p.game != b.game {
-		p.game, p.next = b.game, 0
+	if s.game != t.game {
+		s.startOver(t.game)
 	}
-	return p
+	return s
 }
+
+func (s *StepCosts) startOver(game int64) {
+	if s.units > 0 && s.next > 0 {
+		s.likelyUnit = float64(s.sum) / float64(s.units)
+		s.worstUnit.add(float64(s.took) / float64(s.units))
+	}
+	if cap(s.costs) > 4*s.next+1024 {
+		s.costs = slices.Clone(s.costs[:s.next])
+	}
+	s.game, s.units, s.next, s.sum, s.took = game, 0, 0, 0, 0
+}
+
+// Queue notes a task of so many units, and estimates it.
+func (s *StepCosts) Queue(units int) Estimate {
+	s.units += units
+	return Estimate{Duration(s.likelyUnit * float64(units)), Duration(s.worstUnit.value() * float64(units))}
+}
+
+// Known reports whether the name has run in an earlier game tick.
+func (s *StepCosts) Known() bool { return s.likelyUnit > 0 }
 
 // Next returns the cost of the next step. A new one is taken to be like the
 // one before it.
-func (p *Page) Next() Cost {
-	if len(p.costs) == 0 {
+func (s *StepCosts) Next() Cost {
+	if len(s.costs) == 0 {
 		return 0
 	}
-	return p.costs[min(p.next, len(p.costs)-1)]
+	return s.costs[min(s.next, len(s.costs)-1)]
 }
 
 // Record learns from the next step, and moves past it.
-func (p *Page) Record(took time.Duration) {
-	if p.next == len(p.costs) {
-		p.costs = append(p.costs, 0)
+func (s *StepCosts) Record(took time.Duration) {
+	if s.next == len(s.costs) {
+		s.costs = append(s.costs, 0)
 	}
-	p.costs[p.next] = p.costs[p.next].After(took)
-	p.next++
+	cost := s.costs[s.next].After(took)
+	s.costs[s.next] = cost
+	s.next, s.sum, s.took = s.next+1, s.sum+cost.Duration(), s.took+took
 }

@@ -1,79 +1,94 @@
-// Package pace decides how much of a game tick's work an engine tick takes on.
-// It is pure arithmetic: the caller supplies the present.
+// Package pace decides whether a piece of work may start, and estimates what
+// work will cost. It is pure arithmetic: the caller supplies the present.
 package pace
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 )
 
-// A Gate says whether a piece of work may start. The zero Gate is shut.
-//
-// SetDeadline is safe at any time. The other fields are set by the driving
-// goroutine while no worker is asking.
+// A Limit is how far work may go before the loop takes over again.
+type Limit struct {
+	Deadline time.Duration // of the engine tick
+	Break    time.Duration // for a frame, a new plan, or the end of Poll's budget
+
+	Creatures, Tasks Share // Classic's
+	Frame, Budget    Fence // Smooth's
+}
+
+// A Gate is the one place that says whether a piece of work may start. The zero
+// Gate is closed. Set must not be called while workers are asking.
 type Gate struct {
-	deadline atomic.Int64
-
-	Budget time.Duration // when the driver wants to be back with its caller
-	Plan   Plan
+	Limit
+	closes atomic.Int64
 }
 
-// SetDeadline sets the end of the engine tick's window.
-func (g *Gate) SetDeadline(at time.Duration) { g.deadline.Store(int64(at)) }
-
-// Deadline returns the end of the engine tick's window.
-func (g *Gate) Deadline() time.Duration { return time.Duration(g.deadline.Load()) }
-
-// Open reports whether work may start now. It is apart from Holds so that both
-// are small enough to be inlined into the hot loops.
-func (g *Gate) Open(now time.Duration) bool { return now < g.Budget && now < g.Deadline() }
-
-// Holds reports whether work that is expected to take cost is better left to a
-// later engine tick.
-func (g *Gate) Holds(now time.Duration, cost Cost) bool { return cost != 0 && g.holds(now, cost) }
-
-// A Plan is one engine tick's part in a pacing. The zero Plan takes on
-// everything.
-type Plan struct {
-	creatures, tasks share
-
-	holdFrom time.Duration // from then on, what is left fits in later windows
-	room     time.Duration // the time for work in all later windows
-	usable   time.Duration // the time for work in one window
+// Set opens the gate up to a limit.
+func (g *Gate) Set(l Limit) {
+	g.Limit = l
+	g.closes.Store(int64(min(l.Deadline, l.Break)))
 }
 
-// A share is so many parts out of so many. No parts at all stands for the whole.
-type share struct{ parts, of int }
+// Interrupt closes the gate until the next Set. It is safe at any time.
+func (g *Gate) Interrupt() { g.closes.Store(math.MinInt64) }
 
-func (s share) upTo(n int) int {
+// Open reports whether there is time for a piece that costs nothing.
+func (g *Gate) Open(now time.Duration) bool { return int64(now) < g.closes.Load() }
+
+// Admits reports whether a piece that is expected to take cost may start. No
+// fence stands before the gate closes, so most pieces need one comparison.
+func (g *Gate) Admits(now, cost time.Duration) bool {
+	return int64(now+cost) < g.closes.Load() || g.admitsOverrun(now, cost)
+}
+
+func (g *Gate) admitsOverrun(now, cost time.Duration) bool {
+	return g.Open(now) && !g.Budget.Holds(now, cost) && !g.Frame.Holds(now, cost)
+}
+
+// A Fence is a time that a piece should not run past. The zero Fence holds nothing.
+type Fence struct {
+	At     time.Duration
+	From   time.Duration // before then, there is too much work left to hold any
+	Room   time.Duration // the time for work after the fence
+	Usable time.Duration // the time for work between two such fences
+}
+
+// NewFence returns a fence that holds a piece only if the work that is left, so
+// much by now, then still fits in the room after it.
+func NewFence(at, now, left, room, usable time.Duration) Fence {
+	if room <= 0 || left-room >= at-now {
+		return Fence{}
+	}
+	return Fence{At: at, From: now + left - room, Room: room, Usable: usable}
+}
+
+// Holds reports whether a piece that is expected to take cost is better left
+// until after the fence.
+func (f Fence) Holds(now, cost time.Duration) bool {
+	left := f.At - now
+	if cost == 0 || cost <= left || now < f.From || cost > f.Room {
+		return false
+	}
+	// What fits between no two fences does least harm just after one.
+	return cost <= f.Usable || left < f.Usable*3/4
+}
+
+// A Share is so many parts out of so many. The zero Share is the whole.
+type Share struct{ parts, of int }
+
+// Of returns how many of n may have run when the engine tick ends.
+func (s Share) Of(n int) int {
 	if s.of == 0 {
 		return n
 	}
 	return min(n, (n+s.of-1)/s.of*s.parts)
 }
 
-// Classic plans the creatures for the first half of the engine ticks and the
-// tasks for the second. Shares add up, so what one engine tick leaves undone
+// Classic gives the creatures to the first half of the engine ticks and the
+// tasks to the second. Shares add up, so what one engine tick leaves undone
 // falls to the next.
-func Classic(engine, engineTicks int) Plan {
+func Classic(engine, engineTicks int) (creatures, tasks Share) {
 	half := (engineTicks + 1) / 2
-	return Plan{
-		creatures: share{engine + 1, half},
-		tasks:     share{max(0, engine+1-half), engineTicks - half},
-	}
-}
-
-// Creatures returns how many of n creatures may have run when the engine tick ends.
-func (p *Plan) Creatures(n int) int { return p.creatures.upTo(n) }
-
-// Tasks returns how many of n tasks may have run when the engine tick ends.
-func (p *Plan) Tasks(n int) int { return p.tasks.upTo(n) }
-
-func (g *Gate) holds(now time.Duration, cost Cost) bool {
-	p, left, need := &g.Plan, g.Deadline()-now, cost.Duration()
-	if need <= left || now < p.holdFrom || need > p.room {
-		return false
-	}
-	// What fits in no window does least harm near the start of one.
-	return need <= p.usable || left < p.usable*3/4
+	return Share{engine + 1, half}, Share{max(0, engine+1-half), engineTicks - half}
 }

@@ -13,22 +13,20 @@ import (
 const ms = time.Millisecond
 
 func TestAGateShutsAtTheDeadlineOrTheBudget(t *testing.T) {
-	g := pace.Gate{Budget: 30}
-	g.SetDeadline(20)
+	var g pace.Gate
+	g.Set(pace.Limit{Deadline: 20, Break: 30})
 	assert.Equal(t, []bool{true, false}, []bool{g.Open(19), g.Open(20)})
-	g.SetDeadline(40)
+	g.Set(pace.Limit{Deadline: 40, Break: 30})
 	assert.Equal(t, []bool{true, false}, []bool{g.Open(29), g.Open(30)})
+	g.Interrupt()
+	assert.False(t, g.Admits(0, 0))
 }
 
 func TestWorkIsHeldOnlyIfALaterWindowHasRoom(t *testing.T) {
 	holds := func(work, now time.Duration, cost pace.Cost) bool {
-		var s pace.Smooth
-		for range 3 {
-			s.Record(pace.Load{Period: 500 * ms, Work: work})
-		}
-		g := pace.Gate{Plan: s.Plan(0, 0, 50*ms, 2)}
-		g.SetDeadline(50 * ms)
-		return g.Holds(now, cost)
+		var g pace.Gate
+		g.Set(pace.Limit{Deadline: 50 * ms, Break: time.Hour, Frame: pace.NewFence(50*ms, 0, work, 100*ms, 50*ms)})
+		return !g.Admits(now, cost.Duration())
 	}
 	assert.True(t, holds(100*ms, 40*ms, 10_001))
 	assert.False(t, holds(100*ms, 40*ms, 10_000), "it fits")
@@ -42,17 +40,17 @@ func TestACostRisesAtOnceAndSinksSlowlyUnlessItHalves(t *testing.T) {
 	assert.Equal(t, []pace.Cost{9000, 7750, 1000, math.MaxInt32}, []pace.Cost{c.After(9 * ms), c.After(6 * ms), c.After(ms), c.After(time.Hour)})
 }
 
-func TestABookKnowsStepsByPlaceAndForgetsUnusedNames(t *testing.T) {
-	var b pace.Book
-	b.Page("a").Record(ms)
-	b.Page("a").Record(3 * ms)
-	b.Turn()
+func TestACostTableKnowsStepsByPlaceAndForgetsUnusedNames(t *testing.T) {
+	var b pace.CostTable
+	b.Get("a").Record(ms)
+	b.Get("a").Record(3 * ms)
+	b.NextGameTick()
 	for _, want := range []pace.Cost{1000, 3000, 3000} {
-		assert.Equal(t, want, b.Page("a").Next())
-		b.Page("a").Record(want.Duration())
+		assert.Equal(t, want, b.Get("a").Next())
+		b.Get("a").Record(want.Duration())
 	}
 	for range 64 {
-		b.Turn()
+		b.NextGameTick()
 	}
-	assert.Zero(t, b.Page("a").Next())
+	assert.Zero(t, b.Get("a").Next())
 }

@@ -9,54 +9,71 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick/internal/roster"
+	"github.com/gametick/gametick/internal/store"
 )
 
+func all(q *store.Queue[uint64]) (ids []uint64) {
+	for q.Len() > 0 {
+		ids = append(ids, q.Pop())
+	}
+	return ids
+}
+
+// update starts a game tick, and returns who has gone.
+func update(r *roster.Roster[int], game int64) []uint64 {
+	var gone store.Queue[uint64]
+	r.Commit()
+	for done := false; !done; {
+		done = r.Update(game, nil, &gone)
+	}
+	return all(&gone)
+}
+
 func TestTheLineupFollowsAnyChanges(t *testing.T) {
-	var r roster.Roster[int]
+	r := roster.New[int](roster.Rules{}, 0, 0)
 	random, model := rand.New(rand.NewPCG(1, 2)), map[uint64]int{}
-	for round := range 300 {
+	for round := range 330 {
 		var left []uint64
-		for range random.IntN(40) {
-			id := random.Uint64N(60)
+		for range random.IntN(400) {
+			id := random.Uint64N(1500)
 			_, taken := model[id]
 			switch {
-			case random.IntN(2) == 0:
+			case random.IntN(10) < round/30: // it fills up, and then empties
 				if r.Remove(id); taken {
 					left = append(left, id)
 				}
 				delete(model, id)
 			case taken:
-				require.ErrorIs(t, r.Add(id, nil), roster.ErrTaken)
+				require.False(t, r.Add(id, nil))
 			default:
-				require.NoError(t, r.Add(id, func(born *int) error { *born = round; return nil }))
+				require.True(t, r.Add(id, func(born *int) error { *born = round; return nil }))
 				model[id] = round
 			}
 		}
-		r.Fix()
-		require.ElementsMatch(t, left, r.Settle(nil))
-		lineup := r.Lineup(0, 0)
-		require.Equal(t, len(model), lineup.Len())
+		require.ElementsMatch(t, left, update(r, int64(round)))
+		lineup := r.Lineup()
+		require.Equal(t, len(model), len(lineup))
 		for i, id := range slices.Sorted(maps.Keys(model)) {
 			born := -1
-			require.NoError(t, lineup.At(i).Run(&born))
-			require.Equal(t, []any{id, model[id]}, []any{lineup.At(i).ID, born})
+			require.NoError(t, lineup[i].Run(&born))
+			require.Equal(t, []any{id, model[id]}, []any{lineup[i].ID, born})
 		}
 	}
-	require.Equal(t, slices.Sorted(maps.Keys(model)), r.Close(nil))
-	require.ErrorIs(t, r.Add(1, nil), roster.ErrClosed)
+	var gone store.Queue[uint64]
+	r.Close(&gone)
+	require.Equal(t, slices.Sorted(maps.Keys(model)), all(&gone))
 }
 
 func TestAShuffleGivesEveryOrderAlike(t *testing.T) {
-	var r roster.Roster[int]
+	r := roster.New[int](roster.Rules{}, 1, 0)
 	for id := range uint64(3) {
-		require.NoError(t, r.Add(id, func(*int) error { return nil }))
+		require.True(t, r.Add(id, func(*int) error { return nil }))
 	}
-	r.Fix()
-	r.Settle(nil)
 	counts := map[[2]uint64]int{}
 	for game := range int64(6000) {
-		lineup := r.Lineup(1, game)
-		counts[[2]uint64{lineup.At(0).ID, lineup.At(1).ID}]++
+		update(r, game)
+		lineup := r.Lineup()
+		counts[[2]uint64{lineup[0].ID, lineup[1].ID}]++
 	}
 	require.Len(t, counts, 6)
 	for _, n := range counts {

@@ -1,5 +1,5 @@
-// Package sleep waits on the system clock: cheaply even in a crowd, within
-// microseconds if asked, and now and then for a loop that has no reason to.
+// Package sleep has what a Go timer lacks: a wait that ends within microseconds,
+// and a yield for a loop that never waits.
 package sleep
 
 import (
@@ -17,6 +17,9 @@ const (
 
 	// spin covers the time that the OS takes to wake a thread.
 	spin = 200 * time.Microsecond
+
+	// stillReads is how many equal readings show that spinning will not move the clock.
+	stillReads = 1000
 )
 
 // RealTime reports whether package time tells the real time. Inside
@@ -27,10 +30,18 @@ func RealTime() bool {
 }
 
 // Until returns when now reaches due. It cannot be interrupted, so due should
-// be no more than Lead away, and now must tell real time.
+// be no more than Lead away.
 func Until(due time.Duration, now func() time.Duration) {
-	for left := due - now(); left > 0; left = due - now() {
-		if left > spin {
+	var last time.Duration
+	for left, still := due-now(), 0; left > 0; last, left = left, due-now() {
+		if left != last {
+			still = 0
+		}
+		still++
+		switch {
+		case still > stillReads: // as on the Playground, where time passes only in a sleep
+			time.Sleep(left)
+		case still == 1 && left > spin:
 			nap(left - spin)
 		}
 	}

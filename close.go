@@ -1,0 +1,129 @@
+package gametick
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/gametick/gametick/internal/grid"
+)
+
+// finish drains the game tick in progress at once, and returns its step errors.
+func (l *Loop[W, E]) finish() (errs []error) {
+	for l.inProgress() {
+		if l.current.open && !l.draining() {
+			l.endEngineTick()
+		}
+		if _, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never}); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
+
+// Close refuses further posts, finishes the game tick in progress as a cancelled
+// Run does, runs one more if posts are waiting, drops timers and spare-time work,
+// and removes every creature. At the horizon the posts run without a game tick.
+// Close returns the step errors that it met. Cancel Run and wait for it first.
+//
+// A loop that nobody drives holds no goroutine but those of unfinished coroutines,
+// so without them Close is optional. Calling it again returns nil, and gives
+// OnRemove the timed-out turns that have returned since.
+func (l *Loop[W, E]) Close() error {
+	if stage, acquired := l.beginClose(); !acquired {
+		if stage == closed {
+			return nil
+		}
+		return ErrBusy
+	}
+	defer l.release()
+	errs := l.finish()
+	if l.Stats().Inbox > 0 {
+		_, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never})
+		errs = append(append(errs, err), l.finish()...)
+	}
+	errs = append(errs, l.sched.runPosts(l.tick, l.takePosts())...)
+
+	l.reach(refusingAll)
+	defer l.reach(closed)
+	l.dropScheduled()
+	l.stopCancelled()
+	l.sched.close()
+	return errors.Join(errs...)
+}
+
+// A lifecycle says who drives the loop, and how far it is closed.
+type lifecycle struct {
+	stage    stage
+	driver   driver
+	released sync.Cond // of a driver that is cancelling
+}
+
+type stage int
+
+const (
+	running stage = iota
+	refusingPosts
+	refusingAll
+	closed
+)
+
+type driver int
+
+const (
+	nobody driver = iota
+	driving
+	cancelling // a cancel function has taken the driver's place, to stop a coroutine
+)
+
+// occupy takes the driver's place, unless a driver has it. It needs the lock.
+func (c *lifecycle) occupy() bool {
+	for c.driver == cancelling {
+		c.released.Wait()
+	}
+	if c.driver == driving {
+		return false
+	}
+	c.driver = driving
+	return true
+}
+
+func (l *Loop[W, E]) acquire() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lifecycle.stage == closed {
+		return ErrClosed
+	}
+	if !l.lifecycle.occupy() {
+		return ErrBusy
+	}
+	l.startBeat()
+	return nil
+}
+
+func (l *Loop[W, E]) beginClose() (_ stage, acquired bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if acquired = l.lifecycle.occupy(); acquired {
+		l.lifecycle.stage = max(l.lifecycle.stage, refusingPosts)
+	}
+	return l.lifecycle.stage, acquired
+}
+
+func (l *Loop[W, E]) reach(s stage) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lifecycle.stage = max(l.lifecycle.stage, s)
+}
+
+// release gives up the driver's place, and leaves no cancelled coroutine behind.
+func (l *Loop[W, E]) release() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer func() {
+		l.lifecycle.driver = nobody
+		l.lifecycle.released.Broadcast()
+	}()
+	l.freezeIfPaused()
+	l.stopCancelledLocked()
+}

@@ -1,0 +1,111 @@
+package gametick
+
+import (
+	"fmt"
+	"math"
+)
+
+// controls are the settings that change while a game runs.
+type controls struct {
+	paused  bool
+	steps   int // game ticks that may still end while it is paused
+	speed   float64
+	horizon int64
+}
+
+func (c *controls) frozen() bool    { return c.paused && c.steps == 0 }
+func (c *controls) unlimited() bool { return math.IsInf(c.speed, 1) }
+
+// Pause stops the game's time and Alpha at once. An engine tick under way
+// finishes, and posts wait, so Resume cannot come through Post. EngineTick and
+// GameTick ignore it. It is safe for concurrent use.
+func (l *Loop[W, E]) Pause() {
+	l.change(func(c *controls) { c.paused, c.steps = true, 0 })
+}
+
+// Resume goes on from the point at which the game was paused. It is safe for
+// concurrent use.
+func (l *Loop[W, E]) Resume() {
+	l.change(func(c *controls) { c.paused, c.steps = false, 0 })
+}
+
+// Step lets a paused game run until one more game tick has ended. The first Step
+// after a Pause finishes the game tick in progress, which may have published
+// already, so Latest may not change. Calls add up, until Pause or Resume. Step
+// does nothing unless the game is paused, and is safe for concurrent use.
+func (l *Loop[W, E]) Step() {
+	l.change(func(c *controls) {
+		if c.paused {
+			c.steps++
+		}
+	})
+}
+
+// Paused reports whether the game is paused, as it still is during a Step. It is
+// safe for concurrent use.
+func (l *Loop[W, E]) Paused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.controls.paused
+}
+
+// SetSpeed divides the Period by x, at once. 1 is real time, and at +Inf the
+// loop never waits. Every other duration stays Clock time. It fails unless x is
+// above 0, and is safe for concurrent use.
+func (l *Loop[W, E]) SetSpeed(x float64) error {
+	if x <= 0 || math.IsNaN(x) {
+		return fmt.Errorf("gametick: the speed is %v; it must be above 0", x)
+	}
+	l.change(func(c *controls) {
+		c.speed = x
+		if c.unlimited() {
+			x = 1 // engine ticks start early, but keep their windows
+		}
+		l.grid.SetSpeed(l.clock.Now(), x)
+	})
+	return nil
+}
+
+// Speed returns what SetSpeed last set, or 1. [Stats] has the speed that is
+// delivered. It is safe for concurrent use.
+func (l *Loop[W, E]) Speed() float64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.controls.speed
+}
+
+// SetHorizon lets no game tick with a number above game start. At first there is
+// no horizon, and math.MaxInt64 lifts one. Run and Poll wait at the horizon, and
+// EngineTick and GameTick return [ErrHorizon]. Unlike a pause it does not stop
+// the game's time: a wait of up to [Config.MaxLag] is caught up, and a longer one
+// is lost. It is safe for concurrent use.
+func (l *Loop[W, E]) SetHorizon(game int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	waiting := l.atHorizon()
+	l.controls.horizon = game
+	if waiting {
+		l.clock.wakeUp()
+	}
+}
+
+// change applies a control, and makes it count in the middle of work or a wait.
+func (l *Loop[W, E]) change(apply func(*controls)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	apply(&l.controls)
+	now := l.clock.Now()
+	l.grid.Freeze(now, l.controls.frozen())
+	if deadline := l.grid.WindowEnd(l.tick.Engine, now); !l.controls.frozen() && deadline != l.deadline {
+		l.deadline = deadline
+		l.gate.Interrupt()
+	}
+	l.clock.wakeUp()
+}
+
+// freezeIfPaused stops the grid again after a Step or a forced engine tick. It needs l.mu.
+func (l *Loop[W, E]) freezeIfPaused() {
+	if l.controls.frozen() {
+		l.grid.Freeze(l.clock.Now(), true)
+	}
+}

@@ -1,0 +1,99 @@
+package gametick
+
+import (
+	"context"
+	"runtime/trace"
+	"time"
+
+	"github.com/gametick/gametick/internal/grid"
+)
+
+// A Frame is what to draw: Prev blended into Cur by Alpha. Cur is the snapshot
+// that this game tick's creatures read, and Prev the one before it.
+type Frame[W any] struct {
+	Tick      Tick
+	Prev, Cur W
+	Alpha     float64 // how far the game tick has come, from 0 to 1; it never falls within one
+}
+
+// Frame returns what to draw now. It is safe for concurrent use.
+func (l *Loop[W, E]) Frame() Frame[W] {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.frameAt(l.clock.Now())
+}
+
+// Latest returns what Publish last returned, or Initial before that: the
+// snapshot to save or to assert on. It is safe for concurrent use.
+func (l *Loop[W, E]) Latest() W {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.latest
+}
+
+// frameAt needs l.mu.
+func (l *Loop[W, E]) frameAt(now time.Duration) Frame[W] {
+	tick := l.tick
+	if tick.Game < l.cfg.FirstTick {
+		tick = Tick{Game: l.cfg.FirstTick}
+	}
+	return Frame[W]{tick, l.prev, l.cur, l.grid.Alpha(now)}
+}
+
+// startBeat sets the first frame for the first driver call.
+func (l *Loop[W, E]) startBeat() {
+	if l.beat == nil && l.cfg.FrameInterval > 0 {
+		l.beat = grid.NewBeat(l.cfg.FrameInterval, l.clock.Now())
+	}
+}
+
+// nextFrame returns when the beat wants a frame from this call.
+func (l *Loop[W, E]) nextFrame(c call) time.Duration {
+	if l.beat == nil || c.mode == forcedDrain || c.ctx.Err() != nil {
+		return grid.Never
+	}
+	return l.beat.Due()
+}
+
+func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
+	due := l.nextFrame(c)
+	if due == grid.Never {
+		return false
+	}
+	if now := l.clock.Now(); now < due || now >= c.budget {
+		return false
+	}
+	l.drawFrame(c)
+	return true
+}
+
+// drawFrame calls Render. A Render that panics counts as drawn.
+func (l *Loop[W, E]) drawFrame(c call) {
+	l.mu.Lock()
+	start := l.clock.Now()
+	if l.sched.phase != PhaseDone {
+		l.aimAlpha(c, start)
+	}
+	frame := l.frameAt(start)
+	standing := l.grid.Frozen() || l.atHorizon()
+	l.mu.Unlock()
+
+	defer func() {
+		end := start
+		if l.render != nil {
+			end = l.clock.Now()
+		}
+		l.recordFrame(end-start, standing)
+		if l.beat == nil {
+			return
+		}
+		l.beat.Drawn(start, end)
+		if c.mode == whenDue && c.budget == grid.Never {
+			l.clock.yield() // a browser shows the frame only once Run lets go, also in a long drain
+		}
+	}()
+	if l.render != nil {
+		defer trace.StartRegion(context.Background(), "render").End()
+		l.render(frame)
+	}
+}

@@ -1,0 +1,238 @@
+package gametick
+
+import (
+	"container/list"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/gametick/gametick/internal/store"
+	"github.com/gametick/gametick/internal/timers"
+)
+
+// ErrInboxFull is what [Loop.Post] returns when [Config.InboxSize] tasks are waiting.
+var ErrInboxFull = errors.New("gametick: the inbox is full")
+
+// The inbox holds tasks from the call that hands them in until they run.
+type inbox struct {
+	posts          store.Queue[Task]
+	timers         timers.Table[*scheduled] // and spreads
+	background     list.List                // of *scheduled, in round-robin order
+	backgroundCost time.Duration            // of one step each
+	cancelled      store.Queue[*scheduled]  // that may have a coroutine to stop
+}
+
+// A scheduled is a task that can be cancelled: a timer has only apply, a
+// background task only work, and a Spread both.
+type scheduled struct {
+	// handle is all that the cancel function holds. It points back here until the
+	// task is cancelled or over, so that a kept cancel function keeps nothing alive.
+	handle *atomic.Pointer[scheduled]
+	work   *spareJob
+	apply  job
+	timer  timers.Timer
+
+	isBackground, hasCoroutine bool
+}
+
+// A spareJob is a job that runs in spare time.
+type spareJob struct {
+	job
+	cost time.Duration // of its last step
+
+	// Of a background task.
+	place *list.Element // nil once it is out
+	round int64         // in which it last had a step
+}
+
+// Post queues t for the next game tick, ahead of that one's timers and RollUp's
+// tasks. An accepted task runs exactly once, in the order posted, in Close at
+// the latest. Post never waits: it fails with [ErrInboxFull] or [ErrClosed], or
+// if t is the zero Task. It is safe for concurrent use.
+func (l *Loop[W, E]) Post(t Task) error {
+	if t.zero() {
+		return errZeroTask
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.lifecycle.stage >= refusingPosts:
+		return ErrClosed
+	case l.inbox.posts.Len() >= l.cfg.InboxSize:
+		return ErrInboxFull
+	}
+	l.inbox.posts.Push(t)
+	return nil
+}
+
+// AfterTicks queues t for n game ticks after the one that started last, and for
+// the next one if n is less than 1. Timers that fall due together run in the
+// order they were set. After cancel, t starts no further step. Close drops the
+// timers that are not due.
+//
+// AfterTicks panics if t is the zero Task. It and cancel are safe for concurrent use.
+func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) {
+	return l.setTimer(n, &scheduled{apply: newJob(t)})
+}
+
+// Spread runs a long job beside the game, and lands its result in a fixed game
+// tick: the one in which AfterTicks(n) would run. Until then work gets spare time,
+// ahead of background tasks, the earliest due first. When it is due, what is left
+// of work and then apply run in the timers' place. An error from work ends it,
+// comes out of the driver only then, and drops apply; so does a panic, at once.
+//
+// The world stays the same however the time was sliced if work reads only what
+// does not change, and only apply changes the world. After cancel neither starts
+// a further step. Close drops the spreads that are not due.
+//
+// Spread panics if a Task is zero. It and cancel are safe for concurrent use.
+func (l *Loop[W, E]) Spread(n int, work, apply Task) (cancel func()) {
+	return l.setTimer(n, &scheduled{work: &spareJob{job: newJob(work)}, apply: newJob(apply)})
+}
+
+// Background runs t in the time that Run would spend waiting and in what is left
+// of Poll's budget, but not while the loop is paused. Background tasks take
+// turns, and even under overload each gets one step in every game tick. They
+// are never drained, do not count as load, and must not change the world.
+//
+// After cancel, t starts no further step. Close drops what is unfinished, so
+// Background is no place for a save that must not be lost. It panics if t is the
+// zero Task. It and cancel are safe for concurrent use.
+func (l *Loop[W, E]) Background(t Task) (cancel func()) {
+	s := &scheduled{work: &spareJob{job: newJob(t)}, isBackground: true}
+	if s.work.finished() {
+		return func() {}
+	}
+	return l.schedule(s, func() { s.work.place = l.inbox.background.PushBack(s) })
+}
+
+func newJob(t Task) job {
+	if t.zero() {
+		panic(errZeroTask)
+	}
+	return job{Task: t}
+}
+
+func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
+	return l.schedule(s, func() {
+		due := l.tick.Game + min(int64(max(1, n)), math.MaxInt64-max(0, l.tick.Game))
+		s.timer = l.inbox.timers.Set(due, s, s.work != nil && !s.work.finished())
+	})
+}
+
+// schedule calls add under the lock, unless the loop is closed.
+func (l *Loop[W, E]) schedule(s *scheduled, add func()) (cancel func()) {
+	handle := new(atomic.Pointer[scheduled])
+	s.handle, s.hasCoroutine = handle, s.apply.body != nil || s.work != nil && s.work.body != nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lifecycle.stage < refusingAll {
+		handle.Store(s)
+		add()
+		if s.work != nil {
+			l.clock.wakeUp()
+		}
+	}
+	return func() { l.cancel(handle) }
+}
+
+// cancel takes a task out. A coroutine must not run its defers concurrently with
+// the game, so stopping one is left to the driver. If there is none, cancel takes
+// the driver's place to do it.
+func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
+	l.mu.Lock()
+	hasCoroutine := l.inbox.remove(handle.Load())
+	undriven := hasCoroutine && l.lifecycle.driver == nobody
+	if undriven {
+		l.lifecycle.driver = cancelling
+	}
+	l.mu.Unlock()
+	if undriven {
+		l.release()
+	} else if hasCoroutine {
+		l.clock.wakeUp()
+	}
+}
+
+// remove cancels s, which may be nil, and reports whether it has to be stopped.
+func (in *inbox) remove(s *scheduled) (hasCoroutine bool) {
+	if s == nil {
+		return false
+	}
+	s.handle.Store(nil)
+	if s.isBackground {
+		in.removeBackground(s.work)
+	} else {
+		in.timers.Remove(&s.timer)
+	}
+	if s.hasCoroutine {
+		in.cancelled.Push(s)
+	}
+	return s.hasCoroutine
+}
+
+func (in *inbox) removeBackground(j *spareJob) {
+	if j.place != nil {
+		in.background.Remove(j.place)
+		in.backgroundCost -= j.cost
+		j.place = nil
+	}
+}
+
+func (l *Loop[W, E]) stopCancelled() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stopCancelledLocked()
+}
+
+// stopCancelledLocked needs l.mu, and lets go of it while a coroutine runs.
+func (l *Loop[W, E]) stopCancelledLocked() {
+	for l.inbox.cancelled.Len() > 0 {
+		s := l.inbox.cancelled.Pop()
+		l.inbox.cancelled.Rewind()
+		func() {
+			l.mu.Unlock()
+			defer l.mu.Lock()
+			if s.work != nil {
+				s.work.stop()
+			}
+			s.apply.stop()
+		}()
+	}
+}
+
+// dropScheduled cancels every timer, Spread and background task.
+func (l *Loop[W, E]) dropScheduled() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.inbox.timers.Values() {
+		l.inbox.remove(s)
+	}
+	for l.inbox.background.Len() > 0 {
+		l.inbox.remove(l.inbox.background.Front().Value.(*scheduled))
+	}
+}
+
+func (l *Loop[W, E]) takePosts() (posts store.Queue[Task]) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	posts, l.inbox.posts = l.inbox.posts, posts
+	return posts
+}
+
+func (s *scheduled) cancelled() bool { return s.handle.Load() == nil }
+
+// isSpreadWork reports whether j is the work of s, which may be nil.
+func (s *scheduled) isSpreadWork(j *job) bool {
+	return s != nil && !s.isBackground && s.work != nil && j == &s.work.job
+}
+
+// failWork ends a Spread's work. Its error takes the place of apply, so that it
+// comes out in the same game tick however early the work ran.
+func (s *scheduled) failWork(err error) {
+	s.work.next, s.apply = s.work.count, job{}
+	if err != nil {
+		s.apply.Task = Do(s.work.name, func() error { return err })
+	}
+}

@@ -1,0 +1,154 @@
+package roster
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gametick/gametick/internal/store"
+)
+
+// Rules are how debt is kept. With no Quantum, none is.
+type Rules struct{ Quantum, MaxDebt, DebtCap time.Duration }
+
+// Add returns a+b, or the longest duration if that overflows. Neither is negative.
+func Add(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
+
+// Settle returns the debt after a game tick in which so much was charged.
+func (r Rules) Settle(debt, charged time.Duration) time.Duration {
+	if r.Quantum == 0 {
+		return 0
+	}
+	return min(max(0, Add(debt, charged)-r.Quantum), r.DebtCap)
+}
+
+// Repay returns the debt after so many game ticks without a turn.
+func (r Rules) Repay(debt time.Duration, gameTicks int64) time.Duration {
+	if r.Quantum == 0 || gameTicks > int64(debt/r.Quantum) {
+		return 0
+	}
+	return debt - r.Quantum*time.Duration(max(0, gameTicks))
+}
+
+// Allowance returns the most that each of so many sharers can be charged in a game
+// tick that starts with so much debt, if the next one is not to be lost.
+func (r Rules) Allowance(debt time.Duration, sharers int) time.Duration {
+	if r.Quantum == 0 {
+		return math.MaxInt64
+	}
+	left := max(0, Add(r.Quantum, r.MaxDebt)-debt)
+	if sharers > 1 {
+		left /= time.Duration(sharers)
+	}
+	return left
+}
+
+// Plain reports whether a member has no owner, no debt and no lost turn.
+func (m *Member[T]) Plain() bool { return m.Debt == 0 && m.Missed == 0 && m.Owner == nil }
+
+// Suspected reports whether a member or its owner may have stalled the process.
+func (m *Member[T]) Suspected() bool { return m.Suspect || m.Owner != nil && m.Owner.Suspect }
+
+// Learn sets Cost. It seldom changes, and a store would take the cache line from other workers.
+func (m *Member[T]) Learn(cost int32) {
+	if cost != m.Cost {
+		atomic.StoreInt32(&m.Cost, cost)
+	}
+}
+
+// Charge books a turn, to the member's debt or to its owner's.
+func (m *Member[T]) Charge(rules Rules, d time.Duration) {
+	m.Used, m.Missed = Add(m.Used, d), 0
+	if m.Owner == nil {
+		m.Debt = rules.Settle(m.Debt, d)
+		return
+	}
+	m.Owner.mu.Lock()
+	defer m.Owner.mu.Unlock()
+	m.Owner.charged, m.Owner.used = Add(m.Owner.charged, d), Add(m.Owner.used, d)
+}
+
+// An Owner is the account that several members share. It is settled only when it
+// is next needed, so an owner whose members sleep costs nothing.
+type Owner struct {
+	Debt    time.Duration // at the start of the game tick that was opened last
+	Awake   int           // members in that game tick's lineup
+	Suspect bool          // a member was in a turn when the process stalled
+
+	key     uint64
+	game    int64
+	members int
+	orphan  bool // it is in the queue of orphans
+
+	mu            sync.Mutex // for workers
+	charged, used time.Duration
+}
+
+// Open counts a member of a game tick's lineup. The first call settles the game
+// ticks before that one.
+func (o *Owner) Open(rules Rules, game int64) {
+	if o.game != game {
+		o.Debt, o.game, o.charged, o.Awake = o.debtAt(rules, game), game, 0, 0
+	}
+	o.Awake++
+}
+
+// debtAt returns the debt at the start of a game tick.
+func (o *Owner) debtAt(rules Rules, game int64) time.Duration {
+	if game == o.game {
+		return o.Debt
+	}
+	return rules.Repay(rules.Settle(o.Debt, o.charged), game-o.game-1)
+}
+
+// owners holds every Owner that has a member or a debt.
+type owners struct {
+	byKey store.Map[uint64, *Owner]
+
+	// An orphan has lost its last member. Each is checked once in a game tick.
+	orphans, unchecked store.Queue[*Owner]
+}
+
+func (s *owners) acquire(key uint64) *Owner {
+	o, ok := s.byKey.Get(key)
+	if !ok {
+		o = &Owner{key: key}
+		s.byKey.Set(key, o)
+	}
+	o.members++
+	return o
+}
+
+func (s *owners) release(o *Owner) {
+	if o == nil {
+		return
+	}
+	o.members--
+	if o.members == 0 && !o.orphan {
+		o.orphan = true
+		s.orphans.Push(o)
+	}
+}
+
+func (s *owners) commit() {
+	s.unchecked.Rewind()
+	s.orphans, s.unchecked = s.unchecked, s.orphans
+}
+
+// checkOrphan forgets one orphan if it has repaid its debt, and reports whether
+// there was one to check.
+func (s *owners) checkOrphan(rules Rules, game int64) bool {
+	if s.unchecked.Len() == 0 {
+		return false
+	}
+	switch o := s.unchecked.Pop(); {
+	case o.members > 0:
+		o.orphan = false
+	case o.debtAt(rules, game) > 0:
+		s.orphans.Push(o)
+	default:
+		s.byKey.Delete(o.key)
+	}
+	return true
+}

@@ -1,0 +1,157 @@
+// Package watchdog times turns out. One timer serves all of them, and doubles as
+// a heartbeat: when that stops, the whole process has stalled, and the time is
+// held against nobody but a turn that is shown to have caused it.
+package watchdog
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	heartbeat = 50 * time.Millisecond
+	minStall  = 250 * time.Millisecond
+
+	// grace is how long a turn that has asked for its context gets to notice
+	// the end and return its traceback, before it is left behind.
+	grace = 10 * time.Millisecond
+
+	// maxBusyStalls is how many busy stalls one turn is pardoned. A turn that
+	// causes them and never returns could not be caught otherwise.
+	maxBusyStalls = 3
+
+	// Without preemption a hog stops the heartbeat just as a stall does.
+	seesStalls = runtime.GOARCH != "wasm"
+)
+
+// Clocks are what a Watchdog reads.
+type Clocks struct {
+	Now                   func() time.Duration // the system clock
+	ProcessCPU, ThreadCPU func() time.Duration
+}
+
+// A Watchdog watches the turns taken in its slots, between Start and Stop.
+type Watchdog struct {
+	timeout time.Duration
+	cause   error
+	clocks  Clocks
+
+	mu                sync.Mutex
+	slots             []*Slot
+	timer             *time.Timer
+	running           bool
+	lastBeat, lastCPU time.Duration
+	stalls            []stall // since Start
+}
+
+// A stall is a span in which the heartbeat stood still. In a busy one the process
+// used a CPU, so it was not suspended: some of its code held up the rest.
+type stall struct {
+	from, to      time.Duration
+	busy, charged bool
+}
+
+// New returns a Watchdog that ends a turn's context with cause after timeout.
+func New(timeout time.Duration, cause error, clocks Clocks) *Watchdog {
+	return &Watchdog{timeout: timeout, cause: cause, clocks: clocks}
+}
+
+// Start begins to watch.
+func (d *Watchdog) Start() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running, d.stalls = true, d.stalls[:0]
+	d.lastBeat, d.lastCPU = d.clocks.Now(), d.clocks.ProcessCPU()
+	if wait := min(heartbeat, d.timeout); d.timer == nil {
+		d.timer = time.AfterFunc(wait, d.check)
+	} else {
+		d.timer.Reset(wait)
+	}
+}
+
+// Stop ends the watch, and leaves no timer running. It returns the length of the
+// stalls since Start that no turn was charged with.
+func (d *Watchdog) Stop() (pardoned time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running = false
+	d.timer.Stop()
+	for _, s := range d.stalls {
+		if !s.charged {
+			pardoned += s.to - s.from
+		}
+	}
+	return pardoned
+}
+
+func (d *Watchdog) check() {
+	for _, s := range d.checkSlots() {
+		s.abandon()
+	}
+}
+
+// checkSlots looks at every slot, sets the timer for the first moment at which
+// one could need it again, and returns those that it has given up on.
+func (d *Watchdog) checkSlots() (abandoned []*Slot) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.running {
+		return nil
+	}
+	now := d.beat()
+	wait := min(heartbeat, d.timeout)
+	d.slots = slices.DeleteFunc(d.slots, func(s *Slot) bool {
+		next, givenUp := s.check(now)
+		if givenUp {
+			abandoned = append(abandoned, s)
+		} else {
+			wait = min(wait, next)
+		}
+		return givenUp
+	})
+	d.timer.Reset(wait)
+	return abandoned
+}
+
+// beat returns the present, and notes a stall if the last beat is too long ago.
+func (d *Watchdog) beat() time.Duration {
+	now, cpu := d.clocks.Now(), d.clocks.ProcessCPU()
+	if length := now - d.lastBeat; seesStalls && length > minStall {
+		d.stalls = append(d.stalls, stall{from: d.lastBeat, to: now, busy: ranDuring(length, cpu-d.lastCPU)})
+	}
+	d.lastBeat, d.lastCPU = now, cpu
+	return now
+}
+
+// ranDuring reports whether so much CPU time shows that code ran during a stall.
+// A stall is measured from the last beat before it, so a heartbeat's worth shows
+// nothing. An eighth of the rest allows for a machine that is busy with others.
+func ranDuring(stall, cpu time.Duration) bool { return cpu > heartbeat+stall/8 }
+
+// stalled returns how much of a turn is pardoned, and how much of that was busy.
+func (d *Watchdog) stalled(from, to time.Duration) (pardoned, busy time.Duration) {
+	busyStalls := 0
+	for _, s := range d.stalls {
+		overlap := min(to, s.to) - max(from, s.from)
+		switch {
+		case overlap <= 0:
+		case !s.busy:
+			pardoned += overlap
+		case busyStalls < maxBusyStalls:
+			pardoned, busy, busyStalls = pardoned+overlap, busy+overlap, busyStalls+1
+		}
+	}
+	return pardoned, busy
+}
+
+// charge notes that a turn has to answer for the busy stalls during it, after the first so many.
+func (d *Watchdog) charge(from, to time.Duration, after int) {
+	for i := range d.stalls {
+		if s := &d.stalls[i]; s.busy && s.from < to && s.to > from {
+			s.charged = s.charged || after <= 0
+			after--
+		}
+	}
+}

@@ -1,0 +1,202 @@
+package gametick
+
+import (
+	"time"
+
+	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/pace"
+)
+
+// spareSlice is how long one job may go on before the driver looks around, and
+// lets other goroutines run.
+const spareSlice = time.Millisecond
+
+// spareTime is the driver's state for spreads and background tasks, which run
+// when no engine tick has anything to do. A round is a game tick.
+type spareTime struct {
+	gate    pace.Gate
+	stepper stepper
+	call    call      // that is running a step
+	longest namedTime // step, since the last game tick ended
+
+	round       int64
+	unchecked   int           // background tasks that runStarved has yet to look at; negative until it starts
+	starvedCost time.Duration // of a step of each background task that has had none in this round
+}
+
+func (s *spareTime) init(clock *timeline) {
+	s.stepper.init(clock, &s.gate)
+	// On a fake clock steps go one at a time, so that the driver sees if it is stuck.
+	s.stepper.goOn = func() bool { return clock.real && !clock.woken() && s.call.ctx.Err() == nil }
+}
+
+func (s *spareTime) startRound(backgroundCost time.Duration) {
+	s.round, s.unchecked, s.starvedCost = s.round+1, -1, backgroundCost
+}
+
+// useSpareTime works on a Spread or a background task, starting nothing from
+// idleUntil on. It reports whether it has done anything.
+func (l *Loop[W, E]) useSpareTime(c call, idleUntil time.Duration) (worked bool, err error) {
+	s, limit := l.pickSpare(c, idleUntil)
+	if s == nil {
+		return false, nil
+	}
+	if limit.Frame.Holds(l.clock.Now(), s.work.cost) { // it cannot wait, so the frame comes early
+		l.drawFrame(c)
+		return true, nil
+	}
+	return true, l.runSpare(c, s, limit)
+}
+
+// pickSpare chooses what gets spare time, and until when.
+func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Limit) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	spread, hasSpread := l.inbox.timers.NextWork()
+	background := &l.inbox.background
+	if l.grid.Frozen() || !hasSpread && background.Len() == 0 || l.clock.stuck() {
+		return nil, pace.Limit{}
+	}
+	now, smooth := l.clock.Now(), l.cfg.Pacing == Smooth
+	if now >= c.budget {
+		return nil, pace.Limit{}
+	}
+	limit := pace.Limit{Deadline: idleUntil, Break: min(c.budget, l.nextFrame(c), now+spareSlice)}
+	if smooth {
+		limit.Frame = l.frameFence(c, now, grid.Never)
+	}
+
+	// A Spread that is held back has more left when it is due, so it waits only
+	// behind the game tick's own work.
+	if hasSpread && (l.sched.phase == PhaseDone || l.fitsSpareTime(c, now, idleUntil, spread.work.cost)) {
+		if l.sched.phase != PhaseDone {
+			limit.Break = now // one step, since the next may not fit
+		}
+		return spread, limit
+	}
+	if smooth || background.Len() > 1 {
+		limit.Break = now
+	}
+	for range min(background.Len(), batchSize) {
+		s := l.nextBackground()
+		if !smooth || l.fitsSpareTime(c, now, idleUntil, s.work.cost) || l.cannotWait(c, now, s.work) {
+			return s, limit
+		}
+	}
+	return nil, limit
+}
+
+// fitsSpareTime reports whether a step delays neither a frame, nor the host, nor
+// the next game tick. It needs l.mu.
+func (l *Loop[W, E]) fitsSpareTime(c call, now, idleUntil, cost time.Duration) bool {
+	until := idleUntil
+	if l.beat != nil {
+		until = min(l.nextFrame(c), max(idleUntil, l.grid.End(now)))
+	}
+	budget := pace.Fence{At: c.budget, Room: grid.Never, Usable: l.supply(c).Budget}
+	return cost <= until-now && !budget.Holds(now, cost)
+}
+
+// cannotWait reports whether a background task should take its one step of this
+// game tick now, although it does not fit. Left to the drain, several such steps
+// would add up to a freeze and make the game tick late. It needs l.mu.
+func (l *Loop[W, E]) cannotWait(c call, now time.Duration, j *spareJob) bool {
+	if j.round == l.spare.round || l.sched.phase != PhaseDone {
+		return false
+	}
+	interval := l.frameInterval()
+	return j.cost > interval-l.smooth.Frame || l.spare.starvedCost > l.roomAfter(c, now, now+interval)
+}
+
+// nextBackground returns the background task whose turn it is, and moves it to the
+// back. It needs l.mu, and there must be one.
+func (l *Loop[W, E]) nextBackground() *scheduled {
+	front := l.inbox.background.Front()
+	l.inbox.background.MoveToBack(front)
+	return front.Value.(*scheduled)
+}
+
+// runStarved ends the drain with a step for each background task that has had
+// none in this game tick. A drain that is forced, or whose Run has ended, skips them.
+func (l *Loop[W, E]) runStarved(c call) (done bool, idleUntil time.Duration, err error) {
+	for c.mode != forcedDrain && c.ctx.Err() == nil {
+		s, more := l.peekStarved()
+		if !more {
+			break
+		}
+		l.drawFrameIfDue(c)
+		if s != nil && l.cfg.Pacing == Smooth {
+			idleUntil, _ = l.holdBack(c, s.work.cost)
+		}
+		if idleUntil > 0 || l.clock.Now() >= c.budget {
+			return false, idleUntil, nil
+		}
+		if l.passStarved(s) && c.ctx.Err() == nil {
+			if err := l.runSpare(c, s, pace.Limit{}); err != nil {
+				return false, 0, err
+			}
+		}
+	}
+	return true, 0, nil
+}
+
+// peekStarved returns the next background task if it is starved, and reports
+// whether any is left to check.
+func (l *Loop[W, E]) peekStarved() (s *scheduled, more bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.spare.unchecked < 0 {
+		l.spare.unchecked = l.inbox.background.Len()
+	}
+	if l.spare.unchecked == 0 || l.inbox.background.Len() == 0 {
+		return nil, false
+	}
+	if s = l.inbox.background.Front().Value.(*scheduled); s.work.round == l.spare.round {
+		s = nil
+	}
+	return s, true
+}
+
+// passStarved moves past the task that peekStarved has seen, and reports whether
+// it is to have a step.
+func (l *Loop[W, E]) passStarved(s *scheduled) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.spare.unchecked--
+	if l.inbox.background.Len() == 0 || s != nil && s.cancelled() {
+		return false
+	}
+	return l.nextBackground() == s
+}
+
+// runSpare takes a step of s.work, and more for as long as limit admits them.
+func (l *Loop[W, E]) runSpare(c call, s *scheduled, limit pace.Limit) error {
+	spare, j := &l.spare, s.work
+	spare.call = c
+	spare.gate.Set(limit)
+	spare.stepper.now = l.clock.Now()
+	spare.stepper.prepare(s, nil)
+	spare.stepper.cost = j.cost
+	defer func() { // also after a panic
+		spare.call = call{}
+		spare.longest.include(j.name, spare.stepper.longest)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if j.place != nil {
+			if j.round != spare.round {
+				spare.starvedCost = max(0, spare.starvedCost-j.cost)
+			}
+			l.inbox.backgroundCost += spare.stepper.longest - j.cost
+		}
+		j.round, j.cost = spare.round, spare.stepper.longest
+		switch {
+		case !j.finished() || s.cancelled():
+		case s.isBackground:
+			s.handle.Store(nil)
+			l.inbox.removeBackground(j)
+		default:
+			l.inbox.timers.WorkDone(&s.timer)
+		}
+	}()
+	return spare.stepper.run(l.tick, &j.job)
+}

@@ -1,0 +1,271 @@
+package gametick
+
+import (
+	"cmp"
+	"math"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/gametick/gametick/internal/merge"
+	"github.com/gametick/gametick/internal/pace"
+	"github.com/gametick/gametick/internal/roster"
+	"github.com/gametick/gametick/internal/watchdog"
+)
+
+// A worker takes turns one after another, and holds each to its limits.
+//
+// Its goroutine may be left behind at any moment of a turn, and another one then
+// carries on with the same worker and a new Turn. So from the start of a turn
+// until the watchdog's result, the goroutine touches nothing but its Turn.
+type worker[W, E any] struct {
+	pool   *pool[W, E]
+	turn   *Turn[W, E]
+	place  int // of the last turn
+	tally  turnTally
+	events merge.Log[Event[E]]
+}
+
+func newWorker[W, E any](p *pool[W, E]) *worker[W, E] {
+	w := &worker[W, E]{pool: p}
+	w.renewTurn()
+	return w
+}
+
+func (w *worker[W, E]) renewTurn() {
+	p := w.pool
+	w.turn = &Turn[W, E]{clock: p.clock, maxEvents: p.cfg.Limits.MaxEvents, allowance: p.rules.Allowance(0, 1)}
+	switch {
+	case p.watchdog == nil:
+	case p.cfg.Workers == 0:
+		w.turn.slot = p.watchdog.NewSlot(nil)
+	default:
+		w.turn.slot = p.watchdog.NewSlot(w.leaveBehind)
+	}
+}
+
+// workInPlace takes turns on the driving goroutine.
+func (w *worker[W, E]) workInPlace() {
+	w.place = w.pool.done() - 1
+	defer func() {
+		w.events.Commit(w.place, w.turn.events)
+		w.pool.next.Store(int64(w.place + 1))
+	}()
+	w.takeTurns(w.turn)
+}
+
+// work takes turns on a goroutine of its own.
+func (w *worker[W, E]) work(t *Turn[W, E]) {
+	finished := false
+	defer func() {
+		switch {
+		case t.leftBehind:
+			w.pool.noteReturn(t.id)
+		case finished:
+			w.pool.running.Done()
+		default: // a creature called runtime.Goexit
+			go w.work(t)
+		}
+	}()
+	for !finished && !t.leftBehind {
+		finished = w.takeTurns(t)
+	}
+}
+
+// takeTurns is the hot loop of creatures: one clock read for each turn, and one
+// deferred call for all of them. It returns false if a panic cut it short.
+//
+// beforeTurn and afterTurn handle any turn. A plain one does without them: it has
+// no worker, watchdog, owner or debt, and does nothing but emit events.
+func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
+	defer func() {
+		if t.running {
+			t.running = false
+			w.afterTurn(t, &PanicError{recover(), debug.Stack()})
+		}
+	}()
+	p := w.pool
+	shared, lineup := p.cfg.Workers > 0, p.lineup[:p.end]
+	t.tick, t.world, t.watched = p.tick, p.world, p.watching()
+	mayBePlain := !shared && !t.watched && p.imposed == nil && p.cfg.Pacing != Smooth
+	t.start = p.clock.Now()
+	for {
+		// Workers claim one place at a time, so those taken are always the first ones.
+		place := w.place + 1
+		if shared {
+			place = p.done()
+		}
+		if place >= len(lineup) {
+			return true
+		}
+		m := lineup[place]
+		if !p.gate.Admits(t.start, pace.Cost(atomic.LoadInt32(&m.Cost)).Duration()) {
+			return true
+		}
+		t.id = CreatureID(m.ID)
+		run, plain := m.Run, mayBePlain && m.Plain() && !merge.Full(t.events)
+		if plain {
+			w.place = place
+		} else if start, stop := w.beforeTurn(t, place); stop {
+			return true
+		} else if !start {
+			continue
+		}
+
+		t.mark, t.running = len(t.events), true
+		err := run(t)
+		t.running = false
+
+		if !plain || err != nil || t.requests.any {
+			if w.afterTurn(t, err); t.leftBehind || p.crowded.Load() {
+				return true
+			}
+			continue
+		}
+		took := w.count(t, p.clock.Now())
+		if m.Used = roster.Add(m.Used, took); took > p.rules.Quantum {
+			m.Debt = p.rules.Settle(0, took)
+		}
+	}
+}
+
+// beforeTurn claims a place, and reports whether its turn is to start or the
+// worker is to stop.
+func (w *worker[W, E]) beforeTurn(t *Turn[W, E], place int) (start, stop bool) {
+	p, m := w.pool, w.pool.lineup[place]
+	if m.Suspected() && !p.alone {
+		return false, true
+	}
+	if p.cfg.Workers > 0 && !p.next.CompareAndSwap(int64(place), int64(place+1)) {
+		return false, false
+	}
+	if merge.Full(t.events) {
+		w.events.Commit(w.place, t.events)
+		t.events = w.events.NextBuffer()
+		t.start = p.clock.Now() // no creature pays for that
+	}
+	w.place = place
+	w.tally.expected += cmp.Or(pace.Cost(m.Cost).Duration(), p.costs.guess)
+
+	debt, sharers := m.Debt, 1
+	if m.Owner != nil {
+		debt, sharers = m.Owner.Debt, m.Owner.Awake
+	}
+	verdict, judged := Verdict{}, debt > p.rules.MaxDebt
+	if p.imposed != nil {
+		verdict, judged = p.imposed[t.id]
+	}
+	if judged {
+		w.passOver(t, m, verdict.TimedOut)
+		return false, p.crowded.Load()
+	}
+	t.missed, t.allowance = int(m.Missed), p.rules.Allowance(debt, sharers)
+	if t.watched {
+		t.slot.Begin(p.systemTime(t.start), p.alone)
+	}
+	return true, false
+}
+
+// passOver books a turn that does not run: it is lost to debt, or is said to time out.
+func (w *worker[W, E]) passOver(t *Turn[W, E], m *roster.Member[Turn[W, E]], timedOut bool) {
+	p := w.pool
+	t.start = p.clock.Now()
+	if timedOut {
+		w.tally.count++
+		w.timeOut(outcome{})
+		return
+	}
+	m.Debt, m.Missed = p.rules.Repay(m.Debt, 1), min(m.Missed, math.MaxInt32-1)+1
+	o := outcome{lost: true}
+	if m.Missed == 1 {
+		o.fault.Err = ErrInDebt
+	}
+	if m.Missed == 1 || p.cfg.OnVerdict != nil {
+		w.report(o)
+	}
+}
+
+// afterTurn books a turn's time, events and requests, or its fault.
+func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error) {
+	p := w.pool
+	now := p.clock.Now()
+	var watched watchdog.Result
+	if t.watched {
+		watched = t.slot.End(p.systemTime(now))
+	}
+	if t.leftBehind = watched.LeftBehind; t.leftBehind {
+		return
+	}
+	if now-t.start >= watched.Stalled { // otherwise the game's clock did not see the stall
+		t.start += watched.Stalled
+	}
+	m, took, asked := p.lineup[w.place], w.count(t, now), t.requests
+	t.requests, t.missed, t.allowance = turnRequests{}, 0, p.rules.Allowance(0, 1)
+	if p.cfg.Pacing == Smooth {
+		m.Learn(int32(pace.Cost(m.Cost).After(took)))
+	}
+	if asked.flooded {
+		err = because(ErrTooManyEvents, err)
+	}
+	o := outcome{fault: Fault{Err: err, Removed: err != nil}, suspect: watched.Suspect}
+	if err != nil || watched.TimedOut {
+		clear(t.events[t.mark:])
+		t.events = t.events[:t.mark]
+	}
+	if watched.TimedOut {
+		w.timeOut(o)
+		return
+	}
+
+	if asked.metered {
+		took = asked.charged
+	}
+	m.Charge(p.rules, took)
+	if asked.sleep > 0 {
+		m.Sleep(p.tick.Game, int64(asked.sleep))
+		w.tally.slept = true
+	}
+	if p.cfg.Workers > 0 {
+		w.events.Commit(w.place, t.events)
+	}
+	if err != nil || o.suspect {
+		w.report(o)
+	}
+}
+
+// timeOut removes the creature of the last turn. Its owner pays exactly the
+// Timeout, so that a replay comes to the same debt.
+func (w *worker[W, E]) timeOut(o outcome) {
+	w.pool.lineup[w.place].Charge(w.pool.rules, w.pool.cfg.Limits.Timeout)
+	o.timedOut, o.fault.Removed, o.fault.Err = true, true, because(ErrTimeout, o.fault.Err)
+	w.report(o)
+}
+
+// leaveBehind gives up a turn that does not return, and goes on with a new
+// goroutine. The watchdog calls it.
+func (w *worker[W, E]) leaveBehind() {
+	w.tally.add(w.turn.id, w.pool.clock.Now()-w.turn.start)
+	w.timeOut(outcome{leftBehind: true})
+	w.events.Detach()
+	w.renewTurn()
+	go w.work(w.turn)
+}
+
+func (w *worker[W, E]) report(o outcome) {
+	o.place, o.fault.ID, o.fault.Tick = w.place, CreatureID(w.pool.lineup[w.place].ID), w.pool.tick
+	w.pool.addOutcome(o)
+}
+
+// count ends a turn at now, which is also the start of the next, and returns its length.
+func (w *worker[W, E]) count(t *Turn[W, E], now time.Duration) (took time.Duration) {
+	took, t.start = now-t.start, now
+	w.tally.add(t.id, took)
+	return took
+}
+
+func (t *turnTally) add(id CreatureID, took time.Duration) {
+	t.count++
+	if took > t.longest {
+		t.costliest, t.longest = id, took
+	}
+}
