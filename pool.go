@@ -21,6 +21,7 @@ import (
 type pool[W, E any] struct {
 	cfg      *Config
 	rules    roster.Rules
+	learn    bool // what turns cost, for Smooth
 	clock    *timeline
 	gate     *pace.Gate
 	watchdog *watchdog.Watchdog // nil without a Timeout
@@ -42,11 +43,13 @@ type pool[W, E any] struct {
 	running sync.WaitGroup
 
 	mu       sync.Mutex
-	outcomes []outcome // the driver's between calls to run, in lineup order
-	returned []uint64  // the IDs of turns that were left behind
-	crowded  atomic.Bool
+	outcomes []outcome   // the driver's between calls to run, in lineup order
+	returned []uint64    // the IDs of turns that were left behind
+	crowded  atomic.Bool // the outcomes should be dealt with before any further turn
 
+	_    [64]byte     // every turn writes next, and reads the rest
 	next atomic.Int64 // the first place that nobody has claimed
+	_    [64]byte
 }
 
 // An outcome is a turn that the driver has to act on.
@@ -74,8 +77,16 @@ type lineupCosts struct {
 	guess   time.Duration // for each of those
 }
 
+func (c *lineupCosts) of(cost pace.Cost) time.Duration {
+	if cost == 0 {
+		return c.guess
+	}
+	return cost.Duration()
+}
+
 func (p *pool[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate) {
 	p.cfg, p.rules, p.clock, p.gate = cfg, cfg.Limits.rules(), clock, gate
+	p.learn = cfg.Pacing == Smooth
 	if cfg.Limits.Timeout == 0 {
 		return
 	}
@@ -119,7 +130,7 @@ func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], game int64) 
 // whether it is through. It settles the owners' debts, so that who loses a turn
 // does not depend on the order of the turns, and adds up the costs for Smooth.
 func (p *pool[W, E]) prepare(game int64) (done bool) {
-	if p.cfg.Owner == nil && p.cfg.Pacing != Smooth {
+	if p.cfg.Owner == nil && !p.learn {
 		return true
 	}
 	batch := p.lineup[p.prepared:min(len(p.lineup), p.prepared+4*batchSize)]
@@ -156,7 +167,7 @@ func (p *pool[W, E]) watching() bool { return p.watchdog != nil && p.imposed == 
 // stops for outcomes: without workers after one, and with them after a batch.
 func (p *pool[W, E]) run(tick Tick, world W, end int) {
 	p.tick, p.world, p.end = tick, world, end
-	p.alone = p.lineup[p.done()].Suspected()
+	p.alone = p.watching() && p.lineup[p.done()].Suspected()
 	if p.alone {
 		p.end = p.done() + 1
 	}

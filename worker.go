@@ -1,7 +1,6 @@
 package gametick
 
 import (
-	"cmp"
 	"math"
 	"runtime/debug"
 	"sync/atomic"
@@ -72,81 +71,113 @@ func (w *worker[W, E]) work(t *Turn[W, E]) {
 	}
 }
 
-// takeTurns is the hot loop of creatures: one clock read for each turn, and one
-// deferred call for all of them. It returns false if a panic cut it short.
-//
-// beforeTurn and afterTurn handle any turn. A plain one does without them: it has
-// no worker, watchdog, owner or debt, and does nothing but emit events.
+// takeTurns takes turns until the worker has to stop, with one deferred call for
+// all of them. It returns false if a panic cut it short.
 func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
+	p := w.pool
 	defer func() {
 		if t.running {
 			t.running = false
-			w.afterTurn(t, &PanicError{recover(), debug.Stack()})
+			w.afterTurn(t, &PanicError{recover(), debug.Stack()}, p.clock.Now())
 		}
 	}()
-	p := w.pool
-	shared, lineup := p.cfg.Workers > 0, p.lineup[:p.end]
-	t.tick, t.world, t.watched = p.tick, p.world, p.watching()
-	mayBePlain := !shared && !t.watched && p.imposed == nil && p.cfg.Pacing != Smooth
-	t.start = p.clock.Now()
+	t.tick, t.world, t.watched, t.start = p.tick, p.world, p.watching(), p.clock.Now()
+	mayBePlain := p.cfg.Workers == 0 && !t.watched && p.imposed == nil
 	for {
-		// Workers claim one place at a time, so those taken are always the first ones.
-		place := w.place + 1
-		if shared {
-			place = p.done()
+		if mayBePlain && !p.crowded.Load() {
+			w.takePlainTurns(t)
 		}
-		if place >= len(lineup) {
+		if p.crowded.Load() || !w.takeTurn(t) {
 			return true
-		}
-		m := lineup[place]
-		if !p.gate.Admits(t.start, pace.Cost(atomic.LoadInt32(&m.Cost)).Duration()) {
-			return true
-		}
-		t.id = CreatureID(m.ID)
-		run, plain := m.Run, mayBePlain && m.Plain() && !merge.Full(t.events)
-		if plain {
-			w.place = place
-		} else if start, stop := w.beforeTurn(t, place); stop {
-			return true
-		} else if !start {
-			continue
-		}
-
-		t.mark, t.running = len(t.events), true
-		err := run(t)
-		t.running = false
-
-		if !plain || err != nil || t.requests.any {
-			if w.afterTurn(t, err); t.leftBehind || p.crowded.Load() {
-				return true
-			}
-			continue
-		}
-		took := w.count(t, p.clock.Now())
-		if m.Used = roster.Add(m.Used, took); took > p.rules.Quantum {
-			m.Debt = p.rules.Settle(0, took)
 		}
 	}
 }
 
-// beforeTurn claims a place, and reports whether its turn is to start or the
-// worker is to stop.
-func (w *worker[W, E]) beforeTurn(t *Turn[W, E], place int) (start, stop bool) {
-	p, m := w.pool, w.pool.lineup[place]
-	if m.Suspected() && !p.alone {
-		return false, true
+// takeTurn takes the next turn of any kind, and reports whether to go on.
+func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
+	p, place := w.pool, w.place+1
+	shared := p.cfg.Workers > 0
+	if shared {
+		place = p.done()
 	}
-	if p.cfg.Workers > 0 && !p.next.CompareAndSwap(int64(place), int64(place+1)) {
-		return false, false
+	if place >= p.end {
+		return false
+	}
+	m := p.lineup[place]
+	if !p.gate.Admits(t.start, pace.Cost(atomic.LoadInt32(&m.Cost)).Duration()) || t.watched && m.Suspected() && !p.alone {
+		return false
+	}
+	// Workers claim one place at a time, so those taken are always the first ones.
+	if shared && !p.next.CompareAndSwap(int64(place), int64(place+1)) {
+		return true
 	}
 	if merge.Full(t.events) {
-		w.events.Commit(w.place, t.events)
-		t.events = w.events.NextBuffer()
-		t.start = p.clock.Now() // no creature pays for that
+		w.nextBuffer(t)
 	}
-	w.place = place
-	w.tally.expected += cmp.Or(pace.Cost(m.Cost).Duration(), p.costs.guess)
+	w.place, t.id, t.mark = place, CreatureID(m.ID), len(t.events)
+	run, plain := m.Run, m.Plain() && p.imposed == nil
+	if !plain && !w.beforeTurn(t, m) {
+		return true
+	}
+	if t.watched {
+		t.slot.Begin(p.systemTime(t.start), p.alone)
+	}
 
+	t.running = true
+	err := run(t)
+	t.running = false
+	now := p.clock.Now()
+
+	if !plain || err != nil || t.requests.any || t.watched && !t.slot.EndInTime(p.systemTime(now)) {
+		w.afterTurn(t, err, now)
+		return !t.leftBehind
+	}
+	took := w.count(t, now)
+	m.ChargePlain(&p.rules, took)
+	if p.learn {
+		w.learn(m, took)
+	}
+	if shared && len(t.events) > t.mark {
+		w.events.Commit(place, t.events)
+	}
+	return true
+}
+
+// takePlainTurns is takeTurn as a hot loop, for turns on the driving goroutine
+// that have no watchdog, owner, debt or verdict. It returns at any other.
+func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
+	p := w.pool
+	for _, m := range p.lineup[w.place+1 : p.end] {
+		if !m.Plain() || merge.Full(t.events) || !p.gate.Admits(t.start, pace.Cost(m.Cost).Duration()) {
+			return
+		}
+		w.place++
+		t.id, t.mark, t.running = CreatureID(m.ID), len(t.events), true
+		err := m.Run(t)
+		t.running = false
+		now := p.clock.Now()
+		if err != nil || t.requests.any {
+			w.afterTurn(t, err, now)
+			return
+		}
+		took := w.count(t, now)
+		m.ChargePlain(&p.rules, took)
+		if p.learn {
+			w.learn(m, took)
+		}
+	}
+}
+
+// nextBuffer makes room for events, in time for which no creature pays.
+func (w *worker[W, E]) nextBuffer(t *Turn[W, E]) {
+	w.events.Commit(w.place, t.events)
+	t.events = w.events.NextBuffer()
+	t.start = w.pool.clock.Now()
+}
+
+// beforeTurn reports whether a creature gets its turn, and tells it where it stands.
+func (w *worker[W, E]) beforeTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]]) bool {
+	p := w.pool
 	debt, sharers := m.Debt, 1
 	if m.Owner != nil {
 		debt, sharers = m.Owner.Debt, m.Owner.Awake
@@ -157,19 +188,26 @@ func (w *worker[W, E]) beforeTurn(t *Turn[W, E], place int) (start, stop bool) {
 	}
 	if judged {
 		w.passOver(t, m, verdict.TimedOut)
-		return false, p.crowded.Load()
+		return false
 	}
 	t.missed, t.allowance = int(m.Missed), p.rules.Allowance(debt, sharers)
-	if t.watched {
-		t.slot.Begin(p.systemTime(t.start), p.alone)
+	return true
+}
+
+// learn corrects what Smooth expects of a creature.
+func (w *worker[W, E]) learn(m *roster.Member[Turn[W, E]], took time.Duration) {
+	cost := pace.Cost(m.Cost)
+	w.tally.expected += w.pool.costs.of(cost)
+	if now := cost.After(took); now != cost { // a store would take the cache line from other workers
+		atomic.StoreInt32(&m.Cost, int32(now))
 	}
-	return true, false
 }
 
 // passOver books a turn that does not run: it is lost to debt, or is said to time out.
 func (w *worker[W, E]) passOver(t *Turn[W, E], m *roster.Member[Turn[W, E]], timedOut bool) {
 	p := w.pool
 	t.start = p.clock.Now()
+	w.tally.expected += p.costs.of(pace.Cost(m.Cost))
 	if timedOut {
 		w.tally.count++
 		w.timeOut(outcome{})
@@ -186,9 +224,8 @@ func (w *worker[W, E]) passOver(t *Turn[W, E], m *roster.Member[Turn[W, E]], tim
 }
 
 // afterTurn books a turn's time, events and requests, or its fault.
-func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error) {
+func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 	p := w.pool
-	now := p.clock.Now()
 	var watched watchdog.Result
 	if t.watched {
 		watched = t.slot.End(p.systemTime(now))
@@ -201,8 +238,8 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error) {
 	}
 	m, took, asked := p.lineup[w.place], w.count(t, now), t.requests
 	t.requests, t.missed, t.allowance = turnRequests{}, 0, p.rules.Allowance(0, 1)
-	if p.cfg.Pacing == Smooth {
-		m.Learn(int32(pace.Cost(m.Cost).After(took)))
+	if p.learn {
+		w.learn(m, took)
 	}
 	if asked.flooded {
 		err = because(ErrTooManyEvents, err)

@@ -21,7 +21,7 @@ func (c Cost) Duration() time.Duration { return time.Duration(c) * time.Microsec
 // estimate rises at once and sinks slowly. A fall by half shows that it came
 // from a stall or from other work, and is followed at once too.
 func (c Cost) After(took time.Duration) Cost {
-	seen := Cost(min((took-1)/time.Microsecond+1, math.MaxInt32))
+	seen := Cost(min(uint64(max(0, took-1))/uint64(time.Microsecond)+1, math.MaxInt32))
 	if seen >= c || seen < c/2 {
 		return seen
 	}

@@ -3,7 +3,6 @@ package roster
 import (
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/store"
@@ -50,10 +49,11 @@ func (m *Member[T]) Plain() bool { return m.Debt == 0 && m.Missed == 0 && m.Owne
 // Suspected reports whether a member or its owner may have stalled the process.
 func (m *Member[T]) Suspected() bool { return m.Suspect || m.Owner != nil && m.Owner.Suspect }
 
-// Learn sets Cost. It seldom changes, and a store would take the cache line from other workers.
-func (m *Member[T]) Learn(cost int32) {
-	if cost != m.Cost {
-		atomic.StoreInt32(&m.Cost, cost)
+// ChargePlain is Charge for a member that is Plain, small enough to be inlined.
+func (m *Member[T]) ChargePlain(rules *Rules, d time.Duration) {
+	m.Used = Add(m.Used, d)
+	if d > rules.Quantum && rules.Quantum > 0 {
+		m.Debt = min(d-rules.Quantum, rules.DebtCap)
 	}
 }
 
@@ -64,9 +64,7 @@ func (m *Member[T]) Charge(rules Rules, d time.Duration) {
 		m.Debt = rules.Settle(m.Debt, d)
 		return
 	}
-	m.Owner.mu.Lock()
-	defer m.Owner.mu.Unlock()
-	m.Owner.charged, m.Owner.used = Add(m.Owner.charged, d), Add(m.Owner.used, d)
+	m.Owner.charge(d)
 }
 
 // An Owner is the account that several members share. It is settled only when it
@@ -92,6 +90,12 @@ func (o *Owner) Open(rules Rules, game int64) {
 		o.Debt, o.game, o.charged, o.Awake = o.debtAt(rules, game), game, 0, 0
 	}
 	o.Awake++
+}
+
+func (o *Owner) charge(d time.Duration) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.charged, o.used = Add(o.charged, d), Add(o.used, d)
 }
 
 // debtAt returns the debt at the start of a game tick.

@@ -71,6 +71,7 @@ func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 	m.Debt, m.Used, m.Missed, m.wakesAt = r.restoredDebt(a), a.Used, int32(min(a.Missed, math.MaxInt32)), 0
 	if a.Sleep > 0 {
 		m.Sleep(r.nextTurns-1, a.Sleep)
+		r.lineup.sleepers = true
 	}
 }
 

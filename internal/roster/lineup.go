@@ -10,6 +10,7 @@ import (
 type lineup[T any] struct {
 	order    []*Member[T]
 	stale    bool
+	sleepers bool  // some member may be asleep
 	nextWake int64 // the first game tick in which a sleeper wakes by itself
 
 	stage          stage
@@ -53,7 +54,7 @@ func (r *Roster[T]) buildLineup(game int64) bool {
 		l.pageAt++
 	default:
 		clear(l.order[len(l.order):max(len(l.order), l.oldLen)])
-		l.stage = ready
+		l.stage, l.sleepers = ready, len(l.order) < r.members.len
 	}
 	return true
 }
@@ -68,8 +69,8 @@ func (r *Roster[T]) lineUpPage(p *page[T], game int64) {
 	for i, notBefore := range p.notBefore {
 		if notBefore <= game {
 			m := &p.members[i]
-			if m.wakesAt <= game {
-				r.lineUp(m, game)
+			if !l.sleepers || r.awake(m, game) { // reading every member would miss the cache
+				r.lineUp(m)
 				continue
 			}
 			notBefore, p.notBefore[i] = m.wakesAt, m.wakesAt
@@ -82,10 +83,15 @@ func (r *Roster[T]) lineUpPage(p *page[T], game int64) {
 	}
 }
 
-func (r *Roster[T]) lineUp(m *Member[T], game int64) {
-	if m.wakesAt != 0 {
+// awake ends a sleep that is over, and reports whether the member has a turn.
+func (r *Roster[T]) awake(m *Member[T], game int64) bool {
+	if m.wakesAt != 0 && m.wakesAt <= game {
 		m.Debt, m.wakesAt = r.rules.Repay(m.Debt, game-m.sleepsFrom), 0
 	}
+	return m.wakesAt == 0
+}
+
+func (r *Roster[T]) lineUp(m *Member[T]) {
 	l := &r.lineup
 	l.order = append(l.order, m)
 	if r.seed != 0 {

@@ -6,7 +6,10 @@ import (
 	"sort"
 )
 
-const pageSize = 128
+const (
+	pageSize = 128
+	leaving  = -1 // in notBefore
+)
 
 // pages holds the members by rising ID. Those of a page lie side by side, so a
 // game tick reads memory in a straight line, and a join moves one page at most.
@@ -99,7 +102,7 @@ func newPage[T any](members []Member[T], notBefore []int64, more int) *page[T] {
 
 func (p *pages[T]) markLeaving(id uint64) {
 	pageAt, at, _ := p.locate(id)
-	p.index[pageAt].members[at].leaving, p.index[pageAt].hasLeavers = true, true
+	p.index[pageAt].notBefore[at], p.index[pageAt].hasLeavers = leaving, true
 }
 
 // sweep takes the leavers out of one page. It returns the next page, or -1.
@@ -114,17 +117,20 @@ func (p *pages[T]) sweep(pageAt int, left func(*Member[T])) (next int) {
 	if !page.hasLeavers {
 		return pageAt + 1
 	}
-	for i := range page.members {
-		m := &page.members[i]
-		if m.leaving {
-			left(m)
+	for from := 0; from < len(page.members); from++ {
+		to := from
+		for to < len(page.members) && page.notBefore[to] != leaving {
+			to++
+		}
+		if kept < from {
+			copy(page.members[kept:], page.members[from:to])
+			copy(page.notBefore[kept:], page.notBefore[from:to])
+		}
+		kept, from = kept+to-from, to
+		if to < len(page.members) {
+			left(&page.members[to])
 			p.len--
-			continue
 		}
-		if kept < i {
-			page.members[kept], page.notBefore[kept] = *m, page.notBefore[i]
-		}
-		kept++
 	}
 	clear(page.members[kept:])
 	page.members, page.notBefore, page.hasLeavers = page.members[:kept], page.notBefore[:kept], false

@@ -24,7 +24,6 @@ type Member[T any] struct {
 	sleepsFrom, wakesAt int64 // game ticks; wakesAt is 0 while it is awake
 
 	Suspect bool // it was in a turn when the process stalled
-	leaving bool
 }
 
 // changes are those that count from one game tick.
@@ -159,5 +158,7 @@ func (r *Roster[T]) Return(slept bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lent = false
-	r.lineup.stale = r.lineup.stale || slept
+	if slept {
+		r.lineup.stale, r.lineup.sleepers = true, true
+	}
 }

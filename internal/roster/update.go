@@ -52,9 +52,9 @@ func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *M
 	default:
 		c.holders.Clear()
 		c.woken.Clear()
-		c.leaving.Rewind()
-		c.waking.Rewind()
-		c.joining.Rewind()
+		c.leaving.Shrink()
+		c.waking.Shrink()
+		c.joining.Shrink()
 		return nil, true
 	}
 	return nil, false

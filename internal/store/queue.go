@@ -47,3 +47,9 @@ func (q *Queue[T]) Rewind() {
 	}
 	q.head, q.tail = 0, 0
 }
+
+// Shrink lets an empty queue start over with little memory.
+func (q *Queue[T]) Shrink() {
+	q.Rewind()
+	q.Rewind()
+}

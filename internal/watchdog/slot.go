@@ -79,8 +79,17 @@ func (s *Slot) Context() context.Context {
 	return ctx
 }
 
+// EndInTime ends a turn about which there is nothing to say. If it returns false,
+// End must follow.
+func (s *Slot) EndInTime(now time.Duration) bool {
+	return !s.suspect && now-s.start < min(s.dog.timeout, minStall) && s.state.CompareAndSwap(int64(s.start), idle)
+}
+
 // End ends the turn, at a time on the system clock.
 func (s *Slot) End(now time.Duration) Result {
+	if s.EndInTime(now) {
+		return Result{}
+	}
 	d, was := s.dog, s.state.Swap(idle)
 	var cpu time.Duration
 	if s.suspect {
@@ -91,10 +100,6 @@ func (s *Slot) End(now time.Duration) Result {
 		return Result{TimedOut: true, LeftBehind: true}
 	}
 	took := now - s.start
-	if was != expired && took < min(d.timeout, minStall) {
-		return Result{}
-	}
-
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.beat() // after a stall, the turn may well get here before the timer does
