@@ -206,7 +206,7 @@ func (s *stepper) run(tick Tick, j *job) (err error) {
 		if err != nil {
 			err = &TaskError{j.name, tick, err}
 		}
-		s.of = nil
+		s.of, s.costs = nil, nil
 	}()
 	err = s.takeSteps(j)
 	returned = true

@@ -115,7 +115,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 		w.nextBuffer(t)
 	}
 	w.place, t.id, t.mark = place, CreatureID(m.ID), len(t.events)
-	run, plain := m.Run, m.Plain() && p.imposed == nil
+	run, plain := m.Run, isPlain(m) && p.imposed == nil
 	if !plain && !w.beforeTurn(t, m) {
 		return true
 	}
@@ -133,7 +133,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 		return !t.leftBehind
 	}
 	took := w.count(t, now)
-	m.ChargePlain(&p.rules, took)
+	m.Charge(p.rules, took)
 	if p.learn {
 		w.learn(m, took)
 	}
@@ -144,11 +144,12 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 }
 
 // takePlainTurns is takeTurn as a hot loop, for turns on the driving goroutine
-// that have no watchdog, owner, debt or verdict. It returns at any other.
+// that have no watchdog, owner, debt or verdict, and are expected to end before
+// the gate closes. It returns at any other.
 func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
 	p := w.pool
 	for _, m := range p.lineup[w.place+1 : p.end] {
-		if !m.Plain() || merge.Full(t.events) || !p.gate.Admits(t.start, pace.Cost(m.Cost).Duration()) {
+		if !isPlain(m) || merge.Full(t.events) || !p.gate.Open(t.start+pace.Cost(m.Cost).Duration()) {
 			return
 		}
 		w.place++
@@ -161,12 +162,18 @@ func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
 			return
 		}
 		took := w.count(t, now)
-		m.ChargePlain(&p.rules, took)
+		m.Used += took
+		if took > p.rules.Quantum {
+			m.Debt = p.rules.Settle(0, took)
+		}
 		if p.learn {
 			w.learn(m, took)
 		}
 	}
 }
+
+// isPlain reports whether a creature has no owner, no debt and no lost turn.
+func isPlain[T any](m *roster.Member[T]) bool { return m.Debt == 0 && m.Missed == 0 && m.Owner == nil }
 
 // nextBuffer makes room for events, in time for which no creature pays.
 func (w *worker[W, E]) nextBuffer(t *Turn[W, E]) {

@@ -1,6 +1,8 @@
 package conformance_test
 
 import (
+	"encoding/json"
+	"flag"
 	"math"
 	"testing"
 	"time"
@@ -23,6 +25,7 @@ func TestABadConfigIsRefusedByName(t *testing.T) {
 		"FirstTick is 9223372036854775807":             {FirstTick: math.MaxInt64},
 		"MaxLag is -1ns; it must be 0 or more":         {MaxLag: -1},
 		"Pacing is 3; it must be Eager, Classic or":    {Pacing: 3},
+		"FrameInterval is -1ns":                        {FrameInterval: -1},
 		"Pacing is -1":                                 {Pacing: -1},
 		"Workers is -1":                                {Workers: -1},
 		"Workers is 1025":                              {Workers: 1025},
@@ -101,4 +104,31 @@ func TestBadInputIsRefusedWhereItIsPassedIn(t *testing.T) {
 	assert.Equal(t, []string{"before", "after"}, r.log)
 	assert.Len(t, r.events, 1)
 	assert.InDelta(t, 1, r.Speed(), 0)
+}
+
+func TestAPacingIsText(t *testing.T) {
+	var pacing gametick.Pacing
+	flags := flag.NewFlagSet("game", flag.ContinueOnError)
+	flags.TextVar(&pacing, "pacing", gametick.Eager, "")
+	require.NoError(t, flags.Parse([]string{"-pacing", "Smooth"}))
+	assert.Equal(t, "smooth", pacing.String())
+	require.EqualError(t, pacing.UnmarshalText([]byte("fast\n")), `gametick: the pacing is "fast\n"; it must be eager, classic or smooth`)
+
+	text, err := json.Marshal(pacings)
+	require.NoError(t, err)
+	assert.JSONEq(t, `["eager", "classic", "smooth"]`, string(text))
+	for _, text := range []string{string(text), "[null, 1, 2]"} {
+		var back []gametick.Pacing
+		require.NoError(t, json.Unmarshal([]byte(text), &back))
+		assert.Equal(t, pacings, back)
+	}
+	_, err = json.Marshal(gametick.Pacing(3))
+	require.ErrorContains(t, err, "the pacing is 3")
+	assert.Equal(t, "Pacing(3)", gametick.Pacing(3).String())
+}
+
+func TestATaskTellsItsNameAndAPanicItsError(t *testing.T) {
+	assert.Equal(t, "grow", fail("grow").Name())
+	require.ErrorIs(t, &gametick.PanicError{Value: errBoom}, errBoom)
+	assert.NoError(t, (&gametick.PanicError{Value: "text"}).Unwrap())
 }

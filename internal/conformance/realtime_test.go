@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"os/exec"
 	"runtime"
 	"testing"
 	"time"
@@ -49,4 +50,14 @@ func TestRunAtInfiniteSpeedYieldsToOtherGoroutines(t *testing.T) {
 	require.NoError(t, l.SetSpeed(math.Inf(1)))
 	require.Equal(t, context.Canceled, l.Run(ctx))
 	assert.Less(t, l.Stats().GameTicks, int64(200))
+}
+
+// On the Playground's clock, time passes only while every goroutine sleeps.
+func TestPreciseEndsOnThePlaygroundsClock(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("it builds a Linux program with another runtime")
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "run", "-tags", "faketime", "./testdata/precise").CombinedOutput()
+	require.NoError(t, err, "%q", out)
+	assert.Contains(t, string(out), "3 game ticks")
 }

@@ -82,3 +82,36 @@ func TestStatsCountSkippedWindowsAndAStepThatPanics(t *testing.T) {
 	assert.Equal(t, gametick.Costliest{Task: "slow", TaskTime: 400 * ms}, r.Stats().Costliest)
 	assert.Equal(t, 350*ms, r.Stats().Late.Max)
 }
+
+func TestStatsNameTheLongestStepAndTellWhatIsOverdueOrPending(t *testing.T) {
+	r := newRig(t, config{})
+	r.everyTick(r.steps("many", 600, ms/10), r.steps("one", 1, 45*ms))
+	r.AfterTicks(9, r.note("timer"))
+	r.Spread(9, r.note("work"), r.note("apply"))
+	r.endless("background", 0)
+	r.AfterTicks(9, r.note("cancelled"))()
+	r.gameTicks(1)
+	s := r.Stats()
+	assert.Equal(t, []any{"many", "one", 45 * ms, 3}, []any{s.Costliest.Task, s.LongestStep, s.LongestStepTime, s.Pending})
+
+	r.post(do("stuck", func() { r.spend(6 * time.Second); s = r.Stats() }))
+	r.gameTicks(1)
+	assert.Equal(t, 5500*ms, s.Overdue)
+	assert.Zero(t, r.Stats().Overdue)
+	require.NoError(t, r.Close())
+	assert.Zero(t, r.Stats().Pending)
+}
+
+func TestStatsGiveTheDeliveredSpeedWithoutPauses(t *testing.T) {
+	r := newRig(t, config{})
+	require.NoError(t, r.SetSpeed(4))
+	r.run(10)
+	r.Pause()
+	r.spend(time.Hour)
+	r.Resume()
+	r.run(5)
+	assert.InDelta(t, 4, r.Stats().Speed, 1e-9)
+	r.addMany(100, 10*ms)
+	r.run(22)
+	assert.InDelta(t, 0.5, r.Stats().Speed, 1e-9)
+}

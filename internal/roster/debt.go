@@ -43,28 +43,28 @@ func (r Rules) Allowance(debt time.Duration, sharers int) time.Duration {
 	return left
 }
 
-// Plain reports whether a member has no owner, no debt and no lost turn.
-func (m *Member[T]) Plain() bool { return m.Debt == 0 && m.Missed == 0 && m.Owner == nil }
+// maxUsed leaves room to add real time to Used without a check.
+const maxUsed = 1 << 62
 
-// Suspected reports whether a member or its owner may have stalled the process.
-func (m *Member[T]) Suspected() bool { return m.Suspect || m.Owner != nil && m.Owner.Suspect }
-
-// ChargePlain is Charge for a member that is Plain, small enough to be inlined.
-func (m *Member[T]) ChargePlain(rules *Rules, d time.Duration) {
-	m.Used = Add(m.Used, d)
-	if d > rules.Quantum && rules.Quantum > 0 {
-		m.Debt = min(d-rules.Quantum, rules.DebtCap)
-	}
+// A Balance is what one member has used and owes.
+type Balance struct {
+	Owner      *Owner // nil if it pays for itself
+	Debt, Used time.Duration
+	Missed     int32
+	Suspect    bool // it was in a turn when the process stalled
 }
 
+// Suspected reports whether a member or its owner may have stalled the process.
+func (b *Balance) Suspected() bool { return b.Suspect || b.Owner != nil && b.Owner.Suspect }
+
 // Charge books a turn, to the member's debt or to its owner's.
-func (m *Member[T]) Charge(rules Rules, d time.Duration) {
-	m.Used, m.Missed = Add(m.Used, d), 0
-	if m.Owner == nil {
-		m.Debt = rules.Settle(m.Debt, d)
+func (b *Balance) Charge(rules Rules, d time.Duration) {
+	b.Used, b.Missed = min(Add(b.Used, d), maxUsed), 0
+	if b.Owner == nil {
+		b.Debt = rules.Settle(b.Debt, d)
 		return
 	}
-	m.Owner.charge(d)
+	b.Owner.charge(d)
 }
 
 // An Owner is the account that several members share. It is settled only when it

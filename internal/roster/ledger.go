@@ -68,7 +68,7 @@ func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 	if m == nil {
 		return
 	}
-	m.Debt, m.Used, m.Missed, m.wakesAt = r.restoredDebt(a), a.Used, int32(min(a.Missed, math.MaxInt32)), 0
+	m.Debt, m.Used, m.Missed, m.wakesAt = r.restoredDebt(a), min(a.Used, maxUsed), int32(min(a.Missed, math.MaxInt32)), 0
 	if a.Sleep > 0 {
 		m.Sleep(r.nextTurns-1, a.Sleep)
 		r.lineup.sleepers = true

@@ -6,24 +6,18 @@ package roster
 import (
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"github.com/gametick/gametick/internal/store"
 )
 
 // A Member is the whole state of one creature, whose turns take a *T.
 type Member[T any] struct {
-	ID    uint64
-	Run   func(*T) error // nil once it is evicted or withdrawn
-	Owner *Owner         // nil if it pays for itself
-
-	Debt, Used time.Duration
-	Cost       int32 // a pace.Cost, which workers share through sync/atomic
-	Missed     int32
+	ID  uint64
+	Run func(*T) error // nil once it is evicted or withdrawn
+	Balance
+	Cost int32 // a pace.Cost, which workers share through sync/atomic
 
 	sleepsFrom, wakesAt int64 // game ticks; wakesAt is 0 while it is awake
-
-	Suspect bool // it was in a turn when the process stalled
 }
 
 // changes are those that count from one game tick.
