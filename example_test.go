@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"runtime/trace"
 	"slices"
 	"time"
@@ -445,4 +446,105 @@ func Example_trace() {
 	trace.Stop()
 	fmt.Println("the task is in the trace:", bytes.Contains(recording.Bytes(), []byte("find paths")))
 	// Output: the task is in the trace: true
+}
+
+// One game tick takes a second. The frames keep their beat, and the position
+// slows down instead of standing still.
+func Example_spike() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	clk := &gameticktest.Clock{}
+	loop, err := gametick.New(gametick.Game[float64, int]{
+		Publish: func(t gametick.Tick) float64 { return 100 * float64(t.Game+1) },
+		Render: func(f gametick.Frame[float64]) {
+			if fmt.Printf("%v:%.0f ", clk.Elapsed(), f.Prev+(f.Cur-f.Prev)*f.Alpha); f.Cur == 300 {
+				stop()
+			}
+		},
+	}, gametick.Config{Pacing: gametick.Smooth, FrameInterval: 250 * time.Millisecond, Clock: clk})
+	check(err)
+	loop.AfterTicks(2, gametick.Each("spike", make([]int, 200), func(int) error { clk.Spend(5 * time.Millisecond); return nil }))
+	_ = loop.Run(ctx)
+	// Output: 0s:0 250ms:0 500ms:0 750ms:25 1s:50 1.25s:75 1.5s:100 1.75s:150 2s:200
+}
+
+// A recursive search stops for frames wherever it yields.
+func ExampleCoroutine() {
+	clk := &gameticktest.Clock{}
+	loop := counter(gametick.Config{Clock: clk, OnEngineTick: func(r gametick.Report) { fmt.Print(r.Steps, " ") }})
+	check(loop.Post(gametick.Coroutine("search", func(yield func() bool) error {
+		var visit func(depth int) bool
+		visit = func(depth int) bool {
+			clk.Spend(10 * time.Millisecond)
+			return yield() && (depth == 3 || visit(depth+1) && visit(depth+1))
+		}
+		visit(0)
+		return nil
+	})))
+	check(loop.GameTick())
+	// Output: 5 5 5 1 0 0 0 0 0 0
+}
+
+// A search of 1.2 s runs in the spare time of three game ticks. Its result lands
+// in the fourth, as it would if it cost nothing.
+func ExampleLoop_Spread() {
+	clk := &gameticktest.Clock{}
+	loop := counter(gametick.Config{Clock: clk})
+	var path []int
+	loop.Spread(4, gametick.Coroutine("find path", func(yield func() bool) error {
+		for cell := 0; cell < 120 && yield(); cell++ {
+			clk.Spend(10 * time.Millisecond)
+			path = append(path, cell)
+		}
+		return nil
+	}), gametick.Do("follow path", func() error {
+		fmt.Println(len(path), "cells in game tick", loop.Latest(), "with", loop.Stats().Lost, "lost")
+		return nil
+	}))
+	for loop.Latest() < 4 {
+		check(loop.Poll(10 * time.Millisecond))
+		clk.Spend(time.Millisecond)
+	}
+	// Output: 120 cells in game tick 3 with 0s lost
+}
+
+// A guard with nothing to do sleeps until the alarm.
+func ExampleTurn_Sleep() {
+	loop := counter(gametick.Config{Clock: &gameticktest.Clock{}})
+	check(loop.Add(1, func(t *gametick.Turn[int64, int]) error {
+		fmt.Println("the guard looks around in game tick", t.Tick().Game)
+		t.Sleep(math.MaxInt)
+		return nil
+	}))
+	loop.AfterTicks(50, gametick.Do("alarm", func() error { loop.Wake(1); return nil }))
+	for range 100 {
+		check(loop.GameTick())
+	}
+	// Output:
+	// the guard looks around in game tick 0
+	// the guard looks around in game tick 50
+}
+
+// Player 0 has ten bots and player 1 has two. Each player gets 10 ms in a game
+// tick, however many bots share it.
+func ExampleLoop_Ledger() {
+	loop := counter(gametick.Config{
+		Limits:  gametick.Limits{Quantum: 10 * time.Millisecond},
+		Owner:   func(bot gametick.CreatureID) uint64 { return uint64(bot / 10) },
+		OnFault: func(gametick.Fault) {},
+	})
+	for bot := range gametick.CreatureID(12) {
+		check(loop.Add(bot, func(t *gametick.Turn[int64, int]) error { t.Charge(4 * time.Millisecond); return nil }))
+	}
+	for range 100 {
+		check(loop.GameTick())
+	}
+	ledger, err := loop.Ledger()
+	check(err)
+	for player := range uint64(2) {
+		fmt.Printf("player %d used %v and owes %v\n", player, ledger.Owners[player].Used, ledger.Owners[player].Debt)
+	}
+	// Output:
+	// player 0 used 1.12s and owes 120ms
+	// player 1 used 800ms and owes 0s
 }

@@ -2,6 +2,7 @@
 package gameticktest
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -40,8 +41,22 @@ func (c *Clock) After(d time.Duration) <-chan time.Time {
 // and returns what it emitted. If the turn would have removed c from a game with
 // the default limits, Turn returns no events and the fault's error.
 func Turn[W, E any](c gametick.Creature[W, E], id gametick.CreatureID, gameTick int64, world W) ([]E, error) {
+	events, _, err := TurnWithin(gametick.Limits{}, c, id, gameTick, world)
+	return events, err
+}
+
+// TurnWithin is [Turn] under the given limits, and also returns the creature's
+// account after the turn. A Debt over MaxDebt means that it would lose turns.
+//
+// The turn is timed on the system clock, unless it calls Charge. With a Timeout
+// it runs on a worker, so one that never returns is left behind.
+func TurnWithin[W, E any](limits gametick.Limits, c gametick.Creature[W, E], id gametick.CreatureID, gameTick int64, world W) ([]E, gametick.Account, error) {
 	var events []E
 	var fault error
+	cfg := gametick.Config{FirstTick: gameTick, Limits: limits, OnFault: func(f gametick.Fault) { fault = f.Err }}
+	if limits.Timeout > 0 {
+		cfg.Workers = 1
+	}
 	loop, err := gametick.New(gametick.Game[W, E]{
 		Initial: world,
 		RollUp: func(_ gametick.Tick, emitted []gametick.Event[E]) []gametick.Task {
@@ -50,7 +65,7 @@ func Turn[W, E any](c gametick.Creature[W, E], id gametick.CreatureID, gameTick 
 			}
 			return nil
 		},
-	}, gametick.Config{FirstTick: gameTick, Clock: &Clock{}, OnFault: func(f gametick.Fault) { fault = f.Err }})
+	}, cfg)
 	if err == nil {
 		err = loop.Add(id, c)
 	}
@@ -58,7 +73,8 @@ func Turn[W, E any](c gametick.Creature[W, E], id gametick.CreatureID, gameTick 
 		err = loop.GameTick()
 	}
 	if err != nil {
-		return nil, err
+		return nil, gametick.Account{}, err
 	}
-	return events, fault
+	ledger, err := loop.Ledger()
+	return events, ledger.Creatures[id], cmp.Or(fault, err)
 }

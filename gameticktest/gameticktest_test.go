@@ -7,6 +7,7 @@ import (
 	"log"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -90,4 +91,33 @@ func TestTimeSpentOnManyGoroutinesAddsUp(t *testing.T) {
 	}
 	all.Wait()
 	assert.Equal(t, time.Unix(16, 0).UTC(), clk.Now())
+}
+
+// A bot that counts its own instructions owes the same on every machine.
+func ExampleTurnWithin() {
+	bot := func(t *gametick.Turn[int, string]) error {
+		t.Charge(12 * time.Millisecond)
+		t.Emit("fire")
+		return nil
+	}
+	events, account, err := gameticktest.TurnWithin(gametick.Limits{Quantum: 5 * time.Millisecond}, bot, 1, 0, 0)
+	fmt.Println(events, account.Debt, err)
+	// Output: [fire] 7ms <nil>
+}
+
+func TestTurnWithinHoldsACreatureToEachLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits := gametick.Limits{Quantum: time.Millisecond, Timeout: time.Second, MaxEvents: 1}
+		try := func(act func(*gametick.Turn[int, int])) (gametick.Account, error) {
+			_, account, err := gameticktest.TurnWithin(limits, func(t *gametick.Turn[int, int]) error { act(t); return nil }, 1, 0, 0)
+			return account, err
+		}
+		account, err := try(func(turn *gametick.Turn[int, int]) { time.Sleep(5 * time.Millisecond); turn.Sleep(3) })
+		require.NoError(t, err)
+		assert.Equal(t, gametick.Account{Debt: 4 * time.Millisecond, Used: 5 * time.Millisecond, Sleep: 3}, account)
+		_, err = try(func(turn *gametick.Turn[int, int]) { turn.Emit(1); turn.Emit(2) })
+		require.ErrorIs(t, err, gametick.ErrTooManyEvents)
+		_, err = try(func(*gametick.Turn[int, int]) { <-t.Context().Done() })
+		require.ErrorIs(t, err, gametick.ErrTimeout)
+	})
 }

@@ -21,6 +21,8 @@ type colony struct {
 	hash  uint64
 	alive []id
 	next  id
+
+	ledger gametick.Ledger // once it has been played
 }
 
 func mix(a, b uint64) uint64 { return rand.NewPCG(a, b).Uint64() }
@@ -42,7 +44,9 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 		for i := range n % 4 {
 			t.Emit(mix(n, i))
 		}
-		if n%53 == 0 {
+		t.Charge(time.Duration(n>>8%5) * ms)
+		t.Sleep(int(n>>16%16) - 12)
+		if t.Emit(uint64(t.Left()) + uint64(t.Missed())); n%53 == 0 {
 			return errBoom
 		}
 		return nil
@@ -61,17 +65,44 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 		case hash%13 < 3 && len(alive) < 60:
 			next++
 			return born(next)
+		case hash%13 == 3:
+			l.Wake(id(hash >> 8 % uint64(next)))
 		}
 		return nil
 	}
+	// A Spread is not saved, so these are all due by a multiple of four, where saves fall.
+	spread := func(k tick) task {
+		var found uint64
+		seed := hash
+		return do("order", func() {
+			l.Spread(1+int(seed%2), gametick.Coroutine("search", func(yield func() bool) error {
+				for i := uint64(0); i < 20 && yield(); i++ {
+					stall(seed + i)
+					found = mix(found, seed+i)
+				}
+				return nil
+			}), do("apply", func() { hash = mix(hash, found+uint64(k.Game)) }))
+		})
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	cfg.Clock, cfg.OnFault = clk, func(f gametick.Fault) { delete(alive, f.ID) }
+	cfg.Clock, cfg.OnFault = clk, func(f gametick.Fault) {
+		if f.Removed {
+			delete(alive, f.ID)
+		}
+	}
+	if cfg.Shuffle == 3 {
+		cfg.Owner = func(who id) uint64 { return uint64(who % 16) }
+	}
+	cfg.Limits = gametick.Limits{Quantum: 2 * ms, MaxDebt: 3 * ms}
 	l, err := gametick.New(gametick.Game[colony, uint64]{
 		Initial: from,
 		Render:  func(f gametick.Frame[colony]) { stall(uint64(f.Tick.Game*10) + uint64(f.Tick.Engine)) },
-		RollUp: func(_ tick, events []gametick.Event[uint64]) []task {
+		RollUp: func(k tick, events []gametick.Event[uint64]) []task {
 			all = append(all, events...)
+			if k.Game%4 < 2 {
+				return []task{gametick.Each("apply", events, apply), spread(k)}
+			}
 			return []task{gametick.Each("apply", events, apply)}
 		},
 		Publish: func(k tick) colony {
@@ -79,13 +110,14 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 				cancel()
 				l.Pause()
 			}
-			return colony{hash, slices.Sorted(maps.Keys(alive)), next}
+			return colony{hash: hash, alive: slices.Sorted(maps.Keys(alive)), next: next}
 		},
 	}, cfg)
 	require.NoError(t, err)
 	for _, who := range from.alive {
 		require.NoError(t, born(who))
 	}
+	require.NoError(t, l.Restore(from.ledger))
 	drive := []func() error{
 		func() error { return l.Run(ctx) },
 		l.GameTick,
@@ -97,7 +129,10 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 			require.NoError(t, err)
 		}
 	}
-	return all, l.Latest()
+	world := l.Latest()
+	world.ledger, err = l.Ledger()
+	require.NoError(t, err)
+	return all, world
 }
 
 func TestSameInputsSameWorld(t *testing.T) {
@@ -111,12 +146,13 @@ func TestSameInputsSameWorld(t *testing.T) {
 		for workers := range 5 {
 			for _, pacing := range []gametick.Pacing{gametick.Eager, gametick.Classic, gametick.Smooth} {
 				cfg := config{Shuffle: shuffle, Workers: workers, Pacing: pacing, EngineTicks: random.IntN(12)}
+				cfg.FrameInterval = time.Duration(random.IntN(3)*random.IntN(60)) * ms
 				name := fmt.Sprintf("seed %d, %d workers, pacing %d", seed, workers, pacing)
 				events, world := playColony(t, cfg, start, ticks, random.Uint64())
 				require.Equal(t, wantEvents, events, name)
 				require.Equal(t, wantWorld, world, name)
 
-				savedAt := 1 + random.Int64N(ticks-1)
+				savedAt := 4 + 4*random.Int64N(ticks/4-1)
 				before, saved := playColony(t, cfg, start, savedAt, random.Uint64())
 				cfg.FirstTick = savedAt
 				after, world := playColony(t, cfg, saved, ticks, random.Uint64())

@@ -38,6 +38,8 @@ type life struct {
 	added, removed span
 	turns          []int64
 	faulted        bool
+	sleeps         map[int64]int64 // by the game tick of the turn
+	woken          []span
 }
 
 type ticket struct {
@@ -62,7 +64,7 @@ type chaos struct {
 	alive    map[id]*life
 	lives    []*life
 	tickets  []*ticket
-	chores   []func()
+	cancels  []func()
 	inFlight int // callbacks and turns
 	emitted  map[id][]event
 	game     int64
@@ -82,6 +84,10 @@ func newChaos(t *testing.T, seed uint64, shape int) *chaos {
 	}
 	if seed%3 == 0 {
 		c.cfg.Limits.Timeout = time.Hour
+	}
+	c.cfg.FrameInterval = []time.Duration{0, 30 * ms, 0, 170 * ms}[seed/2%4]
+	if seed%5 < 2 {
+		c.cfg.Owner = func(who id) uint64 { c.callback(); return uint64(who % 4) }
 	}
 	c.rig, c.first, c.game, c.phase = newSystemRig(t, c.cfg), c.cfg.FirstTick, c.cfg.FirstTick-1, gametick.PhaseDone
 	c.render = func(frame) { c.callback() }
@@ -179,6 +185,10 @@ func (c *chaos) creature(me *life) gametick.Creature[int, int] {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		me.turns, me.faulted = append(me.turns, c.game), fate < 3
+		if fate > 50 {
+			me.sleeps[c.game] = int64(fate - 50)
+			t.Sleep(fate - 50)
+		}
 		if fate == 0 {
 			events = 4
 		}
@@ -219,8 +229,12 @@ func (c *chaos) meddle(inside bool) {
 		kinds = 13
 	}
 	switch kind := c.random.IntN(kinds); kind {
-	case 0, 1, 2, 3:
+	case 0, 1, 2:
 		c.addCreature(who)
+	case 3:
+		if when, me := c.during(func() { c.Wake(who) }), c.alive[who]; me != nil {
+			me.woken = append(me.woken, when)
+		}
 	case 4:
 		if when, me := c.during(func() { c.Remove(who) }), c.alive[who]; me != nil {
 			me.removed = when
@@ -235,9 +249,9 @@ func (c *chaos) meddle(inside bool) {
 			k.cancelled = true
 		}
 	case 9:
-		if c.chores = append(c.chores, c.Background(gametick.Steps("chore", c.chore))); len(c.chores) > 2 {
-			c.chores[0]()
-			c.chores = c.chores[1:]
+		if c.cancels = append(c.cancels, c.Background(c.background())); len(c.cancels) > 2 {
+			c.cancels[0]()
+			c.cancels = c.cancels[1:]
 		}
 	case 10:
 		c.cancel()
@@ -258,13 +272,29 @@ func (c *chaos) meddle(inside bool) {
 	}
 }
 
-func (c *chaos) chore() (bool, error) {
-	c.callback()
-	return c.roll(10) > 0, nil
+// background returns a task of either kind that changes nothing. It needs c.mu.
+func (c *chaos) background() task {
+	if c.random.IntN(2) == 0 {
+		return gametick.Steps("steps", func() (bool, error) { c.callback(); return c.roll(10) > 0, nil })
+	}
+	return c.coroutine(new(bool))
+}
+
+// coroutine takes some steps, and sets done unless it is stopped.
+func (c *chaos) coroutine(done *bool) task {
+	return gametick.Coroutine("coroutine", func(yield func() bool) error {
+		for c.callback(); c.roll(6) > 0; c.callback() {
+			if !yield() {
+				return nil
+			}
+		}
+		*done = true
+		return nil
+	})
 }
 
 func (c *chaos) addCreature(who id) {
-	me := &life{id: who, removed: span{never, never}}
+	me := &life{id: who, removed: span{never, never}, sleeps: map[int64]int64{}}
 	var err error
 	me.added = c.during(func() { err = c.Add(who, c.creature(me)) })
 	switch old := c.alive[who]; {
@@ -282,7 +312,9 @@ func (c *chaos) addTicket(delay int64) {
 	if delay > 0 {
 		serial += 1 << 20 // timers come after posts
 	}
+	spread, worked := delay > 0 && c.random.IntN(2) == 0, false
 	job := gametick.Do("ticket", func() error {
+		assert.Equal(c.t, spread, worked)
 		k.ranIn, c.ran = append(k.ranIn, c.game), append(c.ran, serial)
 		assert.True(c.t, slices.IsSorted(c.ran))
 		assert.False(c.t, c.calm && k.cancelled)
@@ -290,7 +322,9 @@ func (c *chaos) addTicket(delay int64) {
 	})
 	var err error
 	k.set = c.during(func() {
-		if delay > 0 {
+		if spread {
+			k.cancel = c.Spread(int(delay), c.coroutine(&worked), job)
+		} else if delay > 0 {
 			k.cancel = c.AfterTicks(int(delay), job)
 		} else {
 			err = c.Post(job)
@@ -370,6 +404,21 @@ func (c *chaos) play() {
 	c.audit()
 }
 
+// nextTurn returns the game ticks between which the turn after one must fall.
+func (me *life) nextTurn(after int64) (earliest, latest int64) {
+	earliest = after + 1 + me.sleeps[after]
+	latest = earliest
+	for _, woken := range me.woken {
+		if woken.after >= after {
+			earliest = min(earliest, max(after, woken.before)+1)
+		}
+		if woken.before >= after {
+			latest = min(latest, woken.after+1)
+		}
+	}
+	return earliest, latest
+}
+
 // audit checks the whole game, once it is closed.
 func (c *chaos) audit() {
 	t := c.t
@@ -384,9 +433,13 @@ func (c *chaos) audit() {
 			continue
 		}
 		first, last := me.turns[0], me.turns[len(me.turns)-1]
-		require.Equal(t, pluck(upTo(len(me.turns)), func(n int) int64 { return first + int64(n) }), me.turns)
+		for i, game := range me.turns[1:] {
+			earliest, latest := me.nextTurn(me.turns[i])
+			require.True(t, earliest <= game && game <= latest, "%+v", me)
+		}
+		_, missing := me.nextTurn(last)
 		require.True(t, me.added.before < first && first <= me.added.after+1, "%+v", me)
-		require.True(t, last <= me.removed.after && (me.faulted || last >= min(me.removed.before, c.game)), "%+v", me)
+		require.True(t, last <= me.removed.after && (me.faulted || missing > min(me.removed.before, c.game)), "%+v", me)
 	}
 	require.ElementsMatch(t, faults, pluck(c.faults, culpritOf))
 	require.ElementsMatch(t, pluck(c.lives, func(me *life) id { return me.id }), c.removed)

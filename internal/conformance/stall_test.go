@@ -5,8 +5,10 @@ package conformance_test
 import (
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/cputime"
 )
 
 // A process cannot be stopped on fake time, so this test plays in a child on the
@@ -53,6 +56,7 @@ func TestStoppedChild(t *testing.T) {
 	r.run(3)
 	require.Greater(t, r.now(), 3900*ms)
 	require.Empty(t, r.faults)
+	require.Greater(t, r.Stats().Stalled, 3*time.Second)
 
 	r.Remove(stopper)
 	r.add(hog, func(turn *turn) {
@@ -62,4 +66,57 @@ func TestStoppedChild(t *testing.T) {
 	r.run(2)
 	require.Equal(t, []id{hog}, pluck(r.faults, culpritOf))
 	assert.ErrorIs(t, r.faults[0].Err, gametick.ErrTimeout)
+}
+
+// Without preemption, a collection waits for a creature that spins, and the whole
+// process waits for the collection. Native code does the same.
+func TestACreatureThatStopsTheProcessIsRemovedByItsSecondSuchTurn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it stalls a process for some seconds")
+	}
+	for _, workers := range []string{"0", "2"} {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestHogChild$", "-test.v")
+		child.Env = append(os.Environ(), "HOG_WORKERS="+workers, "GODEBUG=asyncpreemptoff=1")
+		out, err := child.CombinedOutput()
+		require.NoError(t, err, "%s workers: %s", workers, out)
+		assert.Contains(t, string(out), "--- PASS")
+	}
+}
+
+// churn has no point at which the runtime could stop it.
+//
+//go:noinline
+//go:norace
+func churn(n int) (x uint64) {
+	for i := range n {
+		x = x*31 + uint64(i)
+	}
+	return x
+}
+
+func TestHogChild(t *testing.T) {
+	workers, err := strconv.Atoi(os.Getenv("HOG_WORKERS"))
+	if err != nil {
+		t.Skip("it is the child process of the test above")
+	}
+	const hog, sample = 5, 20_000_000
+	start := cputime.Process()
+	churn(sample)
+	aSecond := int(sample * float64(time.Second) / float64(cputime.Process()-start))
+
+	r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 100 * ms, Timeout: 500 * ms}})
+	r.addMany(10, 5*ms)
+	r.Remove(hog)
+	var turns atomic.Int32
+	r.add(hog, func(*turn) { turns.Add(1); churn(aSecond) })
+	go func() {
+		for t.Context().Err() == nil {
+			runtime.GC()
+			time.Sleep(ms)
+		}
+	}()
+	r.gameTicks(4)
+	require.Equal(t, []id{hog}, pluck(r.faults, culpritOf))
+	require.ErrorIs(t, r.faults[0].Err, gametick.ErrTimeout)
+	assert.LessOrEqual(t, turns.Load(), int32(2))
 }
