@@ -1,0 +1,163 @@
+package gameticktest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gametick/gametick"
+)
+
+// A Desync is the first place at which a game depends on more than its inputs.
+type Desync struct {
+	Tick int64 // the game tick
+
+	// The cause is the task of this name, or else this creature, or else a hook.
+	Task     string
+	Creature *gametick.CreatureID
+	// Reason says in a sentence who did what.
+	Reason string
+}
+
+// Error gives the game tick and the reason.
+func (d *Desync) Error() string {
+	return fmt.Sprintf("gameticktest: game tick %d: %s", d.Tick, d.Reason)
+}
+
+// An Attach prepares a game for [FindDesync]. Call it once, just before gametick.New
+// or match.New. The world is a pointer to what the game's tasks change, and must
+// not reach the loop. If it is nil, a task that goes wrong cannot be named.
+type Attach[W, E any] func(game *gametick.Game[W, E], cfg *gametick.Config, world any)
+
+// FindDesync plays so many game ticks of a game six times, under different workers,
+// pacings and stalls, on fake time. It returns a [*Desync] for the first game tick
+// in which the plays differ or a snapshot is changed, and nil if there is none.
+//
+// The function build makes a fresh game with the same start and inputs each time.
+// Values are compared in depth, unexported fields included. No turn is lost to debt
+// or timed out, and step errors are passed over.
+func FindDesync[W, E any](gameTicks int, build func(Attach[W, E]) (*gametick.Loop[W, E], error)) error {
+	if gameTicks < 1 || build == nil {
+		return fmt.Errorf("gameticktest: FindDesync needs a build function and 1 game tick or more, not %d", gameTicks)
+	}
+	f := finder[W, E]{build}
+	want, err := f.play(settings[0], gameTicks, probe{})
+	if err != nil {
+		return err
+	}
+	var found error
+	// With workers, a creature that changes its snapshot would be a data race.
+	if at := slices.IndexFunc(want.ticks, func(t tickTrace) bool { return t.changedSnapshot }); at >= 0 {
+		gameTicks = at
+		found = f.blame(want.ticks[at].game, "changed the snapshot", settings[0], probe{tick: at, of: theSnapshot, markAt: 1})
+	}
+	for _, s := range settings[1:] {
+		got, err := f.play(s, gameTicks, probe{})
+		if err != nil {
+			return err
+		}
+		for at := range gameTicks {
+			if desync := f.compare(at, &want.ticks[at], &got.ticks[at], s); desync != nil {
+				found, gameTicks = desync, at
+				break
+			}
+		}
+	}
+	return found
+}
+
+type finder[W, E any] struct {
+	build func(Attach[W, E]) (*gametick.Loop[W, E], error)
+}
+
+// compare goes through a game tick in the order of its phases.
+func (f finder[W, E]) compare(at int, want, got *tickTrace, s setting) error {
+	hook := func(reason string) error { return &Desync{Tick: want.game, Reason: reason} }
+	switch {
+	case want.afterBegin != got.afterBegin:
+		return hook("the world differed after Begin")
+	case !slices.Equal(want.events, got.events):
+		id := firstDifferentSender(want.events, got.events)
+		return &Desync{Tick: want.game, Creature: &id, Reason: fmt.Sprintf("creature %d emitted different events", id)}
+	case want.afterRollUp != got.afterRollUp || !slices.Equal(want.tasks, got.tasks):
+		return hook("RollUp, or a callback before it, did something different")
+	case want.afterTasks != got.afterTasks:
+		return f.findTask(at, want, s)
+	case want.published != got.published:
+		return hook("Publish returned a different snapshot")
+	}
+	return nil
+}
+
+func firstDifferentSender(a, b []event) gametick.CreatureID {
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	// If the senders differ there, one of them has more events than in the other play.
+	count := func(events []event, of event) (n int) {
+		for _, e := range events {
+			if e.from == of.from {
+				n++
+			}
+		}
+		return n
+	}
+	if same == len(a) || same < len(b) && count(a, a[same]) == count(b, a[same]) {
+		return b[same].from
+	}
+	return a[same].from
+}
+
+// findTask plays a game tick again under two settings, and looks at the world
+// after every step. A fault that is random may need several tries to show.
+func (f finder[W, E]) findTask(at int, want *tickTrace, other setting) error {
+	const reason = "gave a different result"
+	look := probe{tick: at, of: theWorld}
+	for range 20 {
+		a, errA := f.play(settings[0], at+1, look)
+		b, errB := f.play(other, at+1, look)
+		if err := errors.Join(errA, errB); err != nil {
+			return err
+		}
+		same := 0
+		for same < min(len(a.states), len(b.states)) && a.states[same] == b.states[same] {
+			same++
+		}
+		if same == 0 || slices.Equal(a.states, b.states) {
+			continue
+		}
+		// The next change may be another task's in each play. The earlier one is the cause.
+		look.markAt = same
+		var first *Desync
+		for _, s := range []setting{settings[0], other} {
+			var d *Desync
+			if err := f.blame(want.game, reason, s, look); !errors.As(err, &d) {
+				return err
+			}
+			if d.Task != "" && (first == nil || slices.Index(want.tasks, d.Task) < slices.Index(want.tasks, first.Task)) {
+				first = d
+			}
+		}
+		if first != nil {
+			return first
+		}
+		look.markAt = 0
+	}
+	return &Desync{Tick: want.game, Reason: "a task " + reason + ", but not again"}
+}
+
+// blame plays with a probe that marks a change, and asks Stats who was marked.
+func (f finder[W, E]) blame(game int64, what string, s setting, p probe) error {
+	t, err := f.play(s, p.tick+1, p)
+	switch {
+	case err != nil:
+		return err
+	case t.stats.Costliest.CreatureTime >= mark:
+		id := t.stats.Costliest.Creature
+		return &Desync{Tick: game, Creature: &id, Reason: fmt.Sprintf("creature %d %s", id, what)}
+	case t.stats.LongestStepTime >= mark:
+		return &Desync{Tick: game, Task: t.stats.LongestStep, Reason: fmt.Sprintf("task %q %s", t.stats.LongestStep, what)}
+	}
+	return &Desync{Tick: game, Reason: "a hook or a callback " + what}
+}
