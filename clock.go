@@ -71,7 +71,8 @@ func (t *timeline) wakeUp() {
 	}
 }
 
-// forgetWakeUp comes before a look at what a wake-up would be about.
+// forgetWakeUp clears a wake-up. Call it before reading the state that may have
+// caused one, so that no change is missed.
 func (t *timeline) forgetWakeUp() {
 	if t.woken() {
 		<-t.wakeUps

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/gametick/gametick/internal/grid"
 )
@@ -36,7 +37,7 @@ func (l *Loop[W, E]) Close() error {
 		}
 		return ErrBusy
 	}
-	defer l.release()
+	defer l.release(grid.Never)
 	errs := l.finish()
 	if l.Stats().Inbox > 0 {
 		_, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never})
@@ -44,10 +45,9 @@ func (l *Loop[W, E]) Close() error {
 	}
 	errs = append(errs, l.sched.runPosts(l.tick, l.takePosts())...)
 
-	l.reach(refusingAll)
-	defer l.reach(closed)
+	l.setStage(refusingAll)
+	defer l.setStage(closed)
 	l.dropScheduled()
-	l.stopCancelled()
 	l.sched.close()
 	return errors.Join(errs...)
 }
@@ -56,7 +56,7 @@ func (l *Loop[W, E]) Close() error {
 type lifecycle struct {
 	stage    stage
 	driver   driver
-	released sync.Cond // of a driver that is cancelling
+	released sync.Cond // tells a waiting driver that a cancel function has finished
 }
 
 type stage int
@@ -76,8 +76,8 @@ const (
 	cancelling // a cancel function has taken the driver's place, to stop a coroutine
 )
 
-// occupy takes the driver's place, unless a driver has it. It needs the lock.
-func (c *lifecycle) occupy() bool {
+// tryDrive takes the driver's place, unless a driver has it. It needs the lock.
+func (c *lifecycle) tryDrive() bool {
 	for c.driver == cancelling {
 		c.released.Wait()
 	}
@@ -94,7 +94,7 @@ func (l *Loop[W, E]) acquire() error {
 	if l.lifecycle.stage == closed {
 		return ErrClosed
 	}
-	if !l.lifecycle.occupy() {
+	if !l.lifecycle.tryDrive() {
 		return ErrBusy
 	}
 	l.startBeat()
@@ -104,20 +104,21 @@ func (l *Loop[W, E]) acquire() error {
 func (l *Loop[W, E]) beginClose() (_ stage, acquired bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if acquired = l.lifecycle.occupy(); acquired {
+	if acquired = l.lifecycle.tryDrive(); acquired {
 		l.lifecycle.stage = max(l.lifecycle.stage, refusingPosts)
 	}
 	return l.lifecycle.stage, acquired
 }
 
-func (l *Loop[W, E]) reach(s stage) {
+func (l *Loop[W, E]) setStage(s stage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lifecycle.stage = max(l.lifecycle.stage, s)
 }
 
-// release gives up the driver's place, and leaves no cancelled coroutine behind.
-func (l *Loop[W, E]) release() {
+// release gives up the driver's place, after stopping cancelled coroutines until
+// the given time.
+func (l *Loop[W, E]) release(until time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer func() {
@@ -125,5 +126,5 @@ func (l *Loop[W, E]) release() {
 		l.lifecycle.released.Broadcast()
 	}()
 	l.freezeIfPaused()
-	l.stopCancelledLocked()
+	l.stopCancelled(until)
 }

@@ -46,8 +46,8 @@ type Config struct {
 	// MaxLag is how late a game tick may start and still be caught up. A later
 	// one gives its lateness up, as [Report.Lost]. 0 means 50 ms.
 	MaxLag time.Duration
-	// FrameInterval, up to 24 hours, gives frames a beat of their own in Clock
-	// time. A frame that is due then comes before the next turn, step or hook: in
+	// FrameInterval, from 100 µs to 24 hours, gives frames a beat of their own in
+	// Clock time. A frame that is due then comes before the next turn, step or hook: in
 	// the drain, at any speed and while paused. Missed frames are dropped, and
 	// work that waits gets a quarter of the time however slow Render is. 0 means
 	// that a frame starts each engine tick.
@@ -118,10 +118,11 @@ func (l Limits) rules() roster.Rules {
 }
 
 const (
-	defaultWindow  = 50 * time.Millisecond
-	maxPeriod      = 24 * time.Hour
-	maxEngineTicks = 10_000
-	maxWorkers     = 1024
+	defaultWindow    = 50 * time.Millisecond
+	minFrameInterval = 100 * time.Microsecond
+	maxPeriod        = 24 * time.Hour
+	maxEngineTicks   = 10_000
+	maxWorkers       = 1024
 	// These two leave room to count on and to add up.
 	maxFirstTick = 1 << 62
 	maxDuration  = 1 << 61
@@ -147,6 +148,9 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	if v := reflect.ValueOf(c.Clock); v.Kind() == reflect.Pointer && v.IsNil() {
 		err = errors.Join(err, fmt.Errorf("gametick: Config.Clock is a nil %T; it must be a working Clock, or unset", c.Clock))
+	}
+	if c.FrameInterval > 0 && c.FrameInterval < minFrameInterval {
+		err = errors.Join(err, fmt.Errorf("gametick: Config.FrameInterval is %v; it must be 0, or %v or more", c.FrameInterval, minFrameInterval))
 	}
 	if err != nil {
 		return c, err

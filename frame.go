@@ -60,7 +60,7 @@ func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
 	if due == grid.Never {
 		return false
 	}
-	if now := l.clock.Now(); now < due || now >= c.budget {
+	if now := l.clock.Now(); now < due || now >= c.until {
 		return false
 	}
 	l.drawFrame(c)
@@ -88,7 +88,7 @@ func (l *Loop[W, E]) drawFrame(c call) {
 			return
 		}
 		l.beat.Drawn(start, end)
-		if c.mode == whenDue && c.budget == grid.Never {
+		if c.mode == whenDue && c.until == grid.Never {
 			l.clock.yield() // a browser shows the frame only once Run lets go, also in a long drain
 		}
 	}()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/store"
 	"github.com/gametick/gametick/internal/timers"
 )
@@ -40,6 +41,8 @@ type scheduled struct {
 type spareJob struct {
 	job
 	cost time.Duration // of its last step
+
+	urgentFrom int64 // the game tick in which a quarter of a Spread's time is over
 
 	// Of a background task.
 	place *list.Element // nil once it is out
@@ -117,6 +120,9 @@ func newJob(t Task) job {
 func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
 	return l.schedule(s, func() {
 		due := l.tick.Game + min(int64(max(1, n)), math.MaxInt64-max(0, l.tick.Game))
+		if s.work != nil {
+			s.work.urgentFrom = l.tick.Game + 1 + (due-l.tick.Game-1)/4
+		}
 		s.timer = l.inbox.timers.Set(due, s, s.work != nil && !s.work.finished())
 	})
 }
@@ -149,7 +155,7 @@ func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
 	}
 	l.mu.Unlock()
 	if undriven {
-		l.release()
+		l.release(grid.Never)
 	} else if hasCoroutine {
 		l.clock.wakeUp()
 	}
@@ -180,25 +186,27 @@ func (in *inbox) removeBackground(j *spareJob) {
 	}
 }
 
-func (l *Loop[W, E]) stopCancelled() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stopCancelledLocked()
-}
-
-// stopCancelledLocked needs l.mu, and lets go of it while a coroutine runs.
-func (l *Loop[W, E]) stopCancelledLocked() {
-	for l.inbox.cancelled.Len() > 0 {
+// stopCancelled lets cancelled coroutines end: one at least, and more until the
+// given time. It needs l.mu, and lets go of it while a coroutine runs.
+func (l *Loop[W, E]) stopCancelled(until time.Duration) {
+	for more := l.inbox.cancelled.Len() > 0; more; more = l.inbox.cancelled.Len() > 0 && l.clock.Now() < until {
 		s := l.inbox.cancelled.Pop()
-		l.inbox.cancelled.Rewind()
+		l.inbox.cancelled.Shrink()
 		func() {
 			l.mu.Unlock()
 			defer l.mu.Lock()
-			if s.work != nil {
-				s.work.stop()
-			}
-			s.apply.stop()
+			s.stop()
 		}()
+	}
+}
+
+// stopSomeCancelled is the share of that for one round of Run or Poll.
+func (l *Loop[W, E]) stopSomeCancelled(c call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.inbox.cancelled.Len() > 0 {
+		l.stopCancelled(min(c.until, l.clock.Now()+spareSlice))
+		l.clock.wakeUp() // so that Run comes back for the rest
 	}
 }
 
@@ -212,6 +220,7 @@ func (l *Loop[W, E]) dropScheduled() {
 	for l.inbox.background.Len() > 0 {
 		l.inbox.remove(l.inbox.background.Front().Value.(*scheduled))
 	}
+	l.stopCancelled(grid.Never)
 }
 
 func (l *Loop[W, E]) takePosts() (posts store.Queue[Task]) {
@@ -226,6 +235,14 @@ func (s *scheduled) cancelled() bool { return s.handle.Load() == nil }
 // isSpreadWork reports whether j is the work of s, which may be nil.
 func (s *scheduled) isSpreadWork(j *job) bool {
 	return s != nil && !s.isBackground && s.work != nil && j == &s.work.job
+}
+
+// stop ends the coroutines of s, if it has any that are unfinished.
+func (s *scheduled) stop() {
+	if s.work != nil {
+		s.work.stop()
+	}
+	s.apply.stop()
 }
 
 // failWork ends a Spread's work. Its error takes the place of apply, so that it

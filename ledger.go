@@ -10,7 +10,8 @@ import (
 
 // An Account is where a creature or an owner stands before its next turn.
 type Account struct {
-	// Debt is as in [Limits]. For a creature that has an Owner, it is the owner's.
+	// Debt is as in [Limits]. For a creature that has an Owner, it is the owner's,
+	// once Owner has been asked.
 	Debt time.Duration
 	// Used is all that it has been charged. An owner is forgotten, with its Used,
 	// once it has neither creatures nor debt.
@@ -34,18 +35,24 @@ type Verdict struct {
 }
 
 // Ledger returns the accounts of the owners and of the creatures that are added
-// and not removed. Its cost grows with their number. It is safe for concurrent
-// use, but fails with [ErrBusy] while a turn is running, which is never the case
+// and not removed. Its cost grows with their number, and the loop waits while it
+// copies them. It is safe for concurrent use,
+// but fails with [ErrBusy] while a turn is running, which is never the case
 // in a hook, a task or an On… callback.
 func (l *Loop[W, E]) Ledger() (Ledger, error) {
-	ledger := Ledger{map[CreatureID]Account{}, map[uint64]Account{}}
-	if !l.roster.Ledger(
-		func(id uint64, a roster.Account) { ledger.Creatures[CreatureID(id)] = Account(a) },
-		func(owner uint64, a roster.Account) { ledger.Owners[owner] = Account(a) },
-	) {
+	creatures, owners, ok := l.roster.Ledger()
+	if !ok {
 		return Ledger{}, fmt.Errorf("%w: the ledger cannot be read during a turn", ErrBusy)
 	}
-	return ledger, nil
+	return Ledger{accounts[CreatureID](creatures), accounts[uint64](owners)}, nil
+}
+
+func accounts[K ~uint64](entries []roster.Entry) map[K]Account {
+	all := make(map[K]Account, len(entries))
+	for _, e := range entries {
+		all[K(e.Key)] = Account(e.Account)
+	}
+	return all
 }
 
 // Restore gives a new loop the accounts of an earlier one. Call it after adding

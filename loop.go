@@ -49,7 +49,7 @@ type Loop[W, E any] struct {
 
 	// These belong to the driver.
 	sched   scheduler[W, E]
-	current engineTick
+	current engineTickState
 	load    gameTickLoad
 	beat    *grid.Beat // nil without a FrameInterval
 	host    pace.Host
@@ -59,9 +59,9 @@ type Loop[W, E any] struct {
 	idleFrames frameTotals // since the last engine tick ended
 }
 
-// An engineTick is the one that started last. It stays open across driver calls
+// An engineTickState is that of the engine tick that started last. It stays open across driver calls
 // after an error, a panic or a spent budget.
-type engineTick struct {
+type engineTickState struct {
 	grid.Entry
 	open      bool
 	stretched time.Duration
@@ -72,9 +72,9 @@ type engineTick struct {
 
 // A call is what a driver asks of an engine tick.
 type call struct {
-	ctx    context.Context
-	mode   startMode
-	budget time.Duration // the time from which nothing may start; only Poll has one
+	ctx   context.Context
+	mode  startMode
+	until time.Duration // the end of Poll's budget; Never for the other drivers
 }
 
 type startMode int
@@ -113,8 +113,9 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 // engineTick is one engine tick from top to bottom: frame, skip, work, drain.
 // It starts the next one, or goes on with the one that is open.
 //
-// It returns early for an error or a spent budget. If there is nothing to do for
-// now, idleUntil says when to call again; otherwise that is 0.
+// It returns early for an error or a spent budget. If it has to wait, idleUntil is
+// the time to call again, or grid.Never if no time will do: in a pause, at the
+// horizon, or until the next Poll. Otherwise idleUntil is 0.
 func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 	if !l.current.open {
 		if due, started := l.startEngineTick(c); !started {
@@ -128,31 +129,37 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 		}
 	}
 
-	// Work until the deadline. The last engine tick has none: that is the drain.
+	// The last engine tick is the drain: it has no deadline.
+	drain := l.draining()
+
+	// Work until the deadline, or until the game tick is done.
 	for over := false; !over; {
 		l.drawFrameIfDue(c)
 		if l.sched.phase == PhaseDone {
 			break
 		}
-		deadline := l.openGate(c)
+		deadline := l.openGate(c, drain)
 		if err := l.work(c); err != nil {
 			return 0, err
 		}
 		switch now := l.sched.now; {
 		case l.sched.phase == PhaseDone:
+			continue // a frame may have fallen due
 		case now >= deadline:
 			over = true
-		case now >= c.budget:
+		case now >= c.until:
 			return 0, nil
-		case !l.gate.Open(now): // for a frame, or because a control has changed
+		case !l.gate.Open(now):
+			continue // after a break for a frame, or a change of speed
 		default: // there is time, but the pacing has stopped the work
-			if idleUntil, over = l.pace(c); idleUntil > 0 {
+			if idleUntil, over = l.afterPacedStop(c); idleUntil > 0 {
 				return idleUntil, nil
 			}
 		}
 	}
 
-	if l.draining() {
+	// Before the game tick ends, each background task gets at least one step.
+	if drain {
 		if done, idleUntil, err := l.runStarved(c); !done {
 			return idleUntil, err
 		}
@@ -170,7 +177,7 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
-	defer l.release()
+	defer l.release(grid.Never)
 	var err error
 	for err == nil && ctx.Err() == nil {
 		var idleUntil time.Duration
@@ -192,22 +199,24 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 // from there. So a budget of 0 does nothing.
 //
 // The time between regular calls is not lateness, so a host that calls at a
-// steady rate loses no game time to it.
+// steady rate loses no game time to it. One that leaves over 750 ms between calls
+// is recognised only from its third such gap on.
 func (l *Loop[W, E]) Poll(budget time.Duration) error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
-	defer l.release()
+	now := l.clock.Now()
+	c := call{context.Background(), whenDue, now + min(max(0, budget), maxDuration)}
+	defer l.release(c.until)
 	if budget <= 0 {
 		return nil
 	}
-	now := l.clock.Now()
 	left := l.host.Enter(now, budget)
 	defer func() { l.host.Leave(l.clock.Now()) }()
 	if l.beat != nil {
 		l.beat.Away(left, now)
 	}
-	for c := (call{context.Background(), whenDue, now + min(budget, maxDuration)}); now < c.budget; now = l.clock.Now() {
+	for ; now < c.until; now = l.clock.Now() {
 		if !l.current.open && math.IsInf(l.Speed(), 1) && l.clock.stuck() {
 			break
 		}
@@ -222,7 +231,7 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 // a frame, or spare-time work. If there is none, it returns when there will be.
 func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
 	l.clock.forgetWakeUp()
-	l.stopCancelled()
+	l.stopSomeCancelled(c)
 	if idleUntil, err = l.engineTick(c); idleUntil == 0 || l.drawFrameIfDue(c) {
 		return 0, err
 	}
@@ -246,7 +255,7 @@ func (l *Loop[W, E]) EngineTick() (Report, error) {
 	if err := l.acquire(); err != nil {
 		return Report{}, err
 	}
-	defer l.release()
+	defer l.release(grid.Never)
 	err := l.forceEngineTick()
 	if errors.Is(err, ErrHorizon) && !l.inProgress() {
 		return Report{}, err
@@ -259,7 +268,7 @@ func (l *Loop[W, E]) GameTick() error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
-	defer l.release()
+	defer l.release(grid.Never)
 	for {
 		if err := l.forceEngineTick(); err != nil || !l.inProgress() {
 			return err
@@ -269,7 +278,7 @@ func (l *Loop[W, E]) GameTick() error {
 
 func (l *Loop[W, E]) forceEngineTick() error {
 	c := call{context.Background(), forced, grid.Never}
-	if l.current.open && l.clock.Now() >= l.openGate(c) {
+	if l.current.open && l.clock.Now() >= l.openGate(c, l.draining()) {
 		l.endEngineTick()
 	}
 	idleUntil, err := l.engineTick(c)
@@ -306,7 +315,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.stretch())
 	}
 	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
-	l.current = engineTick{Entry: entry, open: true, frames: l.idleFrames}
+	l.current = engineTickState{Entry: entry, open: true, frames: l.idleFrames}
 	l.idleFrames = frameTotals{}
 	if entry.First {
 		l.startGameTick(now, maxLag)
@@ -344,11 +353,11 @@ func (l *Loop[W, E]) skipMissedWindows() {
 }
 
 // openGate sets how far work may go from now, and returns the deadline.
-func (l *Loop[W, E]) openGate(c call) (deadline time.Duration) {
+func (l *Loop[W, E]) openGate(c call, drain bool) (deadline time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	limit := pace.Limit{Deadline: l.deadline, Break: min(c.budget, l.nextFrame(c))}
-	if l.draining() {
+	limit := pace.Limit{Deadline: l.deadline, Break: min(c.until, l.nextFrame(c))}
+	if drain {
 		limit.Deadline = grid.Never
 	}
 	l.gate.Set(l.paced(c, limit))

@@ -104,15 +104,15 @@ func (l *Loop[W, E]) frameFence(c call, now, deadline time.Duration) pace.Fence 
 
 // budgetFence keeps a piece from running past Poll's budget. It needs l.mu.
 func (l *Loop[W, E]) budgetFence(c call, now time.Duration) pace.Fence {
-	if c.budget == grid.Never || l.controls.unlimited() {
+	if c.until == grid.Never || l.controls.unlimited() {
 		return pace.Fence{}
 	}
-	return pace.NewFence(c.budget, now, l.workLeft().Worst, l.roomAfter(c, now, c.budget), l.host.Supply.Budget)
+	return pace.NewFence(c.until, now, l.workLeft().Worst, l.roomAfter(c, now, c.until), l.host.Supply.Budget)
 }
 
-// pace decides what to do when the pacing has stopped the work: to wait, to end
+// afterPacedStop decides what to do when the pacing has stopped the work: to wait, to end
 // the engine tick, or neither.
-func (l *Loop[W, E]) pace(c call) (idleUntil time.Duration, endEngineTick bool) {
+func (l *Loop[W, E]) afterPacedStop(c call) (idleUntil time.Duration, over bool) {
 	if l.cfg.Pacing == Classic {
 		return 0, true // its share is done
 	}
@@ -121,8 +121,8 @@ func (l *Loop[W, E]) pace(c call) (idleUntil time.Duration, endEngineTick bool) 
 
 // holdBack is Smooth's decision on the next piece, from fresh estimates. If it
 // neither waits nor ends the engine tick, the piece may start.
-func (l *Loop[W, E]) holdBack(c call, cost time.Duration) (idleUntil time.Duration, endEngineTick bool) {
-	deadline, now := l.openGate(c), l.clock.Now()
+func (l *Loop[W, E]) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
+	deadline, now := l.openGate(c, l.draining()), l.clock.Now()
 	switch {
 	case !l.gate.Open(now) || l.gate.Admits(now, cost):
 		return 0, false
@@ -177,7 +177,7 @@ func (l *Loop[W, E]) stretch() float64 {
 }
 
 func (l *Loop[W, E]) supply(c call) pace.Supply {
-	if c.budget == grid.Never {
+	if c.until == grid.Never {
 		return pace.Continuous()
 	}
 	return l.host.Supply

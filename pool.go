@@ -36,16 +36,16 @@ type pool[W, E any] struct {
 	tally    turnTally
 
 	// Of this call to run.
-	tick    Tick
-	world   W
-	end     int
-	alone   bool // the one turn is a suspect's
-	running sync.WaitGroup
+	tick     Tick
+	world    W
+	end      int
+	isolated bool // the one turn is a suspect's
+	running  sync.WaitGroup
 
-	mu       sync.Mutex
-	outcomes []outcome   // the driver's between calls to run, in lineup order
-	returned []uint64    // the IDs of turns that were left behind
-	crowded  atomic.Bool // the outcomes should be dealt with before any further turn
+	mu         sync.Mutex
+	outcomes   []outcome   // the driver's between calls to run, in lineup order
+	returned   []uint64    // the IDs of turns that were left behind
+	mustReport atomic.Bool // the outcomes should be dealt with before any further turn
 
 	_    [64]byte     // every turn writes next, and reads the rest
 	next atomic.Int64 // the first place that nobody has claimed
@@ -167,8 +167,8 @@ func (p *pool[W, E]) watching() bool { return p.watchdog != nil && p.imposed == 
 // stops for outcomes: without workers after one, and with them after a batch.
 func (p *pool[W, E]) run(tick Tick, world W, end int) {
 	p.tick, p.world, p.end = tick, world, end
-	p.alone = p.watching() && p.lineup[p.done()].Suspected()
-	if p.alone {
+	p.isolated = p.watching() && p.lineup[p.done()].Suspect
+	if p.isolated {
 		p.end = p.done() + 1
 	}
 	n := min(max(1, p.cfg.Workers), p.end-p.done())
@@ -204,7 +204,7 @@ func (p *pool[W, E]) collect(workers []*worker[W, E]) {
 		w.tally, w.turn.world = turnTally{}, none
 	}
 	p.world = none
-	p.crowded.Store(false)
+	p.mustReport.Store(false)
 	slices.SortFunc(p.outcomes, func(a, b outcome) int { return cmp.Compare(a.place, b.place) })
 }
 
@@ -221,7 +221,7 @@ func (p *pool[W, E]) addOutcome(o outcome) {
 	defer p.mu.Unlock()
 	p.outcomes = append(p.outcomes, o)
 	if p.cfg.Workers == 0 || len(p.outcomes) >= batchSize {
-		p.crowded.Store(true)
+		p.mustReport.Store(true)
 	}
 }
 

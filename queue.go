@@ -79,8 +79,8 @@ func (q *creatureQueue[W, E]) run(tick Tick, world W) bool {
 
 // takeTurns lets the pool work up to place end, and reports whether it got anywhere.
 func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
-	q.roster.Lend(tick.Game)
-	defer func() { q.roster.Return(q.pool.tally.slept) }()
+	q.roster.StartTurns(tick.Game)
+	defer func() { q.roster.EndTurns(q.pool.tally.slept) }()
 	if !inBatches(q.clock, q.gate, func() bool { return q.pool.prepare(tick.Game) }) {
 		return false
 	}
@@ -93,9 +93,9 @@ func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
 	return true
 }
 
-// notify reports removals and faults, and returns whether none is left. The first
-// of them belongs to the turn before it, so the deadline stops only those that
-// would start after some time has passed.
+// notify reports removals and faults, and returns whether none is left. A turn that
+// ends past the deadline still has its fault reported at once, so the deadline is
+// checked only after the notices have taken some time.
 func (q *creatureQueue[W, E]) notify() bool {
 	if q.cfg.OnRemove == nil {
 		q.removed = store.Queue[uint64]{}
@@ -126,12 +126,7 @@ func (q *creatureQueue[W, E]) notifyRemoved() {
 // report acts on a turn that was lost or went wrong.
 func (q *creatureQueue[W, E]) report(o outcome) {
 	m := q.roster.Lineup()[o.place]
-	if o.suspect {
-		m.Suspect = true
-		if m.Owner != nil {
-			m.Owner.Suspect = true
-		}
-	}
+	m.Suspect = m.Suspect || o.suspect
 	if o.fault.Removed {
 		q.roster.Evict(m)
 		if !o.leftBehind {
@@ -172,6 +167,8 @@ type taskQueue struct {
 
 	jobs  store.Queue[queued]
 	tally taskTally
+
+	spreadWasLate bool // some Spread has had work left when it fell due
 }
 
 // A taskTally is what the task queue has done in a game tick.
@@ -274,6 +271,7 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 	for end := s.gate.Tasks.Of(q.tally.queued); q.tally.finished < end; {
 		head := q.jobs.Front()
 		if j := head.nextJob(); j != nil {
+			q.spreadWasLate = q.spreadWasLate || head.scheduled.isSpreadWork(j)
 			if ran, err := q.runJob(tick, j, head.scheduled); !ran || err != nil {
 				return false, err
 			}
@@ -331,6 +329,7 @@ func (q *taskQueue) pop() {
 	t, head := &q.tally, q.jobs.Pop()
 	if head.scheduled != nil {
 		head.scheduled.handle.Store(nil)
+		defer head.scheduled.stop() // so that its defers run at the same place under every driver
 	}
 	t.finished++
 	t.head.took, t.head.expected = 0, 0

@@ -58,21 +58,23 @@ func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pac
 		return nil, pace.Limit{}
 	}
 	now, smooth := l.clock.Now(), l.cfg.Pacing == Smooth
-	if now >= c.budget {
+	if now >= c.until {
 		return nil, pace.Limit{}
 	}
-	limit := pace.Limit{Deadline: idleUntil, Break: min(c.budget, l.nextFrame(c), now+spareSlice)}
+	limit := pace.Limit{Deadline: idleUntil, Break: min(c.until, l.nextFrame(c), now+spareSlice)}
 	if smooth {
 		limit.Frame = l.frameFence(c, now, grid.Never)
 	}
 
-	// A Spread that is held back has more left when it is due, so it waits only
-	// behind the game tick's own work.
-	if hasSpread && (l.sched.phase == PhaseDone || l.fitsSpareTime(c, now, idleUntil, spread.work.cost)) {
-		if l.sched.phase != PhaseDone {
-			limit.Break = now // one step, since the next may not fit
-		}
+	if hasSpread && (!smooth || l.isUrgent(spread.work)) {
 		return spread, limit
+	}
+	if hasSpread && l.fitsSpareTime(c, now, idleUntil, spread.work.cost) {
+		limit.Break = now // one step, since the next may not fit
+		return spread, limit
+	}
+	if l.current.open && l.sched.phase == PhaseDone {
+		return nil, limit // runStarved is going through the background tasks
 	}
 	if smooth || background.Len() > 1 {
 		limit.Break = now
@@ -86,6 +88,15 @@ func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pac
 	return nil, limit
 }
 
+// isUrgent reports whether Smooth should let a Spread's step start even if it does
+// not fit. How much work it has left is not known, and what is left when it is due
+// makes a game tick late. So it is held back only in the first quarter of its time,
+// only until one has been late, or else while the game tick's own work is held back.
+func (l *Loop[W, E]) isUrgent(j *spareJob) bool {
+	oversized := j.cost > l.frameInterval()-l.smooth.Frame
+	return l.sched.phase == PhaseDone && (oversized || l.tick.Game >= j.urgentFrom || l.sched.tasks.spreadWasLate)
+}
+
 // fitsSpareTime reports whether a step delays neither a frame, nor the host, nor
 // the next game tick. It needs l.mu.
 func (l *Loop[W, E]) fitsSpareTime(c call, now, idleUntil, cost time.Duration) bool {
@@ -93,7 +104,7 @@ func (l *Loop[W, E]) fitsSpareTime(c call, now, idleUntil, cost time.Duration) b
 	if l.beat != nil {
 		until = min(l.nextFrame(c), max(idleUntil, l.grid.End(now)))
 	}
-	budget := pace.Fence{At: c.budget, Room: grid.Never, Usable: l.supply(c).Budget}
+	budget := pace.Fence{At: c.until, Room: grid.Never, Usable: l.supply(c).Budget}
 	return cost <= until-now && !budget.Holds(now, cost)
 }
 
@@ -128,10 +139,10 @@ func (l *Loop[W, E]) runStarved(c call) (done bool, idleUntil time.Duration, err
 		if s != nil && l.cfg.Pacing == Smooth {
 			idleUntil, _ = l.holdBack(c, s.work.cost)
 		}
-		if idleUntil > 0 || l.clock.Now() >= c.budget {
+		if idleUntil > 0 || l.clock.Now() >= c.until {
 			return false, idleUntil, nil
 		}
-		if l.passStarved(s) && c.ctx.Err() == nil {
+		if l.advanceStarved(s) && c.ctx.Err() == nil {
 			if err := l.runSpare(c, s, pace.Limit{}); err != nil {
 				return false, 0, err
 			}
@@ -157,9 +168,9 @@ func (l *Loop[W, E]) peekStarved() (s *scheduled, more bool) {
 	return s, true
 }
 
-// passStarved moves past the task that peekStarved has seen, and reports whether
+// advanceStarved moves past the task that peekStarved has seen, and reports whether
 // it is to have a step.
-func (l *Loop[W, E]) passStarved(s *scheduled) bool {
+func (l *Loop[W, E]) advanceStarved(s *scheduled) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.spare.unchecked--

@@ -65,8 +65,12 @@ func Steps(name string, step func() (more bool, err error)) Task {
 //
 // The function runs on a goroutine of its own, but never concurrently with a
 // hook, a task or a turn. An unfinished one holds that goroutine until it is
-// cancelled or the loop is closed. A panic in it comes out of the driver as an
-// error that shows the function's own stack and wraps a [*PanicError].
+// cancelled or the loop is closed. If no driver is running, cancel waits for it to
+// return. So do not cancel while holding a lock that its defers take, and let
+// them call no driver.
+//
+// A panic in fn comes out of the driver as an error that shows the function's own
+// stack and wraps a [*PanicError].
 func Coroutine(name string, fn func(yield func() bool) error) Task {
 	return Task{name: name, count: 1, body: fn}.must("Coroutine")
 }

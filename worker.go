@@ -84,10 +84,10 @@ func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
 	t.tick, t.world, t.watched, t.start = p.tick, p.world, p.watching(), p.clock.Now()
 	mayBePlain := p.cfg.Workers == 0 && !t.watched && p.imposed == nil
 	for {
-		if mayBePlain && !p.crowded.Load() {
+		if mayBePlain && !p.mustReport.Load() {
 			w.takePlainTurns(t)
 		}
-		if p.crowded.Load() || !w.takeTurn(t) {
+		if p.mustReport.Load() || !w.takeTurn(t) {
 			return true
 		}
 	}
@@ -104,7 +104,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 		return false
 	}
 	m := p.lineup[place]
-	if !p.gate.Admits(t.start, pace.Cost(atomic.LoadInt32(&m.Cost)).Duration()) || t.watched && m.Suspected() && !p.alone {
+	if !p.gate.Admits(t.start, pace.Cost(atomic.LoadInt32(&m.Cost)).Duration()) || t.watched && m.Suspect && !p.isolated {
 		return false
 	}
 	// Workers claim one place at a time, so those taken are always the first ones.
@@ -120,7 +120,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 		return true
 	}
 	if t.watched {
-		t.slot.Begin(p.systemTime(t.start), p.alone)
+		t.slot.Begin(p.systemTime(t.start), p.isolated)
 	}
 
 	t.running = true
@@ -194,7 +194,7 @@ func (w *worker[W, E]) beforeTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]]) b
 		verdict, judged = p.imposed[t.id]
 	}
 	if judged {
-		w.passOver(t, m, verdict.TimedOut)
+		w.skipTurn(t, m, verdict.TimedOut)
 		return false
 	}
 	t.missed, t.allowance = int(m.Missed), p.rules.Allowance(debt, sharers)
@@ -210,8 +210,8 @@ func (w *worker[W, E]) learn(m *roster.Member[Turn[W, E]], took time.Duration) {
 	}
 }
 
-// passOver books a turn that does not run: it is lost to debt, or is said to time out.
-func (w *worker[W, E]) passOver(t *Turn[W, E], m *roster.Member[Turn[W, E]], timedOut bool) {
+// skipTurn books a turn that does not run: it is lost to debt, or is said to time out.
+func (w *worker[W, E]) skipTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]], timedOut bool) {
 	p := w.pool
 	t.start = p.clock.Now()
 	w.tally.expected += p.costs.of(pace.Cost(m.Cost))

@@ -184,3 +184,39 @@ func TestACoroutineCanBeDrivenFromAnyGoroutine(t *testing.T) {
 	}
 	assert.Equal(t, []string{"found", "deferred"}, r.log)
 }
+
+func TestACancelledTimerRunsItsDefersInItsPlaceUnderEveryDriver(t *testing.T) {
+	for driver := range drivers(nil) {
+		r := newRig(t, config{})
+		var cancel func()
+		cancel = r.AfterTicks(1, gametick.Coroutine("quitter", func(yield func() bool) error {
+			defer func() { r.log = append(r.log, "deferred") }()
+			cancel()
+			yield()
+			return nil
+		}))
+		r.everyTick(r.note("next"))
+		require.Empty(t, r.driveTo(driver, 1))
+		assert.Equal(t, []string{"deferred", "next"}, r.log, driver)
+	}
+}
+
+func TestStoppingManyCoroutinesKeepsToPollsBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, running := newRig(t, config{}), 0
+		var cancels []func()
+		for range 100 {
+			cancels = append(cancels, r.Background(gametick.Coroutine("slow to end", func(yield func() bool) error {
+				for running++; yield(); {
+				}
+				r.spend(ms)
+				running--
+				return nil
+			})))
+		}
+		r.gameTicks(1)
+		r.post(gametick.Each("cancel", cancels, func(cancel func()) error { cancel(); return nil }))
+		r.host(2*time.Second, func(took time.Duration) { require.LessOrEqual(t, took, 5*ms) })
+		assert.Zero(t, running)
+	})
+}

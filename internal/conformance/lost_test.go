@@ -45,6 +45,9 @@ func TestSmoothLosesNoTimeWhereEagerLosesNone(t *testing.T) {
 				r.render = func(frame) { r.spend(render) }
 			}
 			pieces := cut(peak, most, seed)
+			if random.IntN(2) == 0 { // small pieces, and then large ones
+				pieces = append(cut(peak/6, 3*ms, seed), cut(peak*5/6, most, seed)...)
+			}
 			creatures, from := random.IntN(len(pieces)+1), random.IntN(len(pieces))
 			r.load(pieces, creatures, func(game int64, piece int) float64 {
 				if game%cycle < spikes || piece < from {
@@ -115,6 +118,14 @@ func TestSmoothKeepsFullSpeedOnATightBudget(t *testing.T) {
 	r.addMany(100, ms)
 	r.host(100*time.Second, func(time.Duration) {})
 	assert.EqualValues(t, 200, r.Stats().GameTicks)
+}
+
+func TestPiecesThatOverrunAnyBudgetGiveNoTimeToSpare(t *testing.T) {
+	r := newRig(t, config{Pacing: gametick.Smooth})
+	r.addMany(18, 3*ms)
+	r.everyTick(r.steps("long", 10, 30*ms))
+	r.pollUntil(100, hostFrame, 4*ms, func(time.Duration) {})
+	assert.Zero(t, r.Stats().Lost)
 }
 
 func TestSmoothKeepsWithinPollsBudget(t *testing.T) {

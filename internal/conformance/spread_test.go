@@ -164,3 +164,23 @@ func TestTheLoopLetsGoOfASnapshotWhenTheThirdGameTickAfterItStarts(t *testing.T)
 		runtime.KeepAlive(l)
 	}
 }
+
+func TestSmoothHoldsBackASpreadThatHasTime(t *testing.T) {
+	r := newRig(t, config{Pacing: gametick.Smooth})
+	r.Spread(100, r.steps("path", 300, 5*ms), r.note("apply"))
+	r.pollUntil(100, hostFrame, 8*ms, func(took time.Duration) { require.LessOrEqual(t, took, 8*ms) })
+	assert.Equal(t, []string{"apply"}, r.log)
+	assert.Zero(t, r.Stats().Work.Max)
+}
+
+func TestSmoothStopsHoldingBackSpreadsOnceOneHasBeenLate(t *testing.T) {
+	r := newRig(t, config{Pacing: gametick.Smooth})
+	spread := func() time.Duration {
+		before := r.Stats().Lost
+		r.Spread(21, r.steps("path", 380, 26*ms), r.note("apply"))
+		r.run(22)
+		return r.Stats().Lost - before
+	}
+	assert.Positive(t, spread())
+	assert.Zero(t, spread())
+}

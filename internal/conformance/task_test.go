@@ -243,3 +243,20 @@ func TestNoBackgroundStepStartsAfterACancel(t *testing.T) {
 	require.Equal(t, context.Canceled, r.Run(ctx))
 	assert.Empty(t, r.log)
 }
+
+func TestNoBackgroundTaskIsPassedOverWhileTheDrainWaitsForAFrame(t *testing.T) {
+	for _, engineTicks := range []int{1, 2, 10} {
+		r := newRig(t, config{Pacing: gametick.Smooth, FrameInterval: window, EngineTicks: engineTicks})
+		r.addMany(30, 10*ms)
+		r.endless("a", 20*ms)
+		r.endless("b", 60*ms)
+		r.endless("c", 20*ms)
+		r.begin = func(k tick) {
+			if k.Game > 0 {
+				assert.Subset(t, r.log, []string{"a", "b", "c"})
+			}
+			r.log = nil
+		}
+		r.run(20)
+	}
+}

@@ -54,8 +54,8 @@ type Fence struct {
 	Usable time.Duration // the time for work between two such fences
 }
 
-// NewFence returns a fence that holds a piece only if the work that is left, so
-// much by now, then still fits in the room after it.
+// NewFence returns a fence that holds a piece only if the rest of the work then
+// still fits in the room after the fence. At the time now, that rest is left.
 func NewFence(at, now, left, room, usable time.Duration) Fence {
 	if room <= 0 || left-room >= at-now {
 		return Fence{}
@@ -70,7 +70,8 @@ func (f Fence) Holds(now, cost time.Duration) bool {
 	if cost == 0 || cost <= left || now < f.From || cost > f.Room {
 		return false
 	}
-	// What fits between no two fences does least harm just after one.
+	// A piece that is longer than Usable overruns a fence whenever it starts, and
+	// does so by least if it starts early.
 	return cost <= f.Usable || left < f.Usable*3/4
 }
 

@@ -31,13 +31,14 @@ type poll struct{ budget, given, gap time.Duration }
 
 // A Supply is how work gets its time.
 type Supply struct {
-	Share  float64       // of the time, while work waits
+	Share  float64       // of the time that it is likely to get while it waits
+	Sure   float64       // the same if no piece overruns the budget
 	Gap    time.Duration // that regularly passes between two calls
 	Budget time.Duration // the largest of a call
 }
 
 // Continuous is the supply of a driver that keeps going by itself.
-func Continuous() Supply { return Supply{Share: 1} }
+func Continuous() Supply { return Supply{Share: 1, Sure: 1} }
 
 // Enter notes the start of a call, and returns when the last one ended.
 func (h *Host) Enter(now, budget time.Duration) (left time.Duration) {
@@ -57,15 +58,16 @@ func (h *Host) Enter(now, budget time.Duration) (left time.Duration) {
 		gaps[rememberedPolls-1], gaps[rememberedPolls-2] = firstGap, firstGap
 	}
 	slices.Sort(gaps[:])
-	h.Supply = Supply{Share: 1, Gap: gaps[rememberedPolls-repeats], Budget: h.budget}
+	h.Supply = Supply{Share: 1, Sure: 1, Gap: gaps[rememberedPolls-repeats], Budget: h.budget}
 
-	var given, away time.Duration
+	var budgets, given, away time.Duration
 	for _, p := range h.polls {
-		given, away = given+p.given, away+min(p.gap, h.Supply.Gap)
+		budgets, given, away = budgets+p.budget, given+p.given, away+min(p.gap, h.Supply.Gap)
 		h.Supply.Budget = max(h.Supply.Budget, p.budget)
 	}
 	if away > 0 {
 		h.Supply.Share = float64(given) / float64(given+away)
+		h.Supply.Sure = float64(budgets) / float64(given+away)
 	}
 	return h.left
 }
@@ -75,13 +77,14 @@ func (h *Host) Leave(now time.Duration) { h.left = now }
 
 // WithFrames takes out the share of a frame of so much in every interval.
 func (s Supply) WithFrames(frame, interval time.Duration) Supply {
-	s.Share = max(s.Share/4, s.Share-float64(frame)/float64(interval))
+	frames := float64(frame) / float64(interval)
+	s.Share, s.Sure = max(s.Share/4, s.Share-frames), max(0, s.Sure-frames)
 	return s
 }
 
 // Room returns how much work can surely be done between two times.
 func (s Supply) Room(from, to time.Duration) time.Duration {
-	return Duration(s.Share * float64(max(0, to-from-s.Gap)))
+	return Duration(s.Sure * float64(max(0, to-from-s.Gap)))
 }
 
 // Takes returns how much time will pass while so much work is done.

@@ -54,9 +54,6 @@ type Balance struct {
 	Suspect    bool // it was in a turn when the process stalled
 }
 
-// Suspected reports whether a member or its owner may have stalled the process.
-func (b *Balance) Suspected() bool { return b.Suspect || b.Owner != nil && b.Owner.Suspect }
-
 // Charge books a turn, to the member's debt or to its owner's.
 func (b *Balance) Charge(rules Rules, d time.Duration) {
 	b.Used, b.Missed = min(Add(b.Used, d), maxUsed), 0
@@ -70,14 +67,14 @@ func (b *Balance) Charge(rules Rules, d time.Duration) {
 // An Owner is the account that several members share. It is settled only when it
 // is next needed, so an owner whose members sleep costs nothing.
 type Owner struct {
-	Debt    time.Duration // at the start of the game tick that was opened last
-	Awake   int           // members in that game tick's lineup
-	Suspect bool          // a member was in a turn when the process stalled
+	Debt  time.Duration // at the start of the game tick that was opened last
+	Awake int           // members in that game tick's lineup
 
-	key     uint64
-	game    int64
-	members int
-	orphan  bool // it is in the queue of orphans
+	key      uint64
+	game     int64
+	members  int
+	suspects int  // that have left; as many newcomers take their place, so that a reload clears nobody
+	orphan   bool // it is in the queue of orphans
 
 	mu            sync.Mutex // for workers
 	charged, used time.Duration
@@ -114,19 +111,25 @@ type owners struct {
 	orphans, unchecked store.Queue[*Owner]
 }
 
-func (s *owners) acquire(key uint64) *Owner {
+// acquire gives a balance the owner of that key.
+func (s *owners) acquire(b *Balance, key uint64) {
 	o, ok := s.byKey.Get(key)
 	if !ok {
 		o = &Owner{key: key}
 		s.byKey.Set(key, o)
 	}
 	o.members++
-	return o
+	b.Owner, b.Debt, b.Suspect = o, 0, o.suspects > 0
+	o.suspects = max(0, o.suspects-1)
 }
 
-func (s *owners) release(o *Owner) {
+func (s *owners) release(b *Balance) {
+	o := b.Owner
 	if o == nil {
 		return
+	}
+	if b.Suspect {
+		o.suspects++
 	}
 	o.members--
 	if o.members == 0 && !o.orphan {

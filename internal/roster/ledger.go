@@ -11,31 +11,37 @@ type Account struct {
 	Missed, Sleep int64
 }
 
-// Ledger passes on the account of each owner, and of each member as of the next
-// game tick. While turns are running it does nothing, and returns false.
-func (r *Roster[T]) Ledger(member, owner func(uint64, Account)) bool {
+// An Entry is the account of a member's ID or an owner's key.
+type Entry struct {
+	Key uint64
+	Account
+}
+
+// Ledger returns the account of each owner, and of each member as of the next game
+// tick. While turns are running it returns false.
+func (r *Roster[T]) Ledger() (members, owners []Entry, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lent {
-		return false
+	if r.inTurns {
+		return nil, nil, false
 	}
-	visit := func(m *Member[T]) {
-		if m != nil && r.holder(m.ID) == m {
-			member(m.ID, r.account(m))
+	members = make([]Entry, 0, r.count)
+	for m := range r.members.all() {
+		if _, changed := r.newHolder(m.ID); !changed {
+			members = append(members, Entry{m.ID, r.account(m)})
 		}
 	}
-	for m := range r.members.all() {
-		visit(m)
-	}
 	for _, c := range []*changes[T]{&r.fixed, &r.pending} {
-		for _, m := range c.holders.All() {
-			visit(m)
+		for id, m := range c.holders.All() {
+			if m != nil && r.holder(id) == m {
+				members = append(members, Entry{id, r.account(m)})
+			}
 		}
 	}
 	for key, o := range r.owners.byKey.All() {
-		owner(key, Account{Debt: o.debtAt(r.rules, r.nextTurns), Used: o.used})
+		owners = append(owners, Entry{key, Account{Debt: o.debtAt(r.rules, r.nextTurns), Used: o.used}})
 	}
-	return true
+	return members, owners, true
 }
 
 func (r *Roster[T]) account(m *Member[T]) Account {
@@ -79,9 +85,10 @@ func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 func (r *Roster[T]) RestoreOwner(key uint64, a Account) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	o := r.owners.acquire(key)
-	o.Debt, o.used, o.game = r.restoredDebt(a), a.Used, r.nextTurns
-	r.owners.release(o)
+	var b Balance
+	r.owners.acquire(&b, key)
+	b.Owner.Debt, b.Owner.used, b.Owner.game = r.restoredDebt(a), a.Used, r.nextTurns
+	r.owners.release(&b)
 }
 
 func (r *Roster[T]) restoredDebt(a Account) time.Duration {

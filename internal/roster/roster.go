@@ -41,7 +41,7 @@ type Roster[T any] struct {
 	owners         owners
 	count          int   // of the IDs that are taken
 	nextTurns      int64 // the game tick whose turns come next
-	lent           bool  // turns are running, and write to members without mu
+	inTurns        bool  // turns are running, and write to members without mu
 
 	sweepAt int // the next page to clear of leavers; negative if there are none
 	lineup  lineup[T]
@@ -58,14 +58,18 @@ func New[T any](rules Rules, seed uint64, first int64) *Roster[T] {
 // holder returns the member that has an ID as of the next game tick, or nil.
 // It needs r.mu.
 func (r *Roster[T]) holder(id uint64) *Member[T] {
-	m, changed := r.pending.holders.Get(id)
-	if !changed {
-		m, changed = r.fixed.holders.Get(id)
+	if m, changed := r.newHolder(id); changed {
+		return m
 	}
-	if !changed {
-		m = r.members.find(id)
+	return r.members.find(id)
+}
+
+// newHolder looks an ID up among the changes that are not applied yet. It needs r.mu.
+func (r *Roster[T]) newHolder(id uint64) (m *Member[T], changed bool) {
+	if m, changed = r.pending.holders.Get(id); changed {
+		return m, true
 	}
-	return m
+	return r.fixed.holders.Get(id)
 }
 
 // Add takes the ID at once, and reports whether it was free.
@@ -140,18 +144,18 @@ func (r *Roster[T]) Commit() {
 	r.lineup.stage = unchecked
 }
 
-// Lend lets turns write to the lineup's members without a lock, until Return.
-func (r *Roster[T]) Lend(game int64) {
+// StartTurns lets turns write to the lineup's members without a lock, until EndTurns.
+func (r *Roster[T]) StartTurns(game int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.lent, r.nextTurns = true, game+1
+	r.inTurns, r.nextTurns = true, game+1
 }
 
-// Return ends Lend, and says whether a member has gone to sleep.
-func (r *Roster[T]) Return(slept bool) {
+// EndTurns is told whether a member has gone to sleep.
+func (r *Roster[T]) EndTurns(slept bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.lent = false
+	r.inTurns = false
 	if slept {
 		r.lineup.stale, r.lineup.sleepers = true, true
 	}

@@ -34,7 +34,7 @@ func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *M
 		r.sweepAt, r.lineup.stale = 0, true
 	case r.sweepAt >= 0:
 		r.sweepAt = r.members.sweep(r.sweepAt, func(m *Member[T]) {
-			r.owners.release(m.Owner)
+			r.owners.release(&m.Balance)
 			if m.Run != nil {
 				gone.Push(m.ID)
 			}
@@ -68,7 +68,7 @@ func (r *Roster[T]) join(m *Member[T], ownerOf func(uint64) uint64) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if owned {
-			m.Owner, m.Debt = r.owners.acquire(owner), 0
+			r.owners.acquire(&m.Balance, owner)
 		}
 		r.members.insert(m)
 		r.lineup.stale = true

@@ -18,13 +18,13 @@ const (
 // A Slot is where one goroutine takes its turns, one after another. A turn
 // that ends in time costs it no lock, and no allocation but for its context.
 type Slot struct {
-	dog     *Watchdog
-	abandon func()
+	watchdog *Watchdog
+	abandon  func()
 
 	state     atomic.Int64
 	ctx       atomic.Pointer[turnContext] // nil until the turn asks for it
 	start     time.Duration
-	expiredAt time.Duration // guarded by dog.mu
+	expiredAt time.Duration // guarded by watchdog.mu
 
 	suspect  bool
 	startCPU time.Duration // of a suspect's thread
@@ -42,7 +42,7 @@ type Result struct {
 // return is left behind: abandon is called on another goroutine, and sees all
 // that was written before Begin.
 func (d *Watchdog) NewSlot(abandon func()) *Slot {
-	s := &Slot{dog: d, abandon: abandon}
+	s := &Slot{watchdog: d, abandon: abandon}
 	s.state.Store(idle)
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -59,7 +59,7 @@ func (s *Slot) Begin(now time.Duration, suspect bool) {
 	s.start, s.suspect = now, suspect
 	if suspect {
 		runtime.LockOSThread()
-		s.startCPU = s.dog.clocks.ThreadCPU()
+		s.startCPU = s.watchdog.clocks.ThreadCPU()
 	}
 	s.state.Store(int64(now))
 }
@@ -82,7 +82,7 @@ func (s *Slot) Context() context.Context {
 // EndInTime ends a turn about which there is nothing to say. If it returns false,
 // End must follow.
 func (s *Slot) EndInTime(now time.Duration) bool {
-	return !s.suspect && now-s.start < min(s.dog.timeout, minStall) && s.state.CompareAndSwap(int64(s.start), idle)
+	return !s.suspect && now-s.start < min(s.watchdog.timeout, minStall) && s.state.CompareAndSwap(int64(s.start), idle)
 }
 
 // End ends the turn, at a time on the system clock.
@@ -90,7 +90,7 @@ func (s *Slot) End(now time.Duration) Result {
 	if s.EndInTime(now) {
 		return Result{}
 	}
-	d, was := s.dog, s.state.Swap(idle)
+	d, was := s.watchdog, s.state.Swap(idle)
 	var cpu time.Duration
 	if s.suspect {
 		cpu = d.clocks.ThreadCPU() - s.startCPU
@@ -121,7 +121,7 @@ func (s *Slot) End(now time.Duration) Result {
 // check expires or gives up the running turn if its time has come, and returns
 // when to look again.
 func (s *Slot) check(now time.Duration) (wait time.Duration, givenUp bool) {
-	d, state := s.dog, s.state.Load()
+	d, state := s.watchdog, s.state.Load()
 	if state == idle {
 		return heartbeat, false
 	}
@@ -148,7 +148,7 @@ func (s *Slot) check(now time.Duration) (wait time.Duration, givenUp bool) {
 
 func (s *Slot) cancel() {
 	if ctx := s.ctx.Load(); ctx != nil {
-		ctx.cancel(s.dog.cause)
+		ctx.cancel(s.watchdog.cause)
 	}
 }
 
