@@ -1,0 +1,173 @@
+package match
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/gametick/gametick"
+)
+
+// ErrMidTick is what Save, Record and GoLive return between a game tick's start
+// and the end of its Publish. Try again in OnEngineTick when the report's phase
+// is PhaseDone, after Run has returned, or in a pause after a Step.
+var ErrMidTick = errors.New("match: a game tick is in progress")
+
+// Save writes all that [Load] needs to go on: the snapshot, the next game tick's
+// number, the scheduled and waiting inputs, and the creatures with their accounts.
+// No game time passes, and the game may be paused.
+//
+// It writes nothing if something would be lost, and says what: a snapshot that
+// would not come back equal or is over 64 MiB as JSON, or a post, timer, Spread or
+// background task of the loop, which are closures. It also fails with [ErrMidTick].
+func (m *Match[W, E, I]) Save(w io.Writer) error {
+	m.mu.Lock()
+	e, err := m.encodeStart()
+	waiting := m.waitingLines()
+	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	e.end(waiting)
+	if err = e.err; err == nil {
+		_, err = w.Write(e.text)
+	}
+	if err != nil {
+		return fmt.Errorf("match: the save cannot be written: %w", err)
+	}
+	return nil
+}
+
+// betweenTicks needs m.mu, which keeps the next game tick from getting past Begin.
+func (m *Match[W, E, I]) betweenTicks() error {
+	switch {
+	case m.closed:
+		return gametick.ErrClosed
+	case m.inTick || m.next > m.first && m.Frame().Tick.Game >= m.next:
+		return ErrMidTick
+	}
+	return nil
+}
+
+// encodeStart makes the lines with which both a save and a recording start. It needs m.mu.
+func (m *Match[W, E, I]) encodeStart() (*encoder, error) {
+	stats := m.Stats() // first, because a game tick that starts takes its posts and timers out of these
+	if err := m.betweenTicks(); err != nil {
+		return nil, err
+	}
+	if stats.Inbox > 0 {
+		return nil, fmt.Errorf("match: %d posted tasks would be lost; use Send instead of Post", stats.Inbox)
+	}
+	if stats.Pending > 0 {
+		return nil, fmt.Errorf("match: %d timers, spreads or background tasks would be lost; wait for them, cancel them, or use Schedule", stats.Pending)
+	}
+	snapshot, _, err := roundTrip("snapshot", m.snapshot, maxLine)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := m.Ledger()
+	if err != nil {
+		return nil, err
+	}
+
+	e, scheduled := &encoder{}, linesOf(m.scheduled.all())
+	e.add(line{Format: formatName, Version: version, Start: &startLine{m.next, len(ledger.Creatures), len(ledger.Owners), len(scheduled), snapshot}})
+	for _, id := range slices.Sorted(maps.Keys(ledger.Creatures)) {
+		e.add(line{Creature: accountLineOf(uint64(id), ledger.Creatures[id])})
+	}
+	for _, id := range slices.Sorted(maps.Keys(ledger.Owners)) {
+		e.add(line{Owner: accountLineOf(id, ledger.Owners[id])})
+	}
+	for i := range scheduled {
+		e.add(line{Scheduled: &scheduled[i]})
+	}
+	if e.err != nil {
+		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", e.err)
+	}
+	return e, nil
+}
+
+// waitingLines includes what has come from peers. It needs m.mu.
+func (m *Match[W, E, I]) waitingLines() []inputLine {
+	entries := m.waiting.all()
+	if m.lockstep != nil {
+		entries = append(entries, m.lockstep.received.all()...)
+		slices.SortStableFunc(entries, inAgreedOrder)
+	}
+	return linesOf(entries)
+}
+
+func accountLineOf(id uint64, a gametick.Account) *accountLine {
+	return &accountLine{id, a.Debt, a.Used, a.Missed, a.Sleep}
+}
+
+func (a *accountLine) account() gametick.Account {
+	return gametick.Account{Debt: a.Debt, Used: a.Used, Missed: a.Missed, Sleep: a.Sleep}
+}
+
+// A File is a recording or a save whose start has been read. Give it to [Load] or
+// [Replay], once.
+type File[W any] struct {
+	// Snapshot is where the match starts. Build the game's working world from it.
+	Snapshot W
+
+	decoder   *decoder // nil once it is used
+	first     int64
+	ledger    gametick.Ledger
+	scheduled []inputLine
+}
+
+// Open reads the start of a recording or a save. Its errors name the line. The
+// rest is read as it is needed, so r must stay open during a replay.
+func Open[W any](r io.Reader) (*File[W], error) {
+	d := newDecoder(r)
+	l, err := d.next()
+	if err != nil {
+		return nil, err
+	}
+	start := l.Start
+	if start == nil {
+		return nil, d.fail(errOutOfPlace)
+	}
+	f := &File[W]{decoder: d, first: start.Game, ledger: gametick.Ledger{
+		Creatures: map[gametick.CreatureID]gametick.Account{}, Owners: map[uint64]gametick.Account{},
+	}}
+	if err := json.Unmarshal(start.Snapshot, &f.Snapshot); err != nil {
+		return nil, d.fail(fmt.Errorf("the snapshot is not of this game: %w", err))
+	}
+	for len(f.ledger.Creatures) < start.Creatures || len(f.ledger.Owners) < start.Owners || len(f.scheduled) < start.Scheduled {
+		switch l, err := d.next(); {
+		case err != nil:
+			return nil, err
+		case l.Creature != nil:
+			f.ledger.Creatures[gametick.CreatureID(l.Creature.ID)] = l.Creature.account()
+		case l.Owner != nil:
+			f.ledger.Owners[l.Owner.ID] = l.Owner.account()
+		case l.Scheduled != nil && l.Scheduled.Game >= f.first:
+			f.scheduled = append(f.scheduled, *l.Scheduled)
+		default:
+			return nil, d.fail(errOutOfPlace)
+		}
+	}
+	return f, nil
+}
+
+var errOutOfPlace = errors.New("the line does not belong here")
+
+// Load returns a match that goes on from a save. The file gives Game.Initial,
+// Config.FirstTick and the creatures; all else must be as it was.
+func Load[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
+	m, err := Replay(f, game, cfg)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.stop == nil:
+		return nil, errors.New("match: the file is a recording with game ticks, not a save; replay it")
+	case !errors.Is(m.stop, ErrEnd):
+		return nil, m.stop
+	}
+	return m, m.GoLive()
+}
