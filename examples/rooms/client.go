@@ -34,6 +34,7 @@ type client struct {
 	outbox chan string
 	gone   atomic.Bool
 
+	drained chan struct{} // signals that the writer has emptied the outbox; closed when it ends
 	slots   chan struct{}
 	pending sync.WaitGroup
 	room    *room
@@ -43,7 +44,7 @@ type client struct {
 // serve talks to a client until it leaves or ctx ends, and answers every input
 // that it has accepted.
 func serve(ctx context.Context, conn net.Conn, rooms []*room) {
-	c := &client{conn: conn, outbox: make(chan string, outboxSize), slots: make(chan struct{}, maxPending)}
+	c := &client{conn: conn, outbox: make(chan string, outboxSize), drained: make(chan struct{}, 1), slots: make(chan struct{}, maxPending)}
 	var writer sync.WaitGroup
 	finished := make(chan struct{})
 	writer.Go(func() { c.write(finished) })
@@ -72,7 +73,7 @@ func hangUp(conn net.Conn) {
 func (c *client) read(ctx context.Context, rooms []*room) {
 	defer context.AfterFunc(ctx, func() { _ = c.conn.SetReadDeadline(time.Now()) })()
 	in := bufio.NewReaderSize(c.conn, maxLine)
-	for c.conn.SetReadDeadline(time.Now().Add(idleTimeout)) == nil && ctx.Err() == nil {
+	for c.keepsUp(ctx) && c.conn.SetReadDeadline(time.Now().Add(idleTimeout)) == nil && ctx.Err() == nil {
 		line, err := in.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
 			c.send(fmt.Sprintf("error: a line is over %d bytes", maxLine))
@@ -91,6 +92,24 @@ func (c *client) read(ctx context.Context, rooms []*room) {
 	}
 }
 
+// keepsUp waits while answers pile up, so that a client's own inputs never fill its
+// outbox, however fast they come. They wait in TCP instead.
+func (c *client) keepsUp(ctx context.Context) bool {
+	for len(c.outbox) >= outboxSize/4 {
+		select {
+		case _, writing := <-c.drained:
+			if !writing {
+				return false
+			}
+		case <-time.After(idleTimeout):
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
 // obey passes an input to the client's room, or returns why not.
 func (c *client) obey(words []string, rooms []*room) error {
 	switch {
@@ -105,6 +124,8 @@ func (c *client) obey(words []string, rooms []*room) error {
 			return errors.New("a name is 1 to 16 letters, digits, - or _")
 		}
 		c.room = rooms[n]
+		c.room.joining <- struct{}{}
+		defer func() { <-c.room.joining }()
 		defer c.pending.Wait() // the next input depends on the outcome
 		return c.post(words, func() error { return c.room.join(c, words[2]) })
 	case words[0] == "move" && len(words) == 2 && c.player != nil:
@@ -154,6 +175,7 @@ func (c *client) send(line string) {
 
 // write sends what is in the outbox, until that is empty and finished is closed.
 func (c *client) write(finished <-chan struct{}) {
+	defer close(c.drained)
 	out := bufio.NewWriter(c.conn)
 	for last := false; !last; {
 		select {
@@ -168,6 +190,10 @@ func (c *client) write(finished <-chan struct{}) {
 		if out.Flush() != nil {
 			_ = c.conn.Close()
 			return
+		}
+		select {
+		case c.drained <- struct{}{}:
+		default:
 		}
 	}
 }

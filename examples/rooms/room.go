@@ -14,7 +14,9 @@ const (
 	period     = 50 * time.Millisecond
 	lateAfter  = period / 5 // a tick that starts further behind counts as late
 	maxPlayers = 32
-	inboxSize  = 128
+	maxJoining = 32 // joins that wait in a room's inbox; the rest wait their turn
+	// Each player has a share of the inbox, so nobody can fill another's.
+	inboxSize = maxPlayers*maxPending + maxJoining
 )
 
 var (
@@ -28,6 +30,7 @@ type room struct {
 	loop    *gametick.Loop[*room, struct{}]
 	players []*player
 	changed bool
+	joining chan struct{} // has room for maxJoining
 }
 
 type player struct {
@@ -37,7 +40,7 @@ type player struct {
 }
 
 func newRoom(m *metrics) (*room, error) {
-	r := &room{}
+	r := &room{joining: make(chan struct{}, maxJoining)}
 	var err error
 	r.loop, err = gametick.New(
 		gametick.Game[*room, struct{}]{Initial: r, Publish: r.publish},

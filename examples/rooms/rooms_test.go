@@ -195,3 +195,44 @@ func TestAFullInboxIsAReply(t *testing.T) {
 		assert.Equal(t, `error "move e": gametick: the inbox is full`, p.ask("move e"))
 	})
 }
+
+func TestBusyPlayersCannotLockOutAPoliteOne(t *testing.T) {
+	piped(t, func(t *testing.T, r *room, join func(string) *peer, terminate func()) {
+		ctx, cancel := context.WithCancel(t.Context())
+		var joiners sync.WaitGroup
+		defer func() { cancel(); terminate(); joiners.Wait() }()
+		var all []*peer
+		for n := range maxPlayers {
+			all = append(all, join(fmt.Sprint("p", n)))
+		}
+		for _, busy := range all[1:] {
+			go func() { _, _ = io.Copy(io.Discard, busy) }()
+			busy.say(strings.Repeat("move n\n", 4*maxPending))
+		}
+		for range 100 { // and many more want to join
+			near, far := net.Pipe()
+			joiners.Go(func() { serve(ctx, far, []*room{r}) })
+			(&peer{t: t, Conn: near}).say("join 0 late\n")
+			go func() { _, _ = io.Copy(io.Discard, near); _ = near.Close() }()
+		}
+		for range 3 {
+			synctest.Wait()
+			require.Greater(t, r.loop.Stats().Inbox, (maxPlayers-1)*maxPending)
+			all[0].say("move e\n")
+			synctest.Wait()
+			require.NoError(t, r.loop.GameTick())
+			assert.Equal(t, "ok move e", all[0].next("ok", "error"))
+		}
+	})
+}
+
+func TestAClientThatKeepsUpIsNotCutOffHoweverFastItSends(t *testing.T) {
+	piped(t, func(t *testing.T, _ *room, join func(string) *peer, _ func()) {
+		p := join("ann")
+		go func() { _, _ = io.WriteString(p, strings.Repeat("x\n", 1000)) }()
+		for n := range 1000 {
+			synctest.Wait() // the server is always the quicker
+			require.Contains(t, p.next("error"), usage, "answer %d", n)
+		}
+	})
+}
