@@ -33,7 +33,11 @@ func sampleConfig() gametick.Config {
 
 func TestTheSamplesOfVersion1OpenWhole(t *testing.T) {
 	r := replayOf(t, sample(t, "recording"), sampleConfig())
-	r.think = metered
+	r.think = func(turn *turn) {
+		if metered(turn); turn.Tick().Game == 10 {
+			assert.Equal(t, []gametick.Verdict{{ID: 3, TimedOut: true}}, r.Verdicts())
+		}
+	}
 	require.ErrorIs(t, r.playOut(), match.ErrEnd)
 	assert.Equal(t, world{Hash: 4338816842719596443, Events: 10}, r.Latest())
 	assert.Len(t, r.faults, 5)

@@ -84,10 +84,18 @@ func (m *Match[W, E, I]) GoLive() error {
 	return nil
 }
 
+// Verdicts returns those that a replay imposes on the game tick in progress, and
+// nil in a live match. It is for Begin, in a game whose creatures share something
+// that a timeout destroys, such as a process: the others must not run either.
+func (m *Match[W, E, I]) Verdicts() []gametick.Verdict {
+	verdicts, _ := m.recordedVerdicts()
+	return verdicts
+}
+
 func (m *Match[W, E, I]) recordedVerdicts() (verdicts []gametick.Verdict, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.replay == nil {
+	if m.replay == nil || m.replay.tick == nil {
 		return nil, false
 	}
 	for _, id := range m.replay.tick.Lost {
