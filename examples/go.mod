@@ -4,6 +4,7 @@ go 1.25.0
 
 require (
 	github.com/gdamore/tcell/v2 v2.13.10
+	github.com/natefinch/atomic v1.0.1
 	github.com/prometheus/client_golang v1.23.2
 	github.com/gametick/gametick v0.0.0
 	github.com/stretchr/testify v1.12.1

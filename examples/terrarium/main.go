@@ -23,20 +23,19 @@ import (
 	"github.com/gametick/gametick/examples/terrarium/sim"
 )
 
-var pacings = map[string]gametick.Pacing{"eager": gametick.Eager, "classic": gametick.Classic, "smooth": gametick.Smooth}
-
 // limits hold only where creatures can misbehave, since they let timing change the world.
 var limits = gametick.Limits{Quantum: 5 * time.Millisecond, Timeout: time.Second}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // so that a second signal ends the program, whatever it is doing
 	var s tcell.Screen
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		s, _ = tcell.NewScreen() // a terminal that tcell cannot drive gets lines
 	}
 	err := run(ctx, os.Args[1:], s, os.Stdout, os.Stderr)
 	if stop(); err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "terrarium:", sim.Printable(err.Error()))
+		warn(os.Stderr, "%v", err)
 		os.Exit(1)
 	}
 }
@@ -51,15 +50,27 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	flags.IntVar(&o.Creatures, "creatures", 200, "animals to start with")
 	flags.IntVar(&cfg.Workers, "workers", 0, "goroutines that run creatures")
 	flags.Float64Var(&o.Speed, "speed", 1, "1 is real time, and inf never waits")
-	ticks := flags.Uint64("ticks", 0, "stop after so many game ticks; 0 runs until interrupted")
+	ticks := flags.Uint64("ticks", 0, "stop after so many game ticks of this run; 0 runs until interrupted")
 	pacing := flags.String("pacing", "eager", "eager, classic or smooth")
 	scripts := flags.String("scripts", "", "a folder in which each .lua file is a species")
+	var f files
+	flags.StringVar(&f.record, "record", "", "record the game in this `file`")
+	flags.StringVar(&f.replay, "replay", "", "play the recording in this `file`")
+	flags.StringVar(&f.save, "save", "", "save the game in this `file` when it stops")
+	flags.StringVar(&f.load, "load", "", "go on from the save in this `file`")
 	err := flags.Parse(args)
 	if err != nil {
 		return err
 	}
-	var known bool
-	if cfg.Pacing, known = pacings[*pacing]; !known {
+	flags.Visit(func(given *flag.Flag) {
+		if f.from() != "" && (given.Name == "seed" || given.Name == "creatures") {
+			err = fmt.Errorf("-%s cannot be given, because %s carries it", given.Name, f.from())
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if cfg.Pacing.UnmarshalText([]byte(*pacing)) != nil {
 		return fmt.Errorf("-pacing is %q; it must be eager, classic or smooth", *pacing)
 	}
 	if flags.NArg() > 0 {
@@ -79,26 +90,37 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	var played uint64
 	cfg.OnEngineTick = func(r gametick.Report) {
-		if r.Tick.Engine == sim.EngineTicks-1 && uint64(r.Tick.Game+1) == *ticks {
-			stop()
+		if r.Tick.Engine == sim.EngineTicks-1 {
+			if played++; played == *ticks {
+				stop()
+			}
 		}
+	}
+	if err := f.open(&o); err != nil {
+		return err
 	}
 	var world *sim.World
 	if s != nil {
-		var faults []string // the screen has room for little of them
-		o.OnFault = func(species string, f gametick.Fault) {
-			faults = append(faults[max(0, len(faults)-19):], "fault "+sim.Describe(species, f)+"\n")
-		}
-		world, err = screen.Run(ctx, s, o, cfg)
-		_, _ = fmt.Fprint(stderr, strings.Join(faults, ""))
+		world, err = draw(ctx, s, o, cfg, stderr)
 	} else {
 		world, err = printLines(ctx, o, cfg, stdout, stderr)
 	}
-	if err == nil {
+	if err = f.close(world, err, stderr); err == nil {
 		_, err = fmt.Fprintf(stdout, "hash %016x\n", world.Hash())
 	}
 	return err
+}
+
+// draw prints the last faults at the end, because the screen has room for little of them.
+func draw(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config, stderr io.Writer) (*sim.World, error) {
+	var faults []string
+	o.OnFault = func(species string, f gametick.Fault) {
+		faults = append(faults[max(0, len(faults)-19):], "fault "+sim.Describe(species, f)+"\n")
+	}
+	defer func() { _, _ = fmt.Fprint(stderr, strings.Join(faults, "")) }()
+	return screen.Run(ctx, s, o, cfg)
 }
 
 func printLines(ctx context.Context, o sim.Options, cfg gametick.Config, stdout, stderr io.Writer) (*sim.World, error) {

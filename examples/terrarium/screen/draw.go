@@ -38,6 +38,9 @@ var (
 func (v *view) draw(f gametick.Frame[*sim.World]) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if v.restored {
+		return
+	}
 	v.screen.Clear()
 	width, height := v.screen.Size()
 	left := 0 // of the panel; in a narrow window it takes all the room
@@ -91,7 +94,7 @@ func (v *view) drawPanel(f gametick.Frame[*sim.World], left int) {
 	line("tick %v  %s", f.Tick, state)
 	line("space pause  n step  + - speed")
 	line("] [ extra load: %d%%   q quit", 100*v.world.Busywork()/sim.Period)
-	line("f slow first frame: %v", v.slowFirst.Load())
+	line("x spike  f slow frames: %v", v.slowFirst.Load())
 	line("add: s slow c crashing e endless")
 	for engine, r := range v.reports {
 		v.drawBar(left, y, engine, r, engine == f.Tick.Engine)

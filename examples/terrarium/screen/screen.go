@@ -3,6 +3,7 @@ package screen
 
 import (
 	"context"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,24 +19,28 @@ const (
 	minSpeed, maxSpeed = 0.25, 16
 	slowFrame          = 120 * time.Millisecond
 	keptFaults         = 3
+	frameInterval      = 50 * time.Millisecond
+	spike              = time.Second
 )
 
-// A view is drawn by the loop's Render, and after each key, also while paused.
+// A view is drawn by the loop's Render.
 type view struct {
 	screen    tcell.Screen
 	world     *sim.Terrarium
 	slowFirst atomic.Bool
+	reports   [sim.EngineTicks]*gametick.Report // the latest of each engine tick; nil if it was skipped
 
-	mu      sync.Mutex
-	reports [sim.EngineTicks]*gametick.Report // the latest of each engine tick; nil if it was skipped
-	faults  []string
+	mu       sync.Mutex
+	faults   []string
+	restored bool
 }
 
-// Run plays a terrarium on s, until ctx ends or the user quits. It sets Render.
-// However Run ends, even by a panic, it gives the terminal back.
+// Run plays a terrarium on s, until ctx ends or the user quits. It sets Render and
+// FrameInterval. However Run ends, even by a panic, it gives the terminal back.
+// A Ctrl-C while the last game tick is being finished ends the program.
 func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config) (*sim.World, error) {
 	v, onFault, onEngineTick := &view{screen: s}, o.OnFault, cfg.OnEngineTick
-	o.Render = v.render
+	o.Render, cfg.FrameInterval = v.render, frameInterval
 	o.OnFault = func(species string, f gametick.Fault) {
 		if v.note(sim.Describe(species, f)); onFault != nil {
 			onFault(species, f)
@@ -53,26 +58,30 @@ func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config
 	if err := s.Init(); err != nil {
 		return nil, err
 	}
-	restore := sync.OnceFunc(s.Fini)
+	defer context.AfterFunc(ctx, v.restore)() // at once, because a second signal kills
 	ctx, quit := context.WithCancel(ctx)
 	var keys sync.WaitGroup
 	defer keys.Wait()
-	defer restore()
+	defer v.restore()
 	keys.Go(func() {
 		defer quit()
-		defer func() {
-			if p := recover(); p != nil {
-				restore()
-				panic(p)
-			}
-		}()
-		v.listen()
+		defer v.restore()
+		v.listen(ctx, quit)
 	})
 	return v.world.Play(ctx)
 }
 
-// listen returns when the user quits or the screen is gone.
-func (v *view) listen() {
+func (v *view) restore() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.restored {
+		v.restored = true
+		v.screen.Fini()
+	}
+}
+
+// listen returns when the screen is gone.
+func (v *view) listen(ctx context.Context, quit func()) {
 	for {
 		switch event := v.screen.PollEvent().(type) {
 		case nil, *tcell.EventError:
@@ -80,14 +89,18 @@ func (v *view) listen() {
 		case *tcell.EventResize:
 			v.screen.Sync()
 		case *tcell.EventKey:
-			if event.Key() == tcell.KeyEscape || event.Key() == tcell.KeyCtrlC || event.Rune() == 'q' {
-				return
-			}
-			if err := v.press(event.Rune()); err != nil {
-				v.note(err.Error())
+			switch key := event.Key(); {
+			case key == tcell.KeyCtrlC && ctx.Err() != nil:
+				v.restore()
+				os.Exit(130)
+			case key == tcell.KeyCtrlC || key == tcell.KeyEscape || event.Rune() == 'q':
+				quit()
+			default:
+				if err := v.press(event.Rune()); err != nil {
+					v.note(err.Error())
+				}
 			}
 		}
-		v.draw(v.world.Frame())
 	}
 }
 
@@ -113,6 +126,8 @@ func (v *view) press(key rune) error {
 		w.SetBusywork(min(w.Busywork()+loadStep, maxLoad))
 	case '[':
 		w.SetBusywork(w.Busywork() - loadStep)
+	case 'x':
+		w.Spike(spike)
 	case 'f':
 		v.slowFirst.Store(!v.slowFirst.Load())
 	case 's':
@@ -132,13 +147,8 @@ func (v *view) render(f gametick.Frame[*sim.World]) {
 }
 
 func (v *view) report(r gametick.Report) {
-	v.mu.Lock()
 	clear(v.reports[r.Tick.Engine-r.Skipped : r.Tick.Engine])
 	v.reports[r.Tick.Engine] = &r
-	v.mu.Unlock()
-	if v.world.Paused() { // no frame is coming to show it
-		v.draw(v.world.Frame())
-	}
 }
 
 func (v *view) note(text string) {

@@ -18,6 +18,8 @@ import (
 	"github.com/gametick/gametick/examples/terrarium/sim"
 )
 
+const frame = 50 * time.Millisecond
+
 type terminal struct {
 	tcell.SimulationScreen
 	restored bool
@@ -90,8 +92,8 @@ func TestKeysSteerTheLoop(t *testing.T) {
 	watch(t, sim.Options{Creatures: 100}, func(t *testing.T, s *terminal) {
 		assert.Contains(t, s.after(" ", time.Minute), "tick 0.0  paused")
 		assert.Contains(t, s.after("nn", time.Minute), "tick 1.9  paused")
-		assert.Contains(t, s.after("]]][", 0), "extra load: 40%")
-		assert.Regexp(t, `(?s)x2 .*extra load: 0%`, s.after("[[[ ++-", 0))
+		assert.Contains(t, s.after("]]][", frame), "extra load: 40%")
+		assert.Regexp(t, `(?s)x2 .*extra load: 0%`, s.after("[[[ ++-", frame))
 		assert.Contains(t, s.after("-f", time.Second), "1 skipped")
 		assert.NotContains(t, s.after("f", time.Second), "1 skipped")
 		text := s.after("sce", 3*time.Second)

@@ -1,21 +1,22 @@
-// Package script turns Lua files into species. A script has the base, table,
-// string and math libraries, without anything that reaches a file, the terminal
-// or shared randomness. Its memory is not limited.
+// Package script turns Lua files into species.
+//
+// Each species runs in a process of its own. gopher-lua looks at its context only
+// between instructions, never inside a builtin or while it compiles, and does not
+// limit memory. Go cannot stop a goroutine, but it can stop a process.
 package script
 
 import (
 	"bytes"
 	"context"
-	"errors"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/parse"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -24,7 +25,7 @@ import (
 
 const (
 	maxSize   = 1 << 20
-	trialTime = 5 * time.Second // for a script's top level, when it is loaded
+	trialTime = 5 * time.Second // to compile a script and run its top level, when it is loaded
 )
 
 // Load makes a species of each .lua file in dir, named after the file.
@@ -52,35 +53,36 @@ func Load(dir string) ([]*sim.Species, error) {
 }
 
 func load(path string) (*sim.Species, error) {
-	source, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	proto, err := compile(path, source)
+	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), trialTime)
 	defer cancel()
-	trial := &mind{proto: proto}
-	defer trial.Close()
-	if err := trial.wake(ctx); ctx.Err() != nil {
-		return nil, fmt.Errorf("%s: the top level did not end within %v", path, trialTime)
+	p := &process{source: source{path, text}}
+	answer, err := p.ask(ctx, request{})
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("%s: the top level did not end within %v, compiling included", path, trialTime)
 	} else if err != nil {
 		return nil, err
 	}
-	diet := trial.global("diet")
-	if diet != lua.LString("herbivore") && diet != lua.LString("carnivore") {
-		return nil, fmt.Errorf(`%s must set diet to "herbivore" or "carnivore"`, path)
-	}
-	if trial.think.Type() != lua.LTFunction {
-		return nil, fmt.Errorf("%s has no function think", path)
-	}
-	return &sim.Species{Carnivore: diet == lua.LString("carnivore"), NewMind: func() sim.Mind { return &mind{proto: proto} }}, nil
+	var mu sync.Mutex
+	return &sim.Species{Carnivore: answer.Carnivore, Script: fmt.Sprintf("%.8x", sha256.Sum256(text)), NewMind: func() sim.Mind {
+		mu.Lock()
+		defer mu.Unlock()
+		if m := p.newMind(); m != nil {
+			return m
+		}
+		p = &process{source: p.source}
+		return p.newMind()
+	}}, nil
 }
 
 // read returns UTF-8 with Unix line ends, going by a byte-order mark if there is one.
 func read(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe would never end
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -94,25 +96,4 @@ func read(path string) ([]byte, error) {
 		source = append([]byte("--"), source...)
 	}
 	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(source))), err
-}
-
-// compile gives every error as "file:line: what is wrong".
-func compile(path string, source []byte) (*lua.FunctionProto, error) {
-	chunk, err := parse.Parse(bytes.NewReader(source), path)
-	var proto *lua.FunctionProto
-	if err == nil {
-		proto, err = lua.Compile(chunk, path)
-	}
-	var syntax *parse.Error
-	var meaning *lua.CompileError
-	switch {
-	case errors.As(err, &syntax) && syntax.Pos.Line == parse.EOF:
-		lines := bytes.Count(bytes.TrimRight(source, "\n"), []byte("\n")) + 1
-		return nil, fmt.Errorf("%s:%d: %s at the end of the file", path, lines, syntax.Message)
-	case syntax != nil:
-		return nil, fmt.Errorf("%s:%d: %s near %.40q", path, syntax.Pos.Line, syntax.Message, syntax.Token)
-	case errors.As(err, &meaning):
-		return nil, fmt.Errorf("%s:%d: %s", path, meaning.Line, meaning.Message)
-	}
-	return proto, err
 }

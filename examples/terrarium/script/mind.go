@@ -48,10 +48,19 @@ func (m *mind) Think(ctx context.Context, s sim.Senses) (sim.Action, error) {
 	return sim.Action{Verb: verb, Toward: image.Pt(x, y)}, nil
 }
 
-func (m *mind) Close() {
-	if m.state != nil {
-		m.state.Close()
+// try runs the top level, and checks that it has made a species.
+func (m *mind) try(ctx context.Context) (carnivore bool, err error) {
+	if err := m.wake(ctx); err != nil {
+		return false, err
 	}
+	diet := m.global("diet")
+	if diet != lua.LString("herbivore") && diet != lua.LString("carnivore") {
+		return false, fmt.Errorf(`%s must set diet to "herbivore" or "carnivore"`, m.proto.SourceName)
+	}
+	if m.think.Type() != lua.LTFunction {
+		return false, fmt.Errorf("%s has no function think", m.proto.SourceName)
+	}
+	return diet == lua.LString("carnivore"), nil
 }
 
 // wake makes ctx stop the script, and starts the script if it is new.
@@ -60,16 +69,7 @@ func (m *mind) wake(ctx context.Context) error {
 		m.state.SetContext(ctx)
 		return nil
 	}
-	m.state = lua.NewState(lua.Options{SkipOpenLibs: true, CallStackSize: 200, RegistrySize: 256, RegistryMaxSize: 1 << 16, MinimizeStackMemory: true})
-	for _, open := range []lua.LGFunction{lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath} {
-		m.state.Pop(open(m.state))
-	}
-	for _, name := range []string{"dofile", "loadfile", "load", "loadstring", "require", "module", "print", "_printregs", "collectgarbage"} {
-		m.state.SetGlobal(name, lua.LNil)
-	}
-	for _, name := range []string{"random", "randomseed"} {
-		m.state.SetField(m.state.GetGlobal("math"), name, lua.LNil)
-	}
+	m.state = newState()
 	m.state.SetContext(ctx)
 	err := m.state.CallByParam(lua.P{Fn: m.state.NewFunctionFromProto(m.proto), Protect: true})
 	m.think = m.global("think")

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"image"
 	"slices"
 )
@@ -11,9 +12,16 @@ type Species struct {
 	Name      string
 	Carnivore bool
 	NewMind   func() Mind
+	// Script is a digest of the species' script, if it has one. Such a species
+	// dies out when one of its animals times out.
+	Script string
 }
 
+// ErrExtinct is what a Mind wraps when no animal of its species can think any more.
+var ErrExtinct = errors.New("the species is removed")
+
 // A Mind decides for one animal. It runs in the animal's turn, maybe on a worker.
+// If it has a method Took() time.Duration, the turn is charged that for Think.
 type Mind interface {
 	Think(context.Context, Senses) (Action, error)
 	Close()
@@ -54,8 +62,8 @@ const (
 
 // The built-in species.
 var (
-	Rabbit = &Species{"rabbit", false, instinct(rabbit).mind}
-	Fox    = &Species{"fox", true, instinct(fox).mind}
+	Rabbit = &Species{Name: "rabbit", NewMind: instinct(rabbit).mind}
+	Fox    = &Species{Name: "fox", Carnivore: true, NewMind: instinct(fox).mind}
 )
 
 func rabbit(_ context.Context, s Senses) Action {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"image"
 
 	"github.com/gametick/gametick"
@@ -104,11 +105,28 @@ func (t *Terrarium) scatter(s *Species) error {
 
 func (t *Terrarium) spawn(s *Species, p image.Point, energy, age int) error {
 	w := t.world
-	t.lastID++
-	w.Animals = append(w.Animals, Animal{ID: t.lastID, Species: s, Pos: p, Energy: energy, Age: age})
+	w.lastID++
+	w.Animals = append(w.Animals, Animal{ID: w.lastID, Species: s, Pos: p, Energy: energy, Age: age})
 	w.cells[w.cell(p)] = int32(len(w.Animals))
-	t.minds[t.lastID] = s.NewMind()
-	return t.Add(t.lastID, t.creature(t.minds[t.lastID]))
+	return t.Add(w.lastID, t.creature(w.lastID))
+}
+
+// bury takes away an animal that the loop has removed. A script that has timed out
+// has lost its process, and so all its animals go.
+func (t *Terrarium) bury(f gametick.Fault) error {
+	a := t.world.Animal(f.ID)
+	if a == nil { // it has gone with its species
+		return nil
+	}
+	t.kill(a)
+	if a.Species.Script != "" && (errors.Is(f.Err, gametick.ErrTimeout) || errors.Is(f.Err, ErrExtinct)) {
+		for i := range t.world.Animals {
+			if kin := &t.world.Animals[i]; kin.Species == a.Species && !kin.dead {
+				t.kill(kin)
+			}
+		}
+	}
+	return nil
 }
 
 func (t *Terrarium) kill(a *Animal) {

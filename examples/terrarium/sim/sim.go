@@ -7,14 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"image"
-	"math"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match"
 )
 
 // The terrarium's game tick, and the largest population to start with.
@@ -32,21 +32,37 @@ type Options struct {
 	Speed     float64    // 0 means 1
 	Render    func(gametick.Frame[*World])
 	OnFault   func(species string, f gametick.Fault)
+
+	// From, if set, is a save to go on from, or with Replay a recording to play. It
+	// takes the place of Seed and Creatures. The Guests must be those that it had.
+	From   io.Reader
+	Replay bool
+	// Play writes a recording to Record, and at its end a save to Save. Both are optional.
+	Record, Save io.Writer
 }
 
-// A Terrarium is a loop, and the world that its tasks work on.
+// A Terrarium is a match, and the world that its tasks work on.
 type Terrarium struct {
-	*gametick.Loop[*World, Action]
+	*match.Match[*World, Action, Arrival]
 
-	seed     uint64
-	busywork atomic.Int64
+	options         Options
+	species         catalogue
+	busywork, spike atomic.Int64
+	extra           atomic.Int64 // the idle work of this game tick
+	timesOut        bool
+	dyingOut        []*Species // in this game tick of a replay
 
 	// These belong to the driving goroutine.
 	world   *World
 	random  *rand.Rand
-	lastID  gametick.CreatureID
 	minds   map[gametick.CreatureID]Mind
-	faulted []gametick.CreatureID
+	faulted []gametick.Fault
+}
+
+// An Arrival is the terrarium's input: so many animals of a species are set free.
+type Arrival struct {
+	Species string
+	Count   int
 }
 
 // New returns a Terrarium that runs by cfg. It sets the length of the ticks,
@@ -55,52 +71,99 @@ func New(o Options, cfg gametick.Config) (*Terrarium, error) {
 	if o.Creatures < 0 || o.Creatures > MaxCreatures {
 		return nil, fmt.Errorf("%d creatures asked for; it must be from 0 to %d", o.Creatures, MaxCreatures)
 	}
-	unit := int(math.Sqrt(float64(max(o.Creatures, 100)) * 1.5))
-	field := image.Rect(0, 0, 3*unit, 2*unit)
-	t := &Terrarium{
-		seed: o.Seed, random: rand.New(rand.NewPCG(o.Seed, 0)), minds: map[gametick.CreatureID]Mind{},
-		world: &World{Field: field, plants: make([]uint8, field.Dx()*field.Dy()), cells: make([]int32, field.Dx()*field.Dy())},
-	}
-	for i := range t.world.plants {
-		t.world.plants[i] = uint8(t.random.IntN(MaxPlant + 1))
-	}
-
-	cfg.Period, cfg.EngineTicks = Period, EngineTicks
-	cfg.Shuffle = o.Seed | 1 // or the oldest would win every race for food
-	cfg.OnFault = func(f gametick.Fault) {
-		if f.Removed {
-			t.faulted = append(t.faulted, f.ID)
-		}
-		o.OnFault(t.world.Animal(f.ID).Species.Name, f)
-	}
-	cfg.OnRemove = func(id gametick.CreatureID) {
-		t.minds[id].Close()
-		delete(t.minds, id)
+	t := &Terrarium{options: o, minds: map[gametick.CreatureID]Mind{}}
+	for _, s := range append([]*Species{Rabbit, Fox, Slow, Crashing, Endless}, o.Guests...) {
+		t.species.add(s)
 	}
 	var err error
-	t.Loop, err = gametick.New(gametick.Game[*World, Action]{
-		Initial: t.world.snapshot(),
-		RollUp:  t.rollUp,
-		Publish: func(gametick.Tick) *World { return t.world.snapshot() },
-		Render:  o.Render,
-	}, cfg)
+	if o.From == nil {
+		err = t.start(cfg)
+	} else {
+		err = t.resume(cfg)
+	}
 	if err == nil {
 		err = t.SetSpeed(cmp.Or(o.Speed, 1))
 	}
 	if err != nil {
 		return nil, err
 	}
+	return t, nil
+}
+
+func (t *Terrarium) start(cfg gametick.Config) (err error) {
+	o := t.options
+	if t.Match, err = match.New(t.wire(newWorld(o), cfg)); err != nil {
+		return err
+	}
 	foxes := o.Creatures / 12
-	return t, t.Release(slices.Concat(
+	return t.Release(slices.Concat(
 		slices.Repeat([]*Species{Rabbit}, o.Creatures-foxes), slices.Repeat([]*Species{Fox}, foxes), slices.Repeat(o.Guests, 3),
 	)...)
 }
 
-// Play runs in real time until ctx ends, and returns the last whole world.
+func (t *Terrarium) resume(cfg gametick.Config) error {
+	file, err := match.Open[*World](t.options.From)
+	if err == nil {
+		err = file.Snapshot.adopt(&t.species, t.options.Guests)
+	}
+	if err != nil {
+		return err
+	}
+	game, cfg := t.wire(file.Snapshot, cfg)
+	if t.options.Replay {
+		t.Match, err = match.Replay(file, game, cfg)
+	} else {
+		t.Match, err = match.Load(file, game, cfg)
+	}
+	return err
+}
+
+// wire returns the game and the Config for a terrarium that starts from first.
+func (t *Terrarium) wire(first *World, cfg gametick.Config) (match.Game[*World, Action, Arrival], gametick.Config) {
+	cfg.Limits = cmp.Or(first.limits, cfg.Limits)
+	first.limits, t.timesOut = cfg.Limits, cfg.Limits.Timeout > 0 && !t.options.Replay
+	t.world = first.clone()
+	t.random = rand.New(&t.world.random)
+
+	cfg.Period, cfg.EngineTicks = Period, EngineTicks
+	cfg.Shuffle = first.seed | 1 // or the oldest would win every race for food
+	cfg.OnFault = func(f gametick.Fault) {
+		if f.Removed {
+			t.faulted = append(t.faulted, f)
+		}
+		t.options.OnFault(t.world.Animal(f.ID).Species.Name, f)
+	}
+	cfg.OnRemove = func(id gametick.CreatureID) {
+		t.minds[id].Close()
+		delete(t.minds, id)
+	}
+	return match.Game[*World, Action, Arrival]{
+		Game: gametick.Game[*World, Action]{
+			Initial: first,
+			Begin:   t.begin,
+			RollUp:  t.rollUp,
+			Publish: func(gametick.Tick) *World { return t.world.snapshot() },
+			Render:  t.options.Render,
+		},
+		Apply:    t.arrive,
+		Creature: t.creature,
+		Checksum: (*World).Hash,
+	}, cfg
+}
+
+// Play runs in real time until ctx or the replay ends, and returns the last whole world.
 func (t *Terrarium) Play(ctx context.Context) (*World, error) {
+	if w := t.options.Record; w != nil {
+		if err := t.Record(w); err != nil {
+			return t.Latest(), err
+		}
+	}
 	err := t.Run(ctx)
-	if err == context.Cause(ctx) { //nolint:errorlint // if it is joined with step errors, those matter
+	if err == context.Cause(ctx) || err == match.ErrEnd { //nolint:errorlint // if it is joined with step errors, those matter
 		err = nil
+	}
+	if w := t.options.Save; w != nil {
+		err = errors.Join(err, t.Save(w))
 	}
 	err = errors.Join(err, t.Close())
 	return t.Latest(), err
@@ -109,18 +172,64 @@ func (t *Terrarium) Play(ctx context.Context) (*World, error) {
 // Release sets an animal of each species free in the next game tick. It is safe
 // for concurrent use.
 func (t *Terrarium) Release(species ...*Species) error {
-	return t.Post(gametick.Each("release", species, t.scatter))
+	for len(species) > 0 {
+		n := 1
+		for n < len(species) && species[n] == species[0] {
+			n++
+		}
+		if _, err := t.Send(Arrival{t.species.add(species[0]), n}); err != nil {
+			return err
+		}
+		species = species[n:]
+	}
+	return nil
 }
 
-// creature is an animal's turn. It reads only the snapshot, so turns can run side by side.
-func (t *Terrarium) creature(mind Mind) gametick.Creature[*World, Action] {
+func (t *Terrarium) arrive(in match.Input[Arrival]) gametick.Task {
+	species, err := t.species.find(in.Value.Species)
+	if err != nil {
+		return gametick.Do("release", func() error { return err })
+	}
+	return gametick.Each("release", slices.Repeat([]*Species{species}, min(max(in.Value.Count, 0), MaxCreatures)), t.scatter)
+}
+
+func (t *Terrarium) begin(gametick.Tick) {
+	t.extra.Store(t.busywork.Load() + t.spike.Swap(0))
+	if !t.options.Replay {
+		return
+	}
+	t.dyingOut = nil
+	for _, v := range t.Verdicts() {
+		if a := t.world.Animal(v.ID); a != nil && v.TimedOut && a.Species.Script != "" {
+			t.dyingOut = append(t.dyingOut, a.Species)
+		}
+	}
+}
+
+// creature gives an animal a mind, and returns its turn. That reads only the
+// snapshot, so turns can run side by side.
+func (t *Terrarium) creature(id gametick.CreatureID) gametick.Creature[*World, Action] {
+	a := t.world.Animal(id)
+	if a == nil {
+		return nil // the file is wrong, and the loop will refuse this
+	}
+	species, mind := a.Species, a.Species.NewMind()
+	t.minds[id] = mind
 	return func(turn *gametick.Turn[*World, Action]) error {
+		if slices.Contains(t.dyingOut, species) {
+			return nil
+		}
 		w := turn.World()
-		me := w.Animal(turn.ID())
-		random := rand.NewPCG(t.seed+uint64(turn.Tick().Game), uint64(me.ID)).Uint64()
-		action, err := mind.Think(turn.Context(), w.sense(me, uint32(random)))
+		random := rand.NewPCG(w.seed+uint64(turn.Tick().Game), uint64(id)).Uint64()
+		action, err := mind.Think(turn.Context(), w.sense(w.Animal(id), uint32(random)))
+		if metered, ok := mind.(interface{ Took() time.Duration }); ok {
+			turn.Charge(metered.Took())
+		}
+		if t.timesOut && errors.Is(err, ErrExtinct) {
+			<-turn.Context().Done() // a replay repeats a timeout, but might not repeat a crash
+		}
 		turn.Emit(action)
-		dawdle(t.Busywork() / 2 / time.Duration(len(w.Animals)))
+		dawdle(time.Duration(t.extra.Load()) / 2 / time.Duration(len(w.Animals)))
 		return err
 	}
 }
@@ -129,10 +238,10 @@ func (t *Terrarium) rollUp(_ gametick.Tick, events []gametick.Event[Action]) []g
 	faulted := t.faulted
 	t.faulted = nil
 	return []gametick.Task{
-		gametick.Each("bury", faulted, func(id gametick.CreatureID) error { t.kill(t.world.Animal(id)); return nil }),
+		gametick.Each("bury", faulted, t.bury),
 		gametick.Each("act", events, t.act),
 		gametick.Each("age", t.Latest().Animals, t.age),
 		gametick.Each("grow", slices.Collect(slices.Chunk(t.world.plants, t.world.Field.Dx())), t.grow),
-		gametick.Each("busywork", make([]struct{}, t.Busywork()/2/busyStep), func(struct{}) error { dawdle(busyStep); return nil }),
+		gametick.Each("busywork", make([]struct{}, time.Duration(t.extra.Load())/2/busyStep), func(struct{}) error { dawdle(busyStep); return nil }),
 	}
 }

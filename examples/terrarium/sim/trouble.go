@@ -12,14 +12,14 @@ import (
 
 // Species that misbehave, to show what the loop does about them.
 var (
-	Slow = &Species{"slow", false, instinct(func(ctx context.Context, s Senses) Action {
+	Slow = &Species{Name: "slow", NewMind: instinct(func(ctx context.Context, s Senses) Action {
 		time.Sleep(80 * time.Millisecond)
 		return rabbit(ctx, s)
 	}).mind}
-	Crashing = &Species{"crashing", false, instinct(func(context.Context, Senses) Action {
+	Crashing = &Species{Name: "crashing", NewMind: instinct(func(context.Context, Senses) Action {
 		panic("it tripped over its own feet")
 	}).mind}
-	Endless = &Species{"endless", false, instinct(func(ctx context.Context, _ Senses) Action {
+	Endless = &Species{Name: "endless", NewMind: instinct(func(ctx context.Context, _ Senses) Action {
 		<-ctx.Done()
 		return Action{}
 	}).mind}
@@ -33,6 +33,9 @@ func (t *Terrarium) SetBusywork(d time.Duration) { t.busywork.Store(int64(max(0,
 
 // Busywork returns what SetBusywork set. It is safe for concurrent use.
 func (t *Terrarium) Busywork() time.Duration { return time.Duration(t.busywork.Load()) }
+
+// Spike adds so much idle work to the next game tick alone. It is safe for concurrent use.
+func (t *Terrarium) Spike(d time.Duration) { t.spike.Store(int64(max(0, d))) }
 
 // dawdle spins, because a turn's share is too short for a timer.
 func dawdle(d time.Duration) {

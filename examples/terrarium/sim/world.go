@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/fnv"
 	"image"
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/gametick/gametick"
@@ -21,6 +23,13 @@ type World struct {
 
 	plants []uint8
 	cells  []int32 // 1 + an index into Animals; 0 if the cell is empty
+
+	// What else a saved game needs.
+	seed   uint64
+	random rand.PCG
+	lastID gametick.CreatureID
+	guests []*Species
+	limits gametick.Limits
 }
 
 // An Animal is the body of a creature.
@@ -88,11 +97,29 @@ func (w *World) at(p image.Point) *Animal {
 
 func (w *World) vacant(p image.Point) bool { return p.In(w.Field) && w.at(p) == nil }
 
-// snapshot clears away the dead, and returns a copy that shares nothing with w.
+// snapshot clears away the dead, and returns a copy that shares nothing with w that can change.
 func (w *World) snapshot() *World {
 	w.Animals = slices.DeleteFunc(w.Animals, func(a Animal) bool { return a.dead })
 	for i, a := range w.Animals {
 		w.cells[w.cell(a.Pos)] = int32(i + 1)
 	}
-	return &World{w.Field, slices.Clone(w.Animals), slices.Clone(w.plants), slices.Clone(w.cells)}
+	return w.clone()
+}
+
+func (w *World) clone() *World {
+	c := *w
+	c.Animals, c.plants, c.cells = slices.Clone(w.Animals), slices.Clone(w.plants), slices.Clone(w.cells)
+	return &c
+}
+
+// newWorld returns a field with plants, and with room for the animals to come.
+func newWorld(o Options) *World {
+	unit := int(math.Sqrt(float64(max(o.Creatures, 100)) * 1.5))
+	w := &World{Field: image.Rect(0, 0, 3*unit, 2*unit), seed: o.Seed, random: *rand.NewPCG(o.Seed, 0), guests: o.Guests}
+	w.plants, w.cells = make([]uint8, 6*unit*unit), make([]int32, 6*unit*unit)
+	random := rand.New(&w.random)
+	for i := range w.plants {
+		w.plants[i] = uint8(random.IntN(MaxPlant + 1))
+	}
+	return w
 }
