@@ -114,9 +114,10 @@ func entriesOf[I any](lines ...inputLine) ([]entry[I], error) {
 // An encoder makes the text of a file. Each line ends with a CRC of itself and all
 // the lines before it, so a changed, missing or misplaced line is noticed there.
 type encoder struct {
-	text []byte // that the caller has yet to take
-	crc  uint32
-	err  error // the first
+	text  []byte // that the caller has yet to take
+	crc   uint32
+	err   error // the first
+	ended bool
 }
 
 func (e *encoder) add(l line) {
@@ -138,6 +139,7 @@ func (e *encoder) end(waiting []inputLine) {
 		e.add(line{Waiting: &waiting[i]})
 	}
 	e.add(line{End: &struct{}{}})
+	e.ended = true
 }
 
 // A decoder reads the lines of a file, and checks each.

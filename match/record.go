@@ -14,6 +14,13 @@ const (
 	maxBacklog = 64 << 20 // bytes, roughly
 )
 
+// After a write, game ticks gather for so long, or up to so many bytes. That keeps
+// the cost of a fast game down.
+const (
+	gatherTime  = 10 * time.Millisecond
+	gatherBytes = 16 << 10
+)
+
 // ErrRecording is wrapped when the writer of a recording has failed or fallen too
 // far behind. One driver call returns it, and so does Close. The game can go on
 // unrecorded, and what was written replays as a recording that is cut off.
@@ -23,8 +30,8 @@ var ErrRecording = errors.New("match: the recording has stopped")
 // the same conditions, and then the inputs, verdicts and checksum of each game
 // tick. Close ends the recording, and does not close w.
 //
-// The writing is done on another goroutine, as soon as each game tick has
-// published. If w fails, or falls 10 seconds or 64 MiB behind, the recording stops
+// The writing is done on another goroutine, within 10 ms of each game tick's
+// Publish. If w fails, or falls 10 seconds or 64 MiB behind, the recording stops
 // with [ErrRecording].
 func (m *Match[W, E, I]) Record(w io.Writer) error {
 	m.mu.Lock()
@@ -39,7 +46,7 @@ func (m *Match[W, E, I]) Record(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	m.recorder = &recorder{w: w, encoder: e, onFailure: m.recordingFailed}
+	m.recorder = &recorder{w: w, encoder: e, onFailure: m.recordingFailed, hurry: make(chan struct{}, 1)}
 	m.recorder.mu.Lock()
 	defer m.recorder.mu.Unlock()
 	m.recorder.startWriting()
@@ -52,6 +59,7 @@ type recorder struct {
 	w         io.Writer
 	encoder   *encoder // belongs to the goroutine
 	onFailure func(error)
+	hurry     chan struct{} // ends the gathering
 
 	mu      sync.Mutex
 	ticks   []tickLine
@@ -89,6 +97,12 @@ func (r *recorder) startWriting() {
 		r.writing, r.since = make(chan struct{}), time.Now()
 		go r.write(r.writing)
 	}
+	if r.closing || r.backlog > gatherBytes {
+		select {
+		case r.hurry <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // fail needs r.mu.
@@ -115,6 +129,13 @@ func (r *recorder) write(done chan<- struct{}) {
 				r.onFailure(r.err)
 			}
 			return
+		}
+		if r.encoder.ended {
+			return
+		}
+		select {
+		case <-r.hurry:
+		case <-time.After(gatherTime):
 		}
 	}
 }

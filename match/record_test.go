@@ -32,7 +32,7 @@ var errDiskFull = errors.New("the disk is full")
 func TestAFailingWriterIsReportedAndTheGameCanGoOn(t *testing.T) {
 	for name, drive := range map[string]func(*game) error{
 		"Run":      func(g *game) error { return g.Run(context.Background()) },
-		"GameTick": func(g *game) error { synctest.Wait(); return g.GameTick() },
+		"GameTick": func(g *game) error { time.Sleep(20 * ms); return g.GameTick() },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGame(t, gametick.Config{Clock: clock.New()})
@@ -89,7 +89,7 @@ func TestAStuckWriterIsReported(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGame(t, gametick.Config{Clock: clock.New()})
-			require.NoError(t, g.Record(writerFunc(func(p []byte) (int, error) { <-t.Context().Done(); return len(p), nil })))
+			require.NoError(t, g.Record(writerFunc(func(p []byte) (int, error) { <-t.Context().Done(); return 0, errDiskFull })))
 			synctest.Wait()
 			err := play(g)
 			assert.ErrorIs(t, err, match.ErrRecording)
@@ -127,7 +127,7 @@ func TestMemoryDoesNotGrowWithTheLengthOfAMatch(t *testing.T) {
 				g.play(t, 1)
 				g.worlds, g.applied = nil, nil
 			}
-			synctest.Wait()
+			time.Sleep(time.Second)
 			runtime.GC()
 			runtime.ReadMemStats(&heap[i])
 		}
