@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/heroiclabs/nakama-common/runtime"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick/match"
+)
+
+// A server mocks what Nakama gives a handler. What it leaves out panics.
+type server struct {
+	runtime.Initializer
+	runtime.MatchDispatcher
+	runtime.Logger
+
+	handler                runtime.Match
+	state                  any
+	states, refusals, logs []string
+}
+
+func (s *server) RegisterMatch(_ string, create func(context.Context, runtime.Logger, *sql.DB, runtime.NakamaModule) (runtime.Match, error)) (err error) {
+	s.handler, err = create(context.Background(), s, nil, nil)
+	return err
+}
+
+func (s *server) BroadcastMessage(op int64, data []byte, to []runtime.Presence, _ runtime.Presence, _ bool) error {
+	if op == opState {
+		s.states = append(s.states, string(data))
+	} else {
+		s.refusals = append(s.refusals, to[0].GetSessionId()+": "+string(data))
+	}
+	return nil
+}
+
+func (s *server) Error(format string, args ...any) {
+	s.logs = append(s.logs, fmt.Sprintf(format, args...))
+}
+
+// A message also serves as its sender's presence.
+type message struct {
+	runtime.MatchData
+	from, data string
+}
+
+func (m message) GetSessionId() string { return m.from }
+func (m message) GetOpCode() int64     { return opMove }
+func (m message) GetData() []byte      { return []byte(m.data) }
+
+//nolint:staticcheck // Nakama's context keys are plain strings
+func start(t *testing.T, folder string) *server {
+	s := &server{}
+	ctx := context.WithValue(t.Context(), runtime.RUNTIME_CTX_ENV, map[string]string{"recordings": folder})
+	require.NoError(t, InitModule(ctx, s, nil, nil, s))
+	s.state, _, _ = s.handler.MatchInit(context.WithValue(ctx, runtime.RUNTIME_CTX_MATCH_ID, "abc.node"), s, nil, nil, nil)
+	return s
+}
+
+func (s *server) join(t *testing.T, name string) (accepted bool) {
+	if s.state, accepted, _ = s.handler.MatchJoinAttempt(t.Context(), s, nil, nil, s, 0, s.state, message{from: name}, nil); accepted {
+		s.state = s.handler.MatchJoin(t.Context(), s, nil, nil, s, 0, s.state, []runtime.Presence{message{from: name}})
+	}
+	return accepted
+}
+
+func (s *server) tick(t *testing.T, messages ...runtime.MatchData) {
+	s.state = s.handler.MatchLoop(t.Context(), s, nil, nil, s, 0, s.state, messages)
+}
+
+func TestAMatchIsPlayedRecordedAndReplayed(t *testing.T) {
+	folder := t.TempDir()
+	s := start(t, folder)
+	s.join(t, "ann")
+	s.join(t, "bob")
+	s.tick(t, message{from: "ann", data: "e"}, message{from: "bob", data: "n"})
+	s.tick(t, message{from: "ann", data: "e"})
+	s.state = s.handler.MatchLeave(t.Context(), s, nil, nil, s, 0, s.state, []runtime.Presence{message{from: "bob"}})
+	for range tickRate {
+		s.tick(t)
+	}
+	assert.Contains(t, s.states[tickRate], `"Ripe":false`)
+	assert.JSONEq(t, `{"Players":{"ann":{"At":{"X":2,"Y":0},"Apples":1}},"Apple":{"X":7,"Y":3},"Ripe":true}`, s.states[tickRate+1])
+	assert.Nil(t, s.handler.MatchTerminate(t.Context(), s, nil, nil, s, 0, s.state, 0))
+	assert.Empty(t, s.logs)
+
+	recording, err := os.ReadFile(filepath.Join(folder, "abc.node.jsonl"))
+	require.NoError(t, err)
+	file, err := match.Open[world](bytes.NewReader(recording))
+	require.NoError(t, err)
+	o := &orchard{}
+	game, cfg := o.rules(file.Snapshot)
+	o.Match, err = match.Replay(file, game, cfg)
+	require.NoError(t, err)
+	for _, want := range s.states {
+		require.NoError(t, o.GameTick())
+		got, err := json.Marshal(o.Latest())
+		require.NoError(t, err)
+		require.Equal(t, want, string(got))
+	}
+	assert.ErrorIs(t, o.GameTick(), match.ErrEnd)
+}
+
+func TestLimitsHoldAndOnlyTheSenderIsRefused(t *testing.T) {
+	s := start(t, t.TempDir())
+	for n := range maxPlayers + 1 {
+		assert.Equal(t, n < maxPlayers, s.join(t, fmt.Sprint(n)))
+	}
+	s.tick(t, append(slices.Repeat([]runtime.MatchData{message{from: "0", data: "s"}}, 5), message{from: "1", data: "up"}, message{from: "2", data: "s"})...)
+	assert.Equal(t, []string{"0: there are over 4 moves in one tick", "1: send op code 1 with n, e, s or w"}, s.refusals)
+	assert.Contains(t, s.states[0], `"2":{"At":{"X":0,"Y":1}`)
+	s.handler.MatchTerminate(t.Context(), s, nil, nil, s, 0, s.state, 0)
+}
+
+func TestAnEmptyMatchEndsAfterAMinute(t *testing.T) {
+	s, ticks := start(t, t.TempDir()), 0
+	for ; s.state != nil; ticks++ {
+		s.tick(t)
+	}
+	assert.Equal(t, 60*tickRate, ticks)
+}
+
+func TestAMatchThatCannotBeRecordedDoesNotStart(t *testing.T) {
+	assert.ErrorContains(t, InitModule(t.Context(), nil, nil, nil, nil), "recordings")
+	s := start(t, filepath.Join(t.TempDir(), "nowhere"))
+	assert.Nil(t, s.state)
+	assert.Contains(t, s.logs[0], "nowhere")
+}
