@@ -37,6 +37,7 @@ func TestTheTablesAndThePictureTellWhatHappened(t *testing.T) {
 		assert.Regexp(t, `\n80% +gametick Smooth +20.0 +50.0 ms +0% +\+0.0 ms`, out.String())
 		assert.Regexp(t, `\ngametick Precise +0.0 µs`, out.String())
 		assert.Contains(t, out.String(), "\n3 loops")
+		assert.Regexp(t, `\ntime.Ticker +1000.0 ms +1000.0 ms\na goroutine +50.0 ms +5\d\d.0 ms\n.*\ngametick +5\d.\d ms +5\d.\d ms`, out.String())
 
 		data, err := os.ReadFile(b.svg)
 		require.NoError(t, err)

@@ -19,8 +19,8 @@ var loads = []int{0, 80, 150}
 
 func main() {
 	ticks := flag.Int("ticks", 10, "game ticks to measure in each run, at least 2")
-	svg := flag.String("svg", "timeline.svg", "where to write the picture")
-	only := flag.String("only", "", "run one part: frames, jitter or idle")
+	svg := flag.String("svg", "timeline.svg", "where to write the timelines; spike.svg goes beside them")
+	only := flag.String("only", "", "run one part: spike, frames, jitter or idle")
 	flag.Parse()
 	b := bench{out: os.Stdout, progress: os.Stderr, spend: spin, ticks: *ticks, svg: *svg, idleLoops: 2000}
 	if err := b.run(*only); err != nil {
@@ -38,8 +38,8 @@ type bench struct {
 }
 
 func (b *bench) run(only string) error {
-	if !slices.Contains([]string{"", "frames", "jitter", "idle"}, only) {
-		return fmt.Errorf("-only is %q; it must be frames, jitter or idle", only)
+	if !slices.Contains([]string{"", "spike", "frames", "jitter", "idle"}, only) {
+		return fmt.Errorf("-only is %q; it must be spike, frames, jitter or idle", only)
 	}
 	if b.ticks < drawnTicks {
 		return fmt.Errorf("-ticks is %d; it must be at least %d", b.ticks, drawnTicks)
@@ -50,7 +50,7 @@ func (b *bench) run(only string) error {
 		}
 		return nil
 	}
-	return errors.Join(part("frames", b.frames), part("jitter", b.jitter), part("idle", b.idle))
+	return errors.Join(part("spike", b.spike), part("frames", b.frames), part("jitter", b.jitter), part("idle", b.idle))
 }
 
 // frames plays every load through every loop.

@@ -26,6 +26,14 @@ type panel struct {
 
 type canvas struct{ bytes.Buffer }
 
+func newCanvas(width, height float64) *canvas {
+	c := &canvas{}
+	fmt.Fprintf(&c.Buffer, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %.0f %.0f" font-family="sans-serif" font-size="13" fill="%s">`+"\n",
+		width, height, frameColour)
+	c.rect(0, 0, width, height, "#ffffff")
+	return c
+}
+
 func (c *canvas) rect(x, y, w, h float64, colour string) {
 	fmt.Fprintf(&c.Buffer, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", x, y, w, h, colour)
 }
@@ -37,10 +45,7 @@ func (c *canvas) text(x, y float64, style, text string) {
 // draw shows the first second after the warm-up, with the panels side by side.
 func draw(panels []panel) []byte {
 	width, bottom := labelWidth+len(panels)*(laneWidth+gutter), float64(top+len(loops)*rowHeight)
-	var c canvas
-	fmt.Fprintf(&c.Buffer, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %.0f" font-family="sans-serif" font-size="13" fill="%s">`+"\n",
-		width, bottom+50, frameColour)
-	c.rect(0, 0, float64(width), bottom+50, "#ffffff")
+	c := newCanvas(float64(width), bottom+50)
 	for row, l := range loops {
 		c.text(8, float64(top+row*rowHeight+19), "", l.name)
 	}
@@ -55,15 +60,7 @@ func draw(panels []panel) []byte {
 			c.text(left+float64(n*laneWidth/2), bottom+10, `font-size="11" text-anchor="`+anchor+`"`, fmt.Sprint(drawn*time.Duration(n)/2))
 		}
 	}
-	for i, key := range []struct {
-		name, colour string
-		w, h         float64
-	}{{"frame", frameColour, 1.5, 16}, {"creatures", workColours[creatureWork], 16, 12}, {"tasks", workColours[taskWork], 16, 12}, {"drain", drainColour, 16, 4}} {
-		x := float64(labelWidth + i*110)
-		c.rect(x+16-key.w, bottom+31-key.h/2, key.w, key.h, key.colour)
-		c.text(x+22, bottom+36, "", key.name)
-	}
-	c.WriteString("</svg>\n")
+	c.legend(bottom, 110, []key{{"frame", frameColour, 1.5, 16}, {"creatures", workColours[creatureWork], 16, 12}, {"tasks", workColours[taskWork], 16, 12}, {"drain", drainColour, 16, 4}})
 	return c.Bytes()
 }
 
@@ -98,4 +95,59 @@ func joined(spans []span) (all []span) {
 		}
 	}
 	return all
+}
+
+// drawSpike shows the first spike after the warm-up. Each frame is a bar, as high
+// as the world has moved since the frame before.
+func drawSpike(films []*film) []byte {
+	const shown, width, row, normal = 5 * period, 680, 62, 16
+	bottom := float64(top + len(films)*row)
+	c := newCanvas(labelWidth+width+190, bottom+50)
+	c.text(labelWidth+12, 20, `font-weight="bold"`, "One game tick of 1 s among game ticks of 300 ms")
+	c.text(labelWidth+width+90, 20, `text-anchor="end"`, "no frame")
+	c.text(labelWidth+width+180, 20, `text-anchor="end"`, "no motion")
+	for i, f := range films {
+		origin, base := f.ticks[spikeWarmUp+spikeEvery/2-1].from, float64(top+i*row+40)
+		x := func(at time.Duration) float64 {
+			return labelWidth + 12 + width*float64(min(max(0, at-origin), shown))/float64(shown)
+		}
+		c.text(8, base, "", spikeLoops[i].name)
+		for _, work := range f.ticks {
+			if from, to := x(work.from), x(work.to); to > from {
+				c.rect(from, base+3, to-from-1, 6, workColours[creatureWork])
+			}
+		}
+		for n, frame := range f.frames[1:] {
+			moved := (frame.position - f.frames[n].position) * float64(period/window)
+			if frame.at < origin || frame.at > origin+shown {
+				continue
+			} else if moved > 0 {
+				c.rect(x(frame.at)-2, base-min(normal*moved, 40), 4, min(normal*moved, 40), frameColour)
+			} else {
+				c.rect(x(frame.at)-2, base-4, 4, 4, drainColour)
+			}
+		}
+		gap, still := f.worst()
+		c.text(labelWidth+width+90, base, `text-anchor="end"`, fmt.Sprintf("%.0f ms", millis(gap)))
+		c.text(labelWidth+width+180, base, `text-anchor="end"`, fmt.Sprintf("%.0f ms", millis(still)))
+	}
+	c.text(labelWidth+12, bottom+6, `font-size="11"`, "0s")
+	c.text(labelWidth+12+width, bottom+6, `font-size="11" text-anchor="end"`, shown.String())
+	c.legend(bottom, 300, []key{{"a frame, as high as the world has moved", frameColour, 4, 16}, {"a frame in which nothing has moved", drainColour, 4, 4}, {"a game tick's work", workColours[creatureWork], 16, 6}})
+	return c.Bytes()
+}
+
+type key struct {
+	name, colour string
+	w, h         float64
+}
+
+// legend ends the picture.
+func (c *canvas) legend(bottom, spacing float64, keys []key) {
+	for i, key := range keys {
+		x := labelWidth + float64(i)*spacing
+		c.rect(x+16-key.w, bottom+31-key.h/2, key.w, key.h, key.colour)
+		c.text(x+22, bottom+36, "", key.name)
+	}
+	c.WriteString("</svg>\n")
 }
