@@ -113,8 +113,8 @@ func (t *Turn[W, E]) Charge(d time.Duration) {
 // or the longest Duration if there is no Quantum. Creatures that share an Owner
 // get equal parts of what it has left, whatever their order.
 //
-// Until the turn calls Charge, Left counts the time that it has taken. So a
-// metered turn calls Charge(0) before it first asks.
+// Until the turn calls Charge, Left counts the time that it has taken, which is
+// reading the clock. So a metered turn calls Charge(0) before it first asks.
 func (t *Turn[W, E]) Left() time.Duration {
 	switch {
 	case t.allowance == math.MaxInt64:

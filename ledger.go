@@ -28,7 +28,7 @@ type Ledger struct {
 }
 
 // A Verdict is what time has decided about a turn: it was lost to debt, or it
-// timed out. Nothing else about a game depends on time.
+// timed out. Nothing else about a game depends on time, unless it reads the clock.
 type Verdict struct {
 	ID       CreatureID
 	TimedOut bool

@@ -14,22 +14,25 @@ import (
 type (
 	Farm    struct{ Fields, Wheat int }
 	Command struct{ Verb string }
-
-	farmMatch = match.Match[Farm, int, Command]
 )
 
-// farmGame returns the rules for a farm that starts as given. The match is made
-// from the rules, so they reach it through a pointer that is set afterwards.
-func farmGame(farm Farm, m **farmMatch) match.Game[Farm, int, Command] {
+type farming struct {
+	*match.Match[Farm, int, Command]
+	farm Farm
+}
+
+// rules serve a new game, a replay and a load alike.
+func (g *farming) rules(first Farm) match.Game[Farm, int, Command] {
+	g.farm = first
 	return match.Game[Farm, int, Command]{
-		Game: gametick.Game[Farm, int]{Initial: farm, Publish: func(gametick.Tick) Farm { return farm }},
+		Game: gametick.Game[Farm, int]{Initial: first, Publish: func(gametick.Tick) Farm { return g.farm }},
 		Apply: func(in match.Input[Command]) gametick.Task {
 			return gametick.Do(in.Value.Verb, func() error {
 				if in.Value.Verb == "sow" {
-					farm.Fields++
-					return (*m).Schedule(3, Command{"reap"})
+					g.farm.Fields++
+					return g.Schedule(3, Command{"reap"})
 				}
-				farm.Fields, farm.Wheat = farm.Fields-1, farm.Wheat+10
+				g.farm.Fields, g.farm.Wheat = g.farm.Fields-1, g.farm.Wheat+10
 				return nil
 			})
 		},
@@ -50,22 +53,22 @@ func check(err error) {
 // A match is recorded, and then played again from the file.
 func Example() {
 	var file bytes.Buffer
-	var m *farmMatch
-	m = must(match.New(farmGame(Farm{}, &m), gametick.Config{}))
-	check(m.Record(&file))
-	fmt.Println("sowing in game tick", must(m.Send(Command{"sow"})))
+	g := &farming{}
+	g.Match = must(match.New(g.rules(Farm{}), gametick.Config{}))
+	check(g.Record(&file))
+	fmt.Println("sowing in game tick", must(g.Send(Command{"sow"})))
 	for range 5 {
-		check(m.GameTick())
+		check(g.GameTick())
 	}
-	check(m.Close())
-	fmt.Printf("played:   %+v\n", m.Latest())
+	check(g.Close())
+	fmt.Printf("played:   %+v\n", g.Latest())
 
 	f := must(match.Open[Farm](&file))
-	m = must(match.Replay(f, farmGame(f.Snapshot, &m), gametick.Config{}))
-	for err := m.GameTick(); !errors.Is(err, match.ErrEnd); err = m.GameTick() {
+	g.Match = must(match.Replay(f, g.rules(f.Snapshot), gametick.Config{}))
+	for err := g.GameTick(); !errors.Is(err, match.ErrEnd); err = g.GameTick() {
 		check(err)
 	}
-	fmt.Printf("replayed: %+v\n", m.Latest())
+	fmt.Printf("replayed: %+v\n", g.Latest())
 	// Output:
 	// sowing in game tick 0
 	// played:   {Fields:0 Wheat:10}
@@ -75,17 +78,17 @@ func Example() {
 // The harvest is scheduled before the save, and comes on time after the load.
 func ExampleLoad() {
 	var file bytes.Buffer
-	var m *farmMatch
-	m = must(match.New(farmGame(Farm{}, &m), gametick.Config{}))
-	check(m.SendAt(0, Command{"sow"}))
-	check(m.GameTick())
-	check(m.Save(&file))
+	g := &farming{}
+	g.Match = must(match.New(g.rules(Farm{}), gametick.Config{}))
+	check(g.SendAt(0, Command{"sow"}))
+	check(g.GameTick())
+	check(g.Save(&file))
 
 	f := must(match.Open[Farm](&file))
-	m = must(match.Load(f, farmGame(f.Snapshot, &m), gametick.Config{}))
+	g.Match = must(match.Load(f, g.rules(f.Snapshot), gametick.Config{}))
 	for range 3 {
-		check(m.GameTick())
-		fmt.Printf("game tick %d: %+v\n", m.Frame().Tick.Game, m.Latest())
+		check(g.GameTick())
+		fmt.Printf("game tick %d: %+v\n", g.Frame().Tick.Game, g.Latest())
 	}
 	// Output:
 	// game tick 1: {Fields:1 Wheat:0}
@@ -95,9 +98,9 @@ func ExampleLoad() {
 
 // Two peers in one process. A real Broadcast hands the packet to a transport.
 func ExampleMatch_Lockstep() {
-	var peers [2]*farmMatch
+	var peers [2]farming
 	for self := range peers {
-		peers[self] = must(match.New(farmGame(Farm{}, &peers[self]), gametick.Config{}))
+		peers[self].Match = must(match.New(peers[self].rules(Farm{}), gametick.Config{}))
 		check(peers[self].Lockstep(match.Peers{Count: 2, Self: self, Delay: 2, Broadcast: func(packet []byte) {
 			check(peers[1-self].Receive(self, packet))
 		}}))

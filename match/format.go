@@ -42,7 +42,8 @@ type line struct {
 }
 
 type startLine struct {
-	Game int64 `json:"game"`
+	Game    int64  `json:"game"`
+	Shuffle uint64 `json:"shuffle,omitempty,string"`
 
 	// How many of each follow.
 	Creatures int `json:"creatures"`
@@ -104,7 +105,7 @@ func entriesOf[I any](lines ...inputLine) ([]entry[I], error) {
 	entries := make([]entry[I], len(lines))
 	for i, l := range lines {
 		entries[i] = entry[I]{Input: Input[I]{Tick: l.Game, Peer: l.Peer}, json: l.Value, loaded: true}
-		if err := json.Unmarshal(l.Value, &entries[i].Value); err != nil {
+		if err := unmarshalWhole(l.Value, &entries[i].Value); err != nil {
 			return nil, fmt.Errorf("an input is not of this game: %w", err)
 		}
 	}

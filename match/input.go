@@ -74,7 +74,8 @@ func newEntry[I any](value I) (entry[I], error) {
 }
 
 // Send queues an input for the first game tick that can still take one, and
-// returns that game tick. It never waits, and works while the game is paused.
+// returns that game tick. It never waits for the game, and works while that is
+// paused. It is for what comes from outside: a task uses Schedule.
 //
 // It fails with gametick.ErrInboxFull if Config.InboxSize inputs are waiting, with
 // gametick.ErrClosed, during a replay, or if the value's JSON is over 8 KiB or
@@ -122,8 +123,8 @@ func (m *Match[W, E, I]) send(value I, choose func(first int64) int64) (int64, e
 // after the one that began last, ahead of that game tick's inputs. An n below 1
 // counts as 1. To cancel it, let its task look at the world and do nothing.
 //
-// It is for the game's own hooks and tasks, and is not recorded, because a replay
-// makes the same call. It refuses a value as Send does, and fails with
+// It is for the game's own hooks and tasks, and for setting up before Record. It
+// is not recorded, because a replay makes the same call. It refuses a value as Send does, and fails with
 // gametick.ErrInboxFull if 1,048,576 are scheduled.
 func (m *Match[W, E, I]) Schedule(n int, value I) error {
 	e, err := newEntry(value)
@@ -135,8 +136,8 @@ func (m *Match[W, E, I]) Schedule(n int, value I) error {
 	switch {
 	case m.closed:
 		return gametick.ErrClosed
-	case !m.inTick && (m.recorder != nil || m.replay != nil || m.lockstep != nil):
-		return errors.New("match: Schedule was called between game ticks, where it would not be repeated; use SendAt")
+	case !m.inTick && (m.next > m.first || m.recorder != nil || m.replay != nil || m.lockstep != nil):
+		return errors.New("match: Schedule was called outside Begin to Publish, where it would not be repeated; use SendAt")
 	case m.scheduled.len >= maxScheduled:
 		return gametick.ErrInboxFull
 	}

@@ -1,7 +1,6 @@
 package match_test
 
 import (
-	"io"
 	"math"
 	"strings"
 	"sync"
@@ -75,7 +74,6 @@ func TestAnInputPastALimitIsRefused(t *testing.T) {
 	g.send(t, order{})
 	assert.ErrorIs(t, g.SendAt(6, order{}), gametick.ErrInboxFull)
 
-	require.NoError(t, g.Record(io.Discard))
 	assert.ErrorContains(t, g.Schedule(1, order{}), "use SendAt")
 	require.NoError(t, g.Close())
 	assert.ErrorIs(t, g.SendAt(6, order{}), gametick.ErrClosed)

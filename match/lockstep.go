@@ -57,10 +57,11 @@ type peer struct {
 
 // Lockstep makes each game tick wait until every peer's inputs for it are in. They
 // are applied by peer, and then in the order sent. Peers compare checksums, and
-// a difference ends the match with a [*DesyncError], Delay+1 game ticks later.
+// a difference ends the match with a [*DesyncError], Delay+1 game ticks later. So
+// play that many past the game tick that decides the result.
 //
 // All peers must call it on the same game, new or loaded from the same save,
-// before they send anything or start. Time must decide nothing, so there can be
+// before any of them sends anything or starts. Time must decide nothing, so there can be
 // no Timeout, and with a Quantum every turn must call Charge.
 func (m *Match[W, E, I]) Lockstep(p Peers) error {
 	m.mu.Lock()

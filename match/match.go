@@ -5,7 +5,9 @@
 // closures, which cannot be stored or sent. In a [Match] they are values of the
 // game's own type: [Match.Send] takes the place of Post, and [Match.Schedule]
 // that of AfterTicks. Everything that reaches the game from outside must come
-// through Send. The game's own tasks may still call any method of the loop.
+// through Send. The game's own hooks and tasks may call any method of the loop, but
+// not Send. OnRemove and OnEngineTick must leave the game alone, because a save
+// does not repeat them.
 //
 //	m, err := match.New(game, cfg)  // in place of gametick.New
 //	err = m.Record(file)            // or m.Save(file), between two game ticks
@@ -56,6 +58,7 @@ type Game[W, E, I any] struct {
 type Match[W, E, I any] struct {
 	*gametick.Loop[W, E]
 	game       Game[W, E, I]
+	shuffle    uint64
 	first      int64
 	maxWaiting int
 	hasTimeout bool
@@ -99,7 +102,7 @@ func New[W, E, I any](game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I],
 		return nil, errors.New("match: Game.Apply is nil; it must turn an input into a task")
 	}
 	m := &Match[W, E, I]{
-		game: game, first: cfg.FirstTick, maxWaiting: cmp.Or(cfg.InboxSize, 4096), hasTimeout: cfg.Limits.Timeout > 0,
+		game: game, shuffle: cfg.Shuffle, first: cfg.FirstTick, maxWaiting: cmp.Or(cfg.InboxSize, 4096), hasTimeout: cfg.Limits.Timeout > 0,
 		next: cfg.FirstTick, snapshot: game.Initial, horizon: math.MaxInt64,
 	}
 	m.game.Initial = *new(W)
@@ -188,12 +191,15 @@ func (m *Match[W, E, I]) endGameTick(snapshot W) {
 	defer m.mu.Unlock()
 	m.snapshot, m.inTick = snapshot, false
 	if err != nil {
-		m.halt(fmt.Errorf("match: game tick %d has no checksum: %w", m.record.Game, err))
-		return
+		err = fmt.Errorf("game tick %d has no checksum: %w", m.record.Game, err)
 	}
 	if m.recorder != nil {
-		m.unreported = cmp.Or(m.recorder.add(m.record), m.unreported)
+		m.unreported = cmp.Or(m.recorder.add(m.record, err), m.unreported)
 		m.interruptRun()
+	}
+	if err != nil && (m.lockstep != nil || m.replay != nil) {
+		m.halt(fmt.Errorf("match: %w", err))
+		return
 	}
 	if m.lockstep != nil {
 		m.lockstep.sums = append(m.lockstep.sums, m.record.Sum)

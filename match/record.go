@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/gametick/gametick"
 )
 
 // A writer may fall so far behind.
@@ -22,8 +24,9 @@ const (
 )
 
 // ErrRecording is wrapped when the writer of a recording has failed or fallen too
-// far behind. One driver call returns it, and so does Close. The game can go on
-// unrecorded, and what was written replays as a recording that is cut off.
+// far behind, or a snapshot has no checksum. One driver call returns it, and so does
+// Close. The game can go on, unrecorded or after another Record. What was written
+// replays as a recording that is cut off.
 var ErrRecording = errors.New("match: the recording has stopped")
 
 // Record writes the match to w from here on: first what [Match.Save] would, under
@@ -34,23 +37,63 @@ var ErrRecording = errors.New("match: the recording has stopped")
 // Publish. If w fails, or falls 10 seconds or 64 MiB behind, the recording stops
 // with [ErrRecording].
 func (m *Match[W, E, I]) Record(w io.Writer) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch {
-	case w == nil:
+	if w == nil {
 		return errors.New("match: the writer is nil")
-	case m.recorder != nil:
-		return errors.New("match: the match is being recorded already")
 	}
-	e, err := m.encodeStart()
+	// Game ticks queue up while the start is being encoded.
+	done := make(chan struct{})
+	r := &recorder{w: w, onFailure: m.recordingFailed, hurry: make(chan struct{}, 1), writing: done, since: time.Now()}
+	state, err := m.attach(r)
 	if err != nil {
 		return err
 	}
-	m.recorder = &recorder{w: w, encoder: e, onFailure: m.recordingFailed, hurry: make(chan struct{}, 1)}
-	m.recorder.mu.Lock()
-	defer m.recorder.mu.Unlock()
-	m.recorder.startWriting()
+	if r.encoder, err = state.encode(); err != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.recorder = nil
+		close(done)
+		return err
+	}
+	go r.write(done)
 	return nil
+}
+
+// attach gives r the game ticks from here on, and returns the state before them.
+func (m *Match[W, E, I]) attach(r *recorder) (*state[W], error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.recorder != nil && !m.recorder.failed() {
+		return nil, errors.New("match: the match is being recorded already")
+	}
+	s, err := m.capture()
+	if err == nil {
+		m.recorder = r
+	}
+	return s, err
+}
+
+// Add is the loop's Add. Between game ticks it fails if the match is being
+// recorded, because the replay would lack the creature.
+func (m *Match[W, E, I]) Add(id gametick.CreatureID, c gametick.Creature[W, E]) error {
+	if m.wouldGoUnrecorded() {
+		return errors.New("match: the recording would lack this creature; add it before Record, or in an input's task")
+	}
+	return m.Loop.Add(id, c)
+}
+
+// Post is the loop's Post. Between game ticks it fails if the match is being
+// recorded, because the replay would lack the task.
+func (m *Match[W, E, I]) Post(t gametick.Task) error {
+	if m.wouldGoUnrecorded() {
+		return errors.New("match: the recording would lack this post; use Send")
+	}
+	return m.Loop.Post(t)
+}
+
+func (m *Match[W, E, I]) wouldGoUnrecorded() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.recorder != nil && m.betweenTicks() == nil
 }
 
 // A recorder queues game ticks for a writer. It has a goroutine only while there
@@ -71,15 +114,25 @@ type recorder struct {
 	err     error
 }
 
-// add queues a game tick, and never waits. It returns an error once, if the writer is too slow.
-func (r *recorder) add(tick tickLine) error {
+func (r *recorder) failed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err != nil
+}
+
+// add queues a game tick, and never waits. It returns an error once, if the game
+// tick has a flaw or the writer is too slow.
+func (r *recorder) add(tick tickLine, flaw error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err != nil {
 		return nil
 	}
 	if r.writing != nil && (r.backlog > maxBacklog || time.Since(r.since) > maxWait) {
-		r.fail(fmt.Errorf("its writer is too slow, and lacks game tick %d and some before it", tick.Game))
+		flaw = fmt.Errorf("its writer is too slow, and lacks game tick %d and some before it", tick.Game)
+	}
+	if flaw != nil {
+		r.fail(flaw)
 		return r.err
 	}
 	r.ticks = append(r.ticks, tick)
@@ -108,7 +161,7 @@ func (r *recorder) startWriting() {
 // fail needs r.mu.
 func (r *recorder) fail(cause error) {
 	if r.err == nil {
-		r.err, r.ticks = fmt.Errorf("%w: %w", ErrRecording, cause), nil
+		r.err = fmt.Errorf("%w: %w", ErrRecording, cause)
 	}
 }
 
@@ -124,6 +177,7 @@ func (r *recorder) write(done chan<- struct{}) {
 			r.mu.Lock()
 			first := r.err == nil
 			r.fail(err)
+			r.ticks = nil
 			r.mu.Unlock()
 			if first {
 				r.onFailure(r.err)
@@ -145,7 +199,7 @@ func (r *recorder) encodeBatch() bool {
 	r.mu.Lock()
 	ticks, closing := r.ticks, r.closing
 	r.ticks, r.backlog, r.closing, r.since = nil, 0, false, time.Now()
-	if r.err != nil || len(ticks) == 0 && !closing && r.encoder.text == nil {
+	if len(ticks) == 0 && !closing && r.encoder.text == nil {
 		r.writing = nil
 		r.mu.Unlock()
 		return false
@@ -164,12 +218,14 @@ func (r *recorder) encodeBatch() bool {
 func (r *recorder) close(waiting []inputLine) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.err != nil {
+	if r.err == nil {
+		r.waiting, r.closing = waiting, true
+		r.startWriting()
+	}
+	done := r.writing
+	if done == nil {
 		return r.err
 	}
-	r.waiting, r.closing = waiting, true
-	r.startWriting()
-	done := r.writing
 	r.mu.Unlock()
 	select {
 	case <-done:

@@ -2,7 +2,6 @@ package match_test
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -105,14 +104,34 @@ func TestRecordRefusesWhatCannotWork(t *testing.T) {
 	assert.ErrorContains(t, g.Record(io.Discard), "already")
 	require.NoError(t, g.Close())
 
+}
+
+func TestWhatARecordingWouldLackIsRefused(t *testing.T) {
+	g, task := newGame(t, gametick.Config{}), gametick.Do("post", func() error { return nil })
+	require.NoError(t, g.Record(io.Discard))
+	assert.ErrorContains(t, g.Add(4, g.creature), "add it before Record")
+	g.tamper = func(int64, *world) { assert.NoError(t, errors.Join(g.Add(4, g.creature), g.Post(task))) }
+	g.play(t, 1)
+	g.tamper = nil
+	assert.ErrorContains(t, g.Post(task), "use Send")
+	require.NoError(t, g.Close())
+}
+
+func TestASnapshotWithoutAChecksumStopsOnlyTheRecording(t *testing.T) {
 	m, err := match.New(match.Game[float64, int, int]{
-		Game:  gametick.Game[float64, int]{Publish: func(gametick.Tick) float64 { return math.NaN() }},
+		Game:  gametick.Game[float64, int]{Publish: func(t gametick.Tick) float64 { return 1 / float64(t.Game-2) }},
 		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
 	}, gametick.Config{})
 	require.NoError(t, err)
-	require.NoError(t, m.Record(io.Discard))
-	assert.ErrorContains(t, cmp.Or(m.GameTick(), m.GameTick()), "game tick 0 has no checksum")
-	require.NoError(t, m.Close())
+	var first, second bytes.Buffer
+	require.NoError(t, m.Record(&first))
+	require.NoError(t, errors.Join(m.GameTick(), m.GameTick()))
+	err = m.GameTick()
+	assert.ErrorIs(t, err, match.ErrRecording)
+	assert.ErrorContains(t, err, "game tick 2 has no checksum")
+	assert.ErrorContains(t, m.Record(&second), "+Inf")
+	require.NoError(t, errors.Join(m.GameTick(), m.Record(&second), m.GameTick(), m.Close()))
+	assert.Contains(t, second.String(), `{"tick":{"game":4,`)
 }
 
 func TestMemoryDoesNotGrowWithTheLengthOfAMatch(t *testing.T) {

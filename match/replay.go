@@ -27,8 +27,8 @@ type replay[I any] struct {
 
 // Replay returns a match that plays a recording, with the same worlds, lost turns
 // and timeouts under any workers, pacing and speed. It waits for no timeout. The
-// file gives Game.Initial, Config.FirstTick and the creatures; the rules, Shuffle,
-// Owner and Limits must be as they were.
+// file gives Game.Initial, Config.FirstTick, Config.Shuffle and the creatures. The
+// rules, Owner and Limits must be as they were.
 //
 // Its drivers return [ErrEnd] or [ErrCut] at the end, and a [*DesyncError] after
 // the first game tick whose checksum differs.
@@ -44,7 +44,7 @@ func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*
 	if err != nil {
 		return nil, d.fail(err)
 	}
-	game.Initial, cfg.FirstTick = f.Snapshot, f.first
+	game.Initial, cfg.FirstTick, cfg.Shuffle = f.Snapshot, f.first, f.shuffle
 	m, err := New(game, cfg)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,8 @@ func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*
 
 // GoLive ends a replay where it stands, also after it has stopped, and lets the
 // game go on with inputs and verdicts of its own. It lifts the horizon, and does
-// nothing else to a match that is live. It fails with [ErrMidTick].
+// nothing else to a match that is live. It fails with [ErrMidTick]. A Run that has
+// met the end of the recording still returns, and can be called again.
 func (m *Match[W, E, I]) GoLive() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

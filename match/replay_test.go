@@ -134,6 +134,9 @@ func TestAFileIsGoodForOneMatchOfItsOwnGame(t *testing.T) {
 	_, err = match.Open[string](bytes.NewReader(file))
 	assert.ErrorContains(t, err, "line 1: the snapshot is not of this game")
 
+	_, err = match.Open[struct{ Hash uint64 }](bytes.NewReader(file))
+	assert.ErrorContains(t, err, `unknown field "Events"`)
+
 	other, err := match.Replay(open(), match.Game[world, int64, string]{
 		Apply: func(match.Input[string]) gametick.Task { return gametick.Task{} }, Creature: new(game).rules().Creature,
 		Checksum: func(world) uint64 { return firstSum(t, file) },

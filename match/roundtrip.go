@@ -1,6 +1,7 @@
 package match
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -13,7 +14,7 @@ func roundTrip[T any](what string, value T, limit int) (data []byte, back T, err
 		err = fmt.Errorf("its JSON has %d bytes, and the limit is %d", len(data), limit)
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &back)
+		err = unmarshalWhole(data, &back)
 	}
 	if err == nil && !equal(value, back) {
 		path := firstDifference(reflect.ValueOf(&value).Elem(), reflect.ValueOf(&back).Elem())
@@ -23,6 +24,13 @@ func roundTrip[T any](what string, value T, limit int) (data []byte, back T, err
 		return nil, back, fmt.Errorf("match: the %s cannot be stored: %w", what, err)
 	}
 	return data, back, nil
+}
+
+// unmarshalWhole refuses a field that the type has no place for.
+func unmarshalWhole[T any](data []byte, into *T) error {
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.DisallowUnknownFields()
+	return d.Decode(into)
 }
 
 // equal lets a type's own Equal method decide, so that it may hold caches or

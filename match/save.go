@@ -1,7 +1,6 @@
 package match
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,12 +21,18 @@ var ErrMidTick = errors.New("match: a game tick is in progress")
 //
 // It writes nothing if something would be lost, and says what: a snapshot that
 // would not come back equal or is over 64 MiB as JSON, or a post, timer, Spread or
-// background task of the loop, which are closures. It also fails with [ErrMidTick].
+// background task of the loop, which are closures. So a Coroutine under way is not
+// carried over: let it land, or cancel it and start it again from the snapshot.
+// Save also fails with [ErrMidTick].
 func (m *Match[W, E, I]) Save(w io.Writer) error {
 	m.mu.Lock()
-	e, err := m.encodeStart()
+	s, err := m.capture()
 	waiting := m.waitingLines()
 	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	e, err := s.encode()
 	if err != nil {
 		return err
 	}
@@ -46,14 +51,25 @@ func (m *Match[W, E, I]) betweenTicks() error {
 	switch {
 	case m.closed:
 		return gametick.ErrClosed
-	case m.inTick || m.next > m.first && m.Frame().Tick.Game >= m.next:
+	case m.inTick, m.next > m.first && m.Frame().Tick.Game >= m.next:
+		return ErrMidTick
+	case m.next == m.first && m.Restore(gametick.Ledger{}) != nil: // only this tells if the first game tick has started
 		return ErrMidTick
 	}
 	return nil
 }
 
-// encodeStart makes the lines with which both a save and a recording start. It needs m.mu.
-func (m *Match[W, E, I]) encodeStart() (*encoder, error) {
+// A state is what both a save and a recording start with.
+type state[W any] struct {
+	next      int64
+	shuffle   uint64
+	snapshot  W
+	ledger    gametick.Ledger
+	scheduled []inputLine
+}
+
+// capture needs m.mu, and so it leaves the slow part to encode.
+func (m *Match[W, E, I]) capture() (*state[W], error) {
 	stats := m.Stats() // first, because a game tick that starts takes its posts and timers out of these
 	if err := m.betweenTicks(); err != nil {
 		return nil, err
@@ -64,17 +80,17 @@ func (m *Match[W, E, I]) encodeStart() (*encoder, error) {
 	if stats.Pending > 0 {
 		return nil, fmt.Errorf("match: %d timers, spreads or background tasks would be lost; wait for them, cancel them, or use Schedule", stats.Pending)
 	}
-	snapshot, _, err := roundTrip("snapshot", m.snapshot, maxLine)
-	if err != nil {
-		return nil, err
-	}
 	ledger, err := m.Ledger()
+	return &state[W]{m.next, m.shuffle, m.snapshot, ledger, linesOf(m.scheduled.all())}, err
+}
+
+func (s *state[W]) encode() (*encoder, error) {
+	snapshot, _, err := roundTrip("snapshot", s.snapshot, maxLine)
 	if err != nil {
 		return nil, err
 	}
-
-	e, scheduled := &encoder{}, linesOf(m.scheduled.all())
-	e.add(line{Format: formatName, Version: version, Start: &startLine{m.next, len(ledger.Creatures), len(ledger.Owners), len(scheduled), snapshot}})
+	e, ledger, scheduled := &encoder{}, s.ledger, s.scheduled
+	e.add(line{Format: formatName, Version: version, Start: &startLine{s.next, s.shuffle, len(ledger.Creatures), len(ledger.Owners), len(scheduled), snapshot}})
 	for _, id := range slices.Sorted(maps.Keys(ledger.Creatures)) {
 		e.add(line{Creature: accountLineOf(uint64(id), ledger.Creatures[id])})
 	}
@@ -116,12 +132,13 @@ type File[W any] struct {
 
 	decoder   *decoder // nil once it is used
 	first     int64
+	shuffle   uint64
 	ledger    gametick.Ledger
 	scheduled []inputLine
 }
 
-// Open reads the start of a recording or a save. Its errors name the line. The
-// rest is read as it is needed, so r must stay open during a replay.
+// Open reads the start of a recording or a save. Its errors name the line. A
+// field that W lacks is an error, since it would be lost. The rest is read as it is needed, so r must stay open during a replay.
 func Open[W any](r io.Reader) (*File[W], error) {
 	d := newDecoder(r)
 	l, err := d.next()
@@ -132,10 +149,10 @@ func Open[W any](r io.Reader) (*File[W], error) {
 	if start == nil {
 		return nil, d.fail(errOutOfPlace)
 	}
-	f := &File[W]{decoder: d, first: start.Game, ledger: gametick.Ledger{
+	f := &File[W]{decoder: d, first: start.Game, shuffle: start.Shuffle, ledger: gametick.Ledger{
 		Creatures: map[gametick.CreatureID]gametick.Account{}, Owners: map[uint64]gametick.Account{},
 	}}
-	if err := json.Unmarshal(start.Snapshot, &f.Snapshot); err != nil {
+	if err := unmarshalWhole(start.Snapshot, &f.Snapshot); err != nil {
 		return nil, d.fail(fmt.Errorf("the snapshot is not of this game: %w", err))
 	}
 	for len(f.ledger.Creatures) < start.Creatures || len(f.ledger.Owners) < start.Owners || len(f.scheduled) < start.Scheduled {
@@ -158,7 +175,7 @@ func Open[W any](r io.Reader) (*File[W], error) {
 var errOutOfPlace = errors.New("the line does not belong here")
 
 // Load returns a match that goes on from a save. The file gives Game.Initial,
-// Config.FirstTick and the creatures; all else must be as it was.
+// Config.FirstTick, Config.Shuffle and the creatures; all else must be as it was.
 func Load[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
 	m, err := Replay(f, game, cfg)
 	switch {

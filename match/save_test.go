@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -52,7 +53,7 @@ func TestASaveAtAnyGameTickChangesNothing(t *testing.T) {
 			var save bytes.Buffer
 			require.NoError(t, g.Save(&save))
 			require.Len(t, g.worlds, at, "no game time has passed")
-			loaded, err := openGame(&save, match.Load, cfg)
+			loaded, err := openGame(&save, match.Load, gametick.Config{Owner: owner, Limits: cfg.Limits})
 			require.NoError(t, err)
 			require.Equal(t, g.Waiting(), loaded.Waiting())
 			loaded.think = metered
@@ -137,6 +138,38 @@ func TestASaveIsPossibleOnlyBetweenGameTicks(t *testing.T) {
 	assert.ErrorIs(t, g.Save(writerFunc(func([]byte) (int, error) { return 0, errDiskFull })), errDiskFull)
 	require.NoError(t, g.Close())
 	assert.ErrorIs(t, g.Save(io.Discard), gametick.ErrClosed)
+}
+
+func TestNoSaveSlipsInBetweenAGameTicksStartAndItsBegin(t *testing.T) {
+	g := &game{}
+	rules := g.rules()
+	rules.Render = func(f gametick.Frame[world]) {
+		if f.Tick.Engine == 0 {
+			assert.ErrorIs(t, g.Save(io.Discard), match.ErrMidTick)
+		}
+	}
+	var err error
+	g.testMatch, err = match.New(rules, g.config(gametick.Config{}))
+	require.NoError(t, err)
+	g.play(t, 2)
+}
+
+// A slowWorld takes an hour to encode.
+type slowWorld struct{}
+
+func (slowWorld) MarshalJSON() ([]byte, error) { time.Sleep(time.Hour); return []byte("{}"), nil }
+
+func TestTheGameDoesNotWaitForASave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, err := match.New(match.Game[slowWorld, int, int]{
+			Apply: func(match.Input[int]) gametick.Task { return gametick.Do("input", func() error { return nil }) },
+		}, gametick.Config{})
+		require.NoError(t, err)
+		saved := make(chan error)
+		go func() { saved <- m.Save(io.Discard) }()
+		synctest.Wait()
+		require.NoError(t, errors.Join(m.SendAt(0, 1), m.GameTick(), <-saved))
+	})
 }
 
 func TestEverySaveFromAnotherGoroutineIsWhole(t *testing.T) {

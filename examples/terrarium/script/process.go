@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -84,7 +85,7 @@ func (p *process) ask(ctx context.Context, r request) (answer reply, err error) 
 		if err := p.start(); err != nil {
 			return answer, fmt.Errorf("%s: %w", p.source.Path, err)
 		}
-		r.Script = &p.source
+		r.Script = &source{filepath.Base(p.source.Path), p.source.Text} // the script can see its name in errors
 	}
 	stdin, child := p.stdin, p.cmd.Process
 	stop := context.AfterFunc(ctx, func() {

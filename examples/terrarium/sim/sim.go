@@ -162,7 +162,7 @@ func (t *Terrarium) Play(ctx context.Context) (*World, error) {
 	if err == context.Cause(ctx) || err == match.ErrEnd { //nolint:errorlint // if it is joined with step errors, those matter
 		err = nil
 	}
-	if w := t.options.Save; w != nil {
+	if w := t.options.Save; w != nil && !errors.As(err, new(*match.DesyncError)) {
 		err = errors.Join(err, t.Save(w))
 	}
 	err = errors.Join(err, t.Close())
