@@ -387,7 +387,8 @@ func ExampleLoop_Stats() {
 	// game tick 2: creatures 0s, tasks 700ms, most of all "find paths"
 }
 
-// A save holds the snapshot, the next game tick's number, and who is alive.
+// A save without package match holds the snapshot, the next game tick's number,
+// and who is alive. It has no timers, waiting posts or debts.
 func Example_saving() {
 	type save struct {
 		Gold     int
@@ -476,7 +477,11 @@ func ExampleCoroutine() {
 		var visit func(depth int) bool
 		visit = func(depth int) bool {
 			clk.Spend(10 * time.Millisecond)
-			return yield() && (depth == 3 || visit(depth+1) && visit(depth+1))
+			goOn := yield()
+			for child := 0; child < 2 && depth < 3 && goOn; child++ {
+				goOn = visit(depth + 1)
+			}
+			return goOn
 		}
 		visit(0)
 		return nil

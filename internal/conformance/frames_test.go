@@ -101,11 +101,11 @@ func (r *rig) film(n int64) (f film, took time.Duration) {
 func TestFramesAndMotionGoOnUnderAnyLoad(t *testing.T) {
 	const gameTicks = 60
 	for name, p := range patterns {
-		for _, percent := range []time.Duration{80, 95, 150, 400} {
+		for _, percent := range []int{80, 95, 150, 400} {
 			var worst film
 			slowest := 0.0
 			for seed := range uint64(9) {
-				r, pieces := newRig(t, watched), cut(period*percent/100, 5*ms, seed)
+				r, pieces := newRig(t, watched), cut(period*time.Duration(percent)/100, 5*ms, seed)
 				r.load(pieces, len(pieces)*int(seed%3)/2, p) // in steps, in both, in turns
 				f, took := r.film(gameTicks)
 				var allowed time.Duration

@@ -34,7 +34,7 @@ func TestSmoothLosesNoTimeWhereEagerLosesNone(t *testing.T) {
 			budget, most := pick(2*ms, 4*ms, 8*ms, 30*ms), pick(ms, 5*ms, 18*ms, 26*ms, 70*ms)
 			capacity := period
 			if every > 0 {
-				capacity = min(period, period*max(budget, most/2)/every)
+				capacity = min(period, time.Duration(int64(period)*int64(max(budget, most/2)))/every)
 			}
 			peak := capacity * time.Duration(50+random.IntN(60)) / 100
 			cycle, spikes, low := int64(1+random.IntN(20)), int64(1+random.IntN(3)), random.Float64()
@@ -140,12 +140,12 @@ func TestSmoothKeepsWithinPollsBudget(t *testing.T) {
 
 func TestAHostThatPollsSteadilyLosesNothing(t *testing.T) {
 	for _, pacing := range pacings {
-		for _, hertz := range []time.Duration{2, 3, 5, 7, 10, 20, 30, 60} {
+		for _, hertz := range []int{2, 3, 5, 7, 10, 20, 30, 60} {
 			for _, calls := range []int{1, 2} { // in each of the host's frames
 				r, random := newRig(t, config{Period: 100 * ms, Pacing: pacing}), rand.New(rand.NewPCG(1, 1))
 				r.addMany(3, ms/10)
 				for n := range 30 * hertz {
-					r.spend(n*time.Second/hertz + time.Duration(random.Int64N(int64(2*ms))) - r.now())
+					r.spend(time.Duration(n)*time.Second/time.Duration(hertz) + time.Duration(random.Int64N(int64(2*ms))) - r.now())
 					for range calls {
 						require.NoError(t, r.Poll(8*ms))
 					}

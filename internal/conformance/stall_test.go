@@ -101,14 +101,14 @@ func TestHogChild(t *testing.T) {
 	}
 	const hog, sample = 5, 20_000_000
 	start := cputime.Process()
-	churn(sample)
+	require.NotZero(t, churn(sample))
 	aSecond := int(sample * float64(time.Second) / float64(cputime.Process()-start))
 
 	r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 100 * ms, Timeout: 500 * ms}})
 	r.addMany(10, 5*ms)
 	r.Remove(hog)
 	var turns atomic.Int32
-	r.add(hog, func(*turn) { turns.Add(1); churn(aSecond) })
+	r.add(hog, func(t *turn) { turns.Add(1); t.Emit(int(churn(aSecond))) })
 	go func() {
 		for t.Context().Err() == nil {
 			runtime.GC()

@@ -26,7 +26,7 @@ func (b *Beat) Drawn(start, end time.Duration) {
 	// An early frame moves the beat, or the gap after it would be too long.
 	b.next = min(b.next, start) + b.interval
 	if missed := end - b.next; missed >= 0 {
-		b.next += (missed/b.interval + 1) * b.interval
+		b.next += missed - missed%b.interval + b.interval
 	}
 	b.lastEnd, b.workUntil = end, end+(end-start+2)/3
 }
