@@ -36,11 +36,32 @@ type view struct {
 	walls      *ebiten.Image
 	lastFrame  time.Time
 	frameTimes []time.Duration
+	vertices   []ebiten.Vertex
+	indices    []uint32
+	white      *ebiten.Image
+}
+
+// box adds a rectangle to the batch that flush draws.
+func (v *view) box(x, y, width, height float32, c color.RGBA) {
+	n := uint32(len(v.vertices))
+	v.indices = append(v.indices, n, n+1, n+2, n+1, n+2, n+3)
+	for _, corner := range [4][2]float32{{x, y}, {x + width, y}, {x, y + height}, {x + width, y + height}} {
+		v.vertices = append(v.vertices, ebiten.Vertex{
+			DstX: corner[0], DstY: corner[1], SrcX: 1, SrcY: 1,
+			ColorR: float32(c.R) / 255, ColorG: float32(c.G) / 255, ColorB: float32(c.B) / 255, ColorA: 1,
+		})
+	}
+}
+
+func (v *view) flush(screen *ebiten.Image) {
+	screen.DrawTriangles32(v.vertices, v.indices, v.white, nil)
+	v.vertices, v.indices = v.vertices[:0], v.indices[:0]
 }
 
 func (g *game) drawUnits(screen *ebiten.Image, prev, cur []sim.Unit, alpha float32) {
 	if g.walls == nil {
-		g.walls = drawWalls(g.colony.Map)
+		g.walls, g.white = drawWalls(g.colony.Map), ebiten.NewImage(3, 3)
+		g.white.Fill(color.White)
 	}
 	screen.DrawImage(g.walls, nil)
 	blend := func(from, to int) float32 { return (float32(from) + float32(to-from)*alpha) * cellSize }
@@ -51,8 +72,9 @@ func (g *game) drawUnits(screen *ebiten.Image, prev, cur []sim.Unit, alpha float
 		} else if u.Ordered {
 			paint = blue
 		}
-		vector.FillRect(screen, blend(prev[i].Pos.X, u.Pos.X), blend(prev[i].Pos.Y, u.Pos.Y), cellSize-1, cellSize-1, paint, false)
+		g.box(blend(prev[i].Pos.X, u.Pos.X), blend(prev[i].Pos.Y, u.Pos.Y), cellSize-1, cellSize-1, paint)
 	}
+	g.flush(screen)
 	if box := g.dragged(); ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft) {
 		vector.StrokeRect(screen, float32(box.Min.X), float32(box.Min.Y), float32(box.Dx()), float32(box.Dy()), 1, yellow, false)
 	}
@@ -79,8 +101,9 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 		if d > 50*time.Millisecond {
 			paint = red
 		}
-		vector.FillRect(screen, float32(screenWidth-len(g.frameTimes)+i), screenHeight-height, 1, height, paint, false)
+		g.box(float32(screenWidth-len(g.frameTimes)+i), screenHeight-height, 1, height, paint)
 	}
+	g.flush(screen)
 
 	mode, speed := "spread over spare time", fmt.Sprintf("x%g, delivered x%.2f", g.colony.Speed(), g.colony.Stats().Speed)
 	if g.inOneGo {
