@@ -21,7 +21,7 @@ func main() {
 		},
 		Publish: func(gametick.Tick) float64 { return x },
 		Render:  func(f gametick.Frame[float64]) { fmt.Printf("%v x=%.0f\n", f.Tick, f.Prev+(f.Cur-f.Prev)*f.Alpha) },
-	}, gametick.Config{})
+	}, gametick.Config{Pacing: gametick.Smooth, FrameInterval: 50 * time.Millisecond})
 	if err == nil { // a creature reads t.World() and emits what it wants to do
 		err = loop.Add(1, func(t *gametick.Turn[float64, float64]) error { t.Emit(10); return nil })
 	}

@@ -29,16 +29,19 @@ func files(t *testing.T, patterns ...string) map[string]string {
 
 func pages(t *testing.T) map[string]string { return files(t, "../../README.md", "../../docs/*.md") }
 
+var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
+
 func squeeze(code string) string { return strings.Join(strings.Fields(code), " ") }
 
 func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 	var code []string
-	for _, text := range files(t, "snippets_test.go", "../hello/main.go", "../../example_test.go", "../../gameticktest/*_test.go") {
+	for _, text := range files(t, "*_test.go", "../hello/main.go", "../colony/main.go", "../colony/sim/sim.go", "../../example_test.go",
+		"../../gameticktest/*_test.go", "../../match/example_test.go") {
 		code = append(code, squeeze(text))
 	}
 	compiled, found := strings.Join(code, "\n"), 0
 	for page, text := range pages(t) {
-		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+		for _, block := range goBlock.FindAllStringSubmatch(text, -1) {
 			found++
 			assert.True(t, strings.Contains(compiled, squeeze(block[1])), "%s has a snippet that is not in the code:\n%s", page, block[1])
 		}
@@ -48,7 +51,7 @@ func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 
 func TestEveryLinkLeadsToAFile(t *testing.T) {
 	for page, text := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[#)]`).FindAllStringSubmatch(text, -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[#)]`).FindAllStringSubmatch(goBlock.ReplaceAllString(text, ""), -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
 			assert.NoError(t, err, page)
 		}

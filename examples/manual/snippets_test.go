@@ -3,7 +3,7 @@ package manual_test
 import (
 	"context"
 	"errors"
-	"image"
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,7 +18,6 @@ import (
 type (
 	World  struct{ X int }
 	Action struct{}
-	Image  = image.Gray
 )
 
 // walker returns a game whose snapshot goes 100 further in each game tick.
@@ -60,40 +59,45 @@ func TestATickerFreezesAndWeDoNot(t *testing.T) {
 			RollUp: func(gametick.Tick, []gametick.Event[Action]) []gametick.Task {
 				return []gametick.Task{gametick.Each("update", units, update)} // stops for each frame
 			},
-		}, gametick.Config{})
+		}, gametick.Config{Pacing: gametick.Smooth, FrameInterval: 50 * time.Millisecond})
 		_ = loop.Run(ctx)
 	}))
 }
 
-type host struct {
-	loop *gametick.Loop[World, Action]
-	err  error
-}
-
-func (h *host) Update() error {
-	return errors.Join(h.err, h.loop.Poll(4*time.Millisecond))
-}
-
-func (h *host) Draw(screen *Image) { // an *ebiten.Image
-	h.err = errors.Join(h.err, h.loop.Poll(time.Millisecond))
-	f := h.loop.Frame()
-	drawAt(screen, float64(f.Prev.X)+float64(f.Cur.X-f.Prev.X)*f.Alpha)
-}
-
-func drawAt(screen *Image, x float64) { screen.Pix = append(screen.Pix, uint8(x+0.5)) }
-
+// As in the colony: one Poll and then one Frame, for each frame of the display.
 func TestTheHostRecipeMovesEvenly(t *testing.T) {
 	clk := &gameticktest.Clock{}
-	h, screen := &host{loop: walker(t, gametick.Config{Clock: clk})}, &Image{}
-	for n := range 300 { // it draws at 200 Hz, and updates at a third of that
-		if n%3 == 0 {
-			require.NoError(t, h.Update())
-		}
-		h.Draw(screen)
+	loop := walker(t, gametick.Config{Clock: clk, Pacing: gametick.Smooth})
+	for n := range 300 {
+		require.NoError(t, loop.Poll(4*time.Millisecond))
+		f := loop.Frame()
+		require.EqualValues(t, max(0, n-100), math.Round(float64(f.Prev.X)+float64(f.Cur.X-f.Prev.X)*f.Alpha))
 		clk.Spend(5 * time.Millisecond)
 	}
-	for n, x := range screen.Pix {
-		require.EqualValues(t, max(0, n-100), x)
+}
+
+func TestAnInputTakesTwoToThreeGameTicksToShowInFull(t *testing.T) {
+	for _, sentAt := range []time.Duration{5 * time.Millisecond, 495 * time.Millisecond} {
+		clk, x := &gameticktest.Clock{}, 0
+		loop, err := gametick.New(gametick.Game[int, Action]{Publish: func(gametick.Tick) int { return x }}, gametick.Config{Clock: clk})
+		require.NoError(t, err)
+		for ; loop.Frame().Prev == 0; clk.Spend(5 * time.Millisecond) {
+			if clk.Elapsed() == sentAt {
+				require.NoError(t, loop.Post(gametick.Do("move", func() error { x = 1; return nil })))
+			}
+			require.NoError(t, loop.Poll(time.Millisecond))
+		}
+		assert.Equal(t, 1505*time.Millisecond, clk.Elapsed())
+	}
+}
+
+func TestAHostCanHaveExactlyOneGameTickForEachCall(t *testing.T) {
+	clk := &gameticktest.Clock{}
+	loop := walker(t, gametick.Config{Clock: clk, Period: 50 * time.Millisecond, EngineTicks: 1})
+	for n, gap := range []time.Duration{0, 50 * time.Millisecond, time.Hour, 0, time.Millisecond} {
+		clk.Spend(gap)
+		require.NoError(t, loop.GameTick())
+		assert.EqualValues(t, n+1, loop.Stats().GameTicks)
 	}
 }
 
@@ -120,7 +124,7 @@ func TestTheRecommendedLimitsLeaveAHangBehind(t *testing.T) {
 		cfg := gametick.Config{
 			Workers: 2,
 			Limits: gametick.Limits{
-				Quantum:   5 * time.Millisecond,
+				Quantum:   16 * time.Millisecond,
 				Timeout:   time.Second,
 				MaxEvents: 64,
 			},

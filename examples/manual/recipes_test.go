@@ -1,0 +1,191 @@
+package manual_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/match"
+)
+
+func TestARingNeedsThreeBuffers(t *testing.T) {
+	tornFrames := func(buffers int) (torn int) {
+		const size, chunk = 4000, 100
+		clk, live := &gameticktest.Clock{}, make([]int64, size)
+		var starts []int
+		for at := 0; at < size; at += chunk {
+			starts = append(starts, at)
+		}
+		update := gametick.Do("update", func() error {
+			for i := range live {
+				live[i]++
+			}
+			return nil
+		})
+		ring := make([][]int64, buffers)
+		for i := range ring {
+			ring[i] = slices.Clone(live)
+		}
+		game := gametick.Game[[]int64, Action]{
+			Initial: ring[0],
+			RollUp: func(t gametick.Tick, _ []gametick.Event[Action]) []gametick.Task {
+				next := ring[int(t.Game+1)%len(ring)]
+				return []gametick.Task{update, gametick.Each("copy", starts, func(at int) error {
+					copy(next[at:at+chunk], live[at:])
+					return nil
+				})}
+			},
+			Publish: func(t gametick.Tick) []int64 { return ring[int(t.Game+1)%len(ring)] },
+		}
+		game.Render = func(f gametick.Frame[[]int64]) {
+			if slices.Max(f.Prev) != max(0, f.Tick.Game-1) || slices.Max(f.Cur) != f.Tick.Game {
+				torn++
+			}
+		}
+		loop, err := gametick.New(game, gametick.Config{Clock: clk})
+		require.NoError(t, err)
+		for range 10 {
+			require.NoError(t, loop.GameTick())
+		}
+		return torn
+	}
+	assert.Zero(t, tornFrames(3))
+	assert.Positive(t, tornFrames(2))
+}
+
+func playAndSave(ctx context.Context, loop *gametick.Loop[World, Action], save func(World) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	var saver sync.WaitGroup
+	saver.Go(func() {
+		for minutes := time.Tick(time.Minute); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-minutes:
+				if err := save(loop.Latest()); err != nil {
+					stop(err) // or tell the player, and go on
+				}
+			}
+		}
+	})
+	err := errors.Join(loop.Run(ctx), loop.Close())
+	stop(nil)
+	saver.Wait()
+	return errors.Join(err, save(loop.Latest()))
+}
+
+func TestTheAutosaveRunsInAPauseAndAfterTheLastPost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loop := walker(t, gametick.Config{})
+		time.AfterFunc(1200*time.Millisecond, func() {
+			loop.Pause()
+			assert.NoError(t, loop.Post(gametick.Do("last move", func() error { return nil })))
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 150*time.Second)
+		defer cancel()
+		var saves []World
+		require.ErrorIs(t, playAndSave(ctx, loop, func(w World) error { saves = append(saves, w); return nil }), context.DeadlineExceeded)
+		assert.Equal(t, []World{{300}, {300}, {400}}, saves)
+
+		full := errors.New("the disk is full")
+		assert.ErrorIs(t, playAndSave(t.Context(), walker(t, gametick.Config{}), func(World) error { return full }), full)
+	})
+}
+
+type bot struct {
+	id   gametick.CreatureID
+	code atomic.Pointer[gametick.Creature[World, Action]]
+}
+
+func (b *bot) load(loop *gametick.Loop[World, Action], code gametick.Creature[World, Action]) error {
+	return loop.Post(gametick.Do("load code", func() error {
+		b.code.Store(&code)
+		err := loop.Add(b.id, func(t *gametick.Turn[World, Action]) error { return (*b.code.Load())(t) })
+		if errors.Is(err, gametick.ErrDuplicateID) { // it is still in the game
+			loop.Wake(b.id)
+			return nil
+		}
+		return err
+	}))
+}
+
+func TestReplacedCodeLosesNoTurnAndInheritsNoFault(t *testing.T) {
+	var log []string
+	loop := walker(t, gametick.Config{Workers: 2, OnFault: func(f gametick.Fault) { log = append(log, f.Err.Error()) }})
+	version := func(name string, failsIn int64) gametick.Creature[World, Action] {
+		return func(t *gametick.Turn[World, Action]) error {
+			if log = append(log, name); t.Tick().Game == failsIn {
+				return errors.New(name + " fails")
+			}
+			t.Sleep(1)
+			return nil
+		}
+	}
+	b := &bot{id: 1}
+	for _, code := range []gametick.Creature[World, Action]{version("a", -1), version("b", 2), version("c", -1), version("d", -1)} {
+		require.NoError(t, b.load(loop, code))
+		require.NoError(t, loop.GameTick())
+	}
+	require.NoError(t, loop.GameTick())
+	assert.Equal(t, []string{"a", "b", "b fails", "c", "d"}, log)
+}
+
+// A survey is a long job, as the snapshot knows it.
+type survey struct {
+	Tick, Due int64
+	Result    int
+}
+
+func TestASpreadIsStartedAgainFromTheSnapshot(t *testing.T) {
+	var m *match.Match[survey, Action, int]
+	var world survey
+	game := match.Game[survey, Action, int]{
+		Game:  gametick.Game[survey, Action]{Publish: func(t gametick.Tick) survey { world.Tick = t.Game; return world }},
+		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
+	}
+	var sum int
+	work := gametick.Coroutine("survey", func(yield func() bool) error {
+		sum = 0
+		for i := 0; i < 100 && yield(); i++ {
+			sum += i
+		}
+		return nil
+	})
+	apply := gametick.Do("report", func() error { world.Result = sum; return nil })
+	start := func() (cancel func()) {
+		return m.Spread(int(world.Due-world.Tick), work, apply)
+	}
+
+	world = survey{Tick: -1, Due: 5}
+	m, err := match.New(game, gametick.Config{})
+	require.NoError(t, err)
+	cancel := start()
+	require.NoError(t, errors.Join(m.GameTick(), m.GameTick()))
+	var save bytes.Buffer
+	require.ErrorContains(t, m.Save(&save), "would be lost")
+	cancel()
+	require.NoError(t, m.Save(&save))
+
+	f, err := match.Open[survey](&save)
+	require.NoError(t, err)
+	world = f.Snapshot
+	m, err = match.Load(f, game, gametick.Config{})
+	require.NoError(t, err)
+	start()
+	for tick := 2; tick <= 5; tick++ {
+		assert.Zero(t, m.Latest().Result)
+		require.NoError(t, m.GameTick())
+	}
+	assert.Equal(t, 4950, m.Latest().Result)
+}
