@@ -106,7 +106,7 @@ func (t *Turn[W, E]) Sleep(n int) { t.requests.any, t.requests.sleep = true, n }
 // [Limits.Timeout] stays on the system clock.
 func (t *Turn[W, E]) Charge(d time.Duration) {
 	t.requests.any, t.requests.metered = true, true
-	t.requests.charged = roster.Add(t.requests.charged, max(0, d))
+	t.requests.charged = roster.SaturatingSum(t.requests.charged, max(0, d))
 }
 
 // Left returns what this turn can still be charged without losing a later one,

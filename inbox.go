@@ -83,7 +83,8 @@ func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) {
 // tick: the one in which AfterTicks(n) would run. Until then work gets spare time,
 // ahead of background tasks, the earliest due first. When it is due, what is left
 // of work and then apply run in the timers' place. An error from work ends it,
-// comes out of the driver only then, and drops apply; so does a panic, at once.
+// comes out of the driver only then, and drops apply. A panic in work drops
+// apply too, but comes out at once.
 //
 // The world stays the same however the time was sliced if work reads only what
 // does not change, and only apply changes the world. After cancel neither starts
@@ -176,6 +177,14 @@ func (in *inbox) remove(s *scheduled) (hasCoroutine bool) {
 		in.cancelled.Push(s)
 	}
 	return s.hasCoroutine
+}
+
+// noteStep books the longest step that j has just taken in a round.
+func (in *inbox) noteStep(j *spareJob, round int64, cost time.Duration) {
+	if j.place != nil {
+		in.backgroundCost += cost - j.cost
+	}
+	j.round, j.cost = round, cost
 }
 
 func (in *inbox) removeBackground(j *spareJob) {

@@ -42,7 +42,7 @@ type Verdict struct {
 func (l *Loop[W, E]) Ledger() (Ledger, error) {
 	creatures, owners, ok := l.roster.Ledger()
 	if !ok {
-		return Ledger{}, fmt.Errorf("%w: the ledger cannot be read during a turn", ErrBusy)
+		return Ledger{}, fmt.Errorf("gametick: the ledger cannot be read during a turn (%w)", ErrBusy)
 	}
 	return Ledger{accounts[CreatureID](creatures), accounts[uint64](owners)}, nil
 }

@@ -307,7 +307,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 	}
 
 	// The time between a host's regular calls is not lateness.
-	maxLag := roster.Add(l.cfg.MaxLag, l.supply(c).Gap)
+	maxLag := roster.SaturatingSum(l.cfg.MaxLag, l.supply(c).Gap)
 	var entry grid.Entry
 	if c.mode == forcedDrain {
 		l.tick.Engine, entry = l.grid.EnterDrain(l.tick.Engine, now, maxLag)
@@ -387,7 +387,7 @@ func (l *Loop[W, E]) endEngineTick() {
 	l.mu.Unlock()
 	l.recordEngineTick()
 	if l.draining() {
-		l.spare.longest = namedTime{}
+		l.spare.endRound()
 		if l.cfg.Pacing == Smooth {
 			l.smooth.Record(l.load.Load)
 		}

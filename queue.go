@@ -111,7 +111,7 @@ func (q *creatureQueue[W, E]) notify() bool {
 		case q.removed.Len() > 0:
 			q.notifyRemoved()
 		default:
-			q.report(q.pool.takeOutcome())
+			q.handleOutcome(q.pool.takeOutcome())
 		}
 	}
 	return true
@@ -123,8 +123,8 @@ func (q *creatureQueue[W, E]) notifyRemoved() {
 	}
 }
 
-// report acts on a turn that was lost or went wrong.
-func (q *creatureQueue[W, E]) report(o outcome) {
+// handleOutcome acts on a turn that was lost or went wrong.
+func (q *creatureQueue[W, E]) handleOutcome(o outcome) {
 	m := q.roster.Lineup()[o.place]
 	m.Suspect = m.Suspect || o.suspect
 	if o.fault.Removed {
@@ -294,7 +294,7 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 	if q.costs != nil {
 		costs = q.costs.Get(j.name)
 	}
-	s.prepare(of, costs)
+	s.prepare(s.now, of, 0, costs)
 	if !s.gate.Admits(s.now, s.cost) {
 		return false, nil
 	}

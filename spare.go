@@ -34,6 +34,8 @@ func (s *spareTime) startRound(backgroundCost time.Duration) {
 	s.round, s.unchecked, s.starvedCost = s.round+1, -1, backgroundCost
 }
 
+func (s *spareTime) endRound() { s.longest = namedTime{} }
+
 // useSpareTime works on a Spread or a background task, starting nothing from
 // idleUntil on. It reports whether it has done anything.
 func (l *Loop[W, E]) useSpareTime(c call, idleUntil time.Duration) (worked bool, err error) {
@@ -185,21 +187,16 @@ func (l *Loop[W, E]) runSpare(c call, s *scheduled, limit pace.Limit) error {
 	spare, j := &l.spare, s.work
 	spare.call = c
 	spare.gate.Set(limit)
-	spare.stepper.now = l.clock.Now()
-	spare.stepper.prepare(s, nil)
-	spare.stepper.cost = j.cost
+	spare.stepper.prepare(l.clock.Now(), s, j.cost, nil)
 	defer func() { // also after a panic
 		spare.call = call{}
 		spare.longest.include(j.name, spare.stepper.longest)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if j.place != nil {
-			if j.round != spare.round {
-				spare.starvedCost = max(0, spare.starvedCost-j.cost)
-			}
-			l.inbox.backgroundCost += spare.stepper.longest - j.cost
+		if j.place != nil && j.round != spare.round {
+			spare.starvedCost = max(0, spare.starvedCost-j.cost)
 		}
-		j.round, j.cost = spare.round, spare.stepper.longest
+		l.inbox.noteStep(j, spare.round, spare.stepper.longest)
 		switch {
 		case !j.finished() || s.cancelled():
 		case s.isBackground:

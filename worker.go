@@ -1,7 +1,6 @@
 package gametick
 
 import (
-	"math"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -162,10 +161,7 @@ func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
 			return
 		}
 		took := w.count(t, now)
-		m.Used += took
-		if took > p.rules.Quantum {
-			m.Debt = p.rules.Settle(0, took)
-		}
+		m.ChargePlain(&p.rules, took)
 		if p.learn {
 			w.learn(m, took)
 		}
@@ -220,13 +216,13 @@ func (w *worker[W, E]) skipTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]], tim
 		w.timeOut(outcome{})
 		return
 	}
-	m.Debt, m.Missed = p.rules.Repay(m.Debt, 1), min(m.Missed, math.MaxInt32-1)+1
+	m.LoseTurn(p.rules)
 	o := outcome{lost: true}
 	if m.Missed == 1 {
 		o.fault.Err = ErrInDebt
 	}
 	if m.Missed == 1 || p.cfg.OnVerdict != nil {
-		w.report(o)
+		w.queueOutcome(o)
 	}
 }
 
@@ -273,7 +269,7 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 		w.events.Commit(w.place, t.events)
 	}
 	if err != nil || o.suspect {
-		w.report(o)
+		w.queueOutcome(o)
 	}
 }
 
@@ -282,7 +278,7 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 func (w *worker[W, E]) timeOut(o outcome) {
 	w.pool.lineup[w.place].Charge(w.pool.rules, w.pool.cfg.Limits.Timeout)
 	o.timedOut, o.fault.Removed, o.fault.Err = true, true, because(ErrTimeout, o.fault.Err)
-	w.report(o)
+	w.queueOutcome(o)
 }
 
 // leaveBehind gives up a turn that does not return, and goes on with a new
@@ -295,7 +291,7 @@ func (w *worker[W, E]) leaveBehind() {
 	go w.work(w.turn)
 }
 
-func (w *worker[W, E]) report(o outcome) {
+func (w *worker[W, E]) queueOutcome(o outcome) {
 	o.place, o.fault.ID, o.fault.Tick = w.place, CreatureID(w.pool.lineup[w.place].ID), w.pool.tick
 	w.pool.addOutcome(o)
 }

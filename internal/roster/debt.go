@@ -11,15 +11,15 @@ import (
 // Rules are how debt is kept. With no Quantum, none is.
 type Rules struct{ Quantum, MaxDebt, DebtCap time.Duration }
 
-// Add returns a+b, or the longest duration if that overflows. Neither is negative.
-func Add(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
+// SaturatingSum returns a+b, or the longest duration if that overflows. Neither is negative.
+func SaturatingSum(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
 
 // Settle returns the debt after a game tick in which so much was charged.
 func (r Rules) Settle(debt, charged time.Duration) time.Duration {
 	if r.Quantum == 0 {
 		return 0
 	}
-	return min(max(0, Add(debt, charged)-r.Quantum), r.DebtCap)
+	return min(max(0, SaturatingSum(debt, charged)-r.Quantum), r.DebtCap)
 }
 
 // Repay returns the debt after so many game ticks without a turn.
@@ -36,7 +36,7 @@ func (r Rules) Allowance(debt time.Duration, sharers int) time.Duration {
 	if r.Quantum == 0 {
 		return math.MaxInt64
 	}
-	left := max(0, Add(r.Quantum, r.MaxDebt)-debt)
+	left := max(0, SaturatingSum(r.Quantum, r.MaxDebt)-debt)
 	if sharers > 1 {
 		left /= time.Duration(sharers)
 	}
@@ -56,12 +56,26 @@ type Balance struct {
 
 // Charge books a turn, to the member's debt or to its owner's.
 func (b *Balance) Charge(rules Rules, d time.Duration) {
-	b.Used, b.Missed = min(Add(b.Used, d), maxUsed), 0
+	b.Used, b.Missed = min(SaturatingSum(b.Used, d), maxUsed), 0
 	if b.Owner == nil {
 		b.Debt = rules.Settle(b.Debt, d)
 		return
 	}
 	b.Owner.charge(d)
+}
+
+// ChargePlain is Charge for the hot loop: of real time, to a balance that has no
+// owner, no debt and no lost turn.
+func (b *Balance) ChargePlain(rules *Rules, d time.Duration) {
+	b.Used += d
+	if d > rules.Quantum && rules.Quantum > 0 {
+		b.Debt = min(d-rules.Quantum, rules.DebtCap)
+	}
+}
+
+// LoseTurn books a turn that is lost to debt.
+func (b *Balance) LoseTurn(rules Rules) {
+	b.Debt, b.Missed = rules.Repay(b.Debt, 1), min(b.Missed, math.MaxInt32-1)+1
 }
 
 // An Owner is the account that several members share. It is settled only when it
@@ -92,7 +106,7 @@ func (o *Owner) Open(rules Rules, game int64) {
 func (o *Owner) charge(d time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.charged, o.used = Add(o.charged, d), Add(o.used, d)
+	o.charged, o.used = SaturatingSum(o.charged, d), SaturatingSum(o.used, d)
 }
 
 // debtAt returns the debt at the start of a game tick.

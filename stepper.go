@@ -1,0 +1,159 @@
+package gametick
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/trace"
+	"time"
+
+	"github.com/gametick/gametick/internal/coroutine"
+	"github.com/gametick/gametick/internal/pace"
+)
+
+// A job is a task and how far it has come.
+type job struct {
+	Task
+	next      int
+	suspended *coroutine.Coroutine
+}
+
+func (j *job) finished() bool { return j.next >= j.count }
+
+// step moves the cursor before the call, so that a step that panics counts as run.
+func (j *job) step() error {
+	j.next++
+	switch {
+	case j.each != nil:
+		return j.each(j.next - 1)
+	case j.do != nil:
+		return j.do()
+	}
+	more, err := j.steps()
+	if more && err == nil {
+		j.next = 0
+	}
+	return err
+}
+
+// resume runs a coroutine for as long as goOn says, and reports whether it has ended.
+func (j *job) resume(goOn func() bool) (ended bool, err error) {
+	if j.suspended == nil {
+		j.suspended = coroutine.New(j.body)
+	}
+	result := j.suspended.Resume(goOn)
+	if result.Suspended {
+		return false, nil
+	}
+	j.next, j.suspended = j.count, nil
+	switch {
+	case result.Panic != nil:
+		panic(&coroutinePanic{j.name, &PanicError{result.Panic, result.Stack}})
+	case result.Stack != nil:
+		runtime.Goexit()
+	}
+	return true, result.Err
+}
+
+// stop lets an unfinished coroutine run its defers and end.
+func (j *job) stop() {
+	if j.suspended != nil {
+		_, _ = j.resume(nil) // nobody is waiting for its result
+	}
+}
+
+// A coroutinePanic carries a panic over to the driving goroutine.
+type coroutinePanic struct {
+	task string
+	err  *PanicError
+}
+
+func (p *coroutinePanic) Unwrap() error { return p.err }
+
+func (p *coroutinePanic) Error() string {
+	return fmt.Sprintf("gametick: coroutine %q panicked: %v\n\n%s", p.task, p.err.Value, p.err.Stack)
+}
+
+// A stepper runs the steps of one job at a time, with one clock read for each.
+type stepper struct {
+	clock   *timeline
+	gate    *pace.Gate
+	endStep func() bool // stepEnded, made once so that a coroutine costs no closure
+	goOn    func() bool // a further condition; nil if there is none
+
+	now   time.Duration // the last reading of the clock
+	of    *scheduled    // nil unless the job can be cancelled
+	costs *pace.StepCosts
+	cost  time.Duration // expected of the next step
+
+	// Since prepare.
+	steps             int
+	longest, expected time.Duration
+}
+
+func (s *stepper) init(clock *timeline, gate *pace.Gate) {
+	s.clock, s.gate, s.endStep = clock, gate, s.stepEnded
+}
+
+// prepare comes before each run, which starts at now. The first step is expected to
+// take cost, unless costs knows better. Both pointers may be nil.
+func (s *stepper) prepare(now time.Duration, of *scheduled, cost time.Duration, costs *pace.StepCosts) {
+	s.now, s.of, s.cost, s.costs = now, of, cost, costs
+	s.steps, s.longest, s.expected = 0, 0, 0
+	if costs != nil {
+		s.cost = costs.Next().Duration()
+	}
+}
+
+// run takes one step of j, and more for as long as the gate admits them.
+func (s *stepper) run(tick Tick, j *job) (err error) {
+	defer trace.StartRegion(context.Background(), j.name).End()
+	returned := false
+	defer func() {
+		if !returned {
+			s.stepEnded()
+		}
+		if s.of.isSpreadWork(j) && (err != nil || !returned) {
+			s.of.failWork(err)
+			err = nil
+		}
+		if err != nil {
+			err = &TaskError{j.name, tick, err}
+		}
+		s.of, s.costs = nil, nil
+	}()
+	err = s.takeSteps(j)
+	returned = true
+	return err
+}
+
+// takeSteps is the hot loop of tasks.
+func (s *stepper) takeSteps(j *job) error {
+	if j.body != nil {
+		ended, err := j.resume(s.endStep)
+		if ended {
+			s.stepEnded()
+		}
+		return err
+	}
+	for {
+		if err := j.step(); !s.stepEnded() || err != nil || j.finished() {
+			return err
+		}
+	}
+}
+
+// stepEnded books a step, and reports whether the next one may start.
+func (s *stepper) stepEnded() bool {
+	now := s.clock.Now()
+	took := now - s.now
+	s.now, s.longest = now, max(s.longest, took)
+	s.steps++
+	if s.costs != nil {
+		s.expected += cmp.Or(s.cost, took)
+		s.costs.Record(took)
+		s.cost = s.costs.Next().Duration()
+	}
+	return s.gate.Admits(now, s.cost) && (s.of == nil || !s.of.cancelled()) && (s.goOn == nil || s.goOn())
+}
