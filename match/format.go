@@ -186,8 +186,8 @@ func (d *decoder) next() (l line, err error) {
 	switch {
 	case string(text[len(body):]) == fmt.Sprintf(crcFormat, d.crc):
 		err = json.Unmarshal(text, &l)
-	case d.terminated:
-		err = errors.New("the line is damaged, or one before it is missing")
+	case d.terminated || bytes.ContainsRune(text, '\r'):
+		err = errors.New("the line is damaged or reformatted, or one before it is missing")
 	default:
 		err = ErrCut
 	}

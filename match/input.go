@@ -123,9 +123,10 @@ func (m *Match[W, E, I]) send(value I, choose func(first int64) int64) (int64, e
 // after the one that began last, ahead of that game tick's inputs. An n below 1
 // counts as 1. To cancel it, let its task look at the world and do nothing.
 //
-// It is for the game's own hooks and tasks, and for setting up before Record. It
-// is not recorded, because a replay makes the same call. It refuses a value as Send does, and fails with
-// gametick.ErrInboxFull if 1,048,576 are scheduled.
+// It is for the game's own hooks and tasks, whose calls a replay makes again. It
+// may also set up a new match before Record, and the file then holds the value.
+// It refuses a value as Send does, and fails with gametick.ErrInboxFull if
+// 1,048,576 are scheduled.
 func (m *Match[W, E, I]) Schedule(n int, value I) error {
 	e, err := newEntry(value)
 	if err != nil {
@@ -136,7 +137,7 @@ func (m *Match[W, E, I]) Schedule(n int, value I) error {
 	switch {
 	case m.closed:
 		return gametick.ErrClosed
-	case !m.inTick && (m.next > m.first || m.recorder != nil || m.replay != nil || m.lockstep != nil):
+	case !m.inTick && (m.next > m.first || m.recording() || m.replay != nil || m.lockstep != nil):
 		return errors.New("match: Schedule was called outside Begin to Publish, where it would not be repeated; use SendAt")
 	case m.scheduled.len >= maxScheduled:
 		return gametick.ErrInboxFull
@@ -156,4 +157,27 @@ func (m *Match[W, E, I]) Waiting() []Input[I] {
 		inputs = append(inputs, e.Input)
 	}
 	return inputs
+}
+
+// Add is the loop's Add. Between game ticks it fails once a recording or a replay
+// has begun, or a lockstep has started, because others would lack the creature.
+func (m *Match[W, E, I]) Add(id gametick.CreatureID, c gametick.Creature[W, E]) error {
+	if m.wouldDesync() {
+		return errors.New("match: a creature from outside would cause a desync; add it before Record, or in an input's task")
+	}
+	return m.Loop.Add(id, c)
+}
+
+// Post is the loop's Post, and fails where [Match.Add] does.
+func (m *Match[W, E, I]) Post(t gametick.Task) error {
+	if m.wouldDesync() {
+		return errors.New("match: a post from outside would cause a desync; use Send")
+	}
+	return m.Loop.Post(t)
+}
+
+func (m *Match[W, E, I]) wouldDesync() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return (m.recording() || m.replay != nil || m.lockstep != nil && m.next > m.first) && m.betweenTicks() == nil
 }

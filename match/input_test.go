@@ -97,6 +97,10 @@ func TestTheSenderMayChangeAValueAfterSend(t *testing.T) {
 func TestNewRefusesWhatCannotWork(t *testing.T) {
 	_, err := match.New(match.Game[int, int, int]{}, gametick.Config{})
 	assert.ErrorContains(t, err, "Game.Apply is nil")
+	m, err := match.New(match.Game[int, int, int]{Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} }}, gametick.Config{})
+	require.NoError(t, err)
+	require.NoError(t, m.SendAt(0, 1))
+	assert.ErrorContains(t, m.GameTick(), "Game.Apply returned the zero Task")
 	_, err = match.New(new(game).rules(), gametick.Config{Workers: -1})
 	assert.ErrorContains(t, err, "Workers is -1")
 }

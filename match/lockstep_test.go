@@ -206,4 +206,5 @@ func TestLockstepRefusesWhatCannotWork(t *testing.T) {
 	}
 	g.play(t, 2)
 	assert.ErrorIs(t, g.GameTick(), gametick.ErrHorizon, "no bad packet has counted")
+	assert.ErrorContains(t, g.Add(4, g.creature), "desync")
 }

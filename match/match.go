@@ -29,6 +29,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"reflect"
 	"sync"
 
 	"github.com/gametick/gametick"
@@ -39,7 +40,8 @@ type Game[W, E, I any] struct {
 	gametick.Game[W, E]
 
 	// Apply turns an input into the task that carries it out. These tasks run
-	// after the game tick's posts and timers, and before RollUp's. It is required.
+	// after the game tick's posts and timers, and before RollUp's. Apply is called
+	// before any of them, so only the task should read the world. It is required.
 	Apply func(Input[I]) gametick.Task
 	// Creature returns the code for a creature of a file. Load and Replay call it
 	// once for each, by rising ID. It is required if there is one.
@@ -156,7 +158,11 @@ func (m *Match[W, E, I]) begin(tick gametick.Tick) {
 func (m *Match[W, E, I]) rollUp(tick gametick.Tick, events []gametick.Event[E]) []gametick.Task {
 	var tasks []gametick.Task
 	for _, e := range m.due {
-		tasks = append(tasks, m.game.Apply(e.Input))
+		task := m.game.Apply(e.Input)
+		if reflect.ValueOf(task).IsZero() {
+			task = gametick.Do("Apply", func() error { return errors.New("match: Game.Apply returned the zero Task") })
+		}
+		tasks = append(tasks, task)
 	}
 	m.due = nil
 	switch {
@@ -180,7 +186,7 @@ func (m *Match[W, E, I]) publish(tick gametick.Tick) W {
 // endGameTick hands the game tick's checksum to whatever needs it.
 func (m *Match[W, E, I]) endGameTick(snapshot W) {
 	m.mu.Lock()
-	needed := m.recorder != nil || m.replay != nil || m.lockstep != nil
+	needed := m.recording() || m.replay != nil || m.lockstep != nil
 	m.mu.Unlock()
 	var err error
 	if needed {

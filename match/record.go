@@ -6,8 +6,6 @@ import (
 	"io"
 	"sync"
 	"time"
-
-	"github.com/gametick/gametick"
 )
 
 // A writer may fall so far behind.
@@ -62,7 +60,7 @@ func (m *Match[W, E, I]) Record(w io.Writer) error {
 func (m *Match[W, E, I]) attach(r *recorder) (*state[W], error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.recorder != nil && !m.recorder.failed() {
+	if m.recording() {
 		return nil, errors.New("match: the match is being recorded already")
 	}
 	s, err := m.capture()
@@ -72,29 +70,8 @@ func (m *Match[W, E, I]) attach(r *recorder) (*state[W], error) {
 	return s, err
 }
 
-// Add is the loop's Add. Between game ticks it fails if the match is being
-// recorded, because the replay would lack the creature.
-func (m *Match[W, E, I]) Add(id gametick.CreatureID, c gametick.Creature[W, E]) error {
-	if m.wouldGoUnrecorded() {
-		return errors.New("match: the recording would lack this creature; add it before Record, or in an input's task")
-	}
-	return m.Loop.Add(id, c)
-}
-
-// Post is the loop's Post. Between game ticks it fails if the match is being
-// recorded, because the replay would lack the task.
-func (m *Match[W, E, I]) Post(t gametick.Task) error {
-	if m.wouldGoUnrecorded() {
-		return errors.New("match: the recording would lack this post; use Send")
-	}
-	return m.Loop.Post(t)
-}
-
-func (m *Match[W, E, I]) wouldGoUnrecorded() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.recorder != nil && m.betweenTicks() == nil
-}
+// recording needs m.mu.
+func (m *Match[W, E, I]) recording() bool { return m.recorder != nil && !m.recorder.failed() }
 
 // A recorder queues game ticks for a writer. It has a goroutine only while there
 // is something to write.

@@ -48,6 +48,7 @@ func TestAFailingWriterIsReportedAndTheGameCanGoOn(t *testing.T) {
 			}
 			assert.ErrorIs(t, err, match.ErrRecording, name)
 			assert.ErrorIs(t, err, errDiskFull, name)
+			assert.NoError(t, g.Add(4, g.creature), name)
 			g.play(t, 3)
 			assert.ErrorIs(t, g.Close(), errDiskFull, name)
 

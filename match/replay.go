@@ -2,6 +2,7 @@ package match
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -51,7 +52,7 @@ func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*
 	}
 	for _, id := range slices.Sorted(maps.Keys(f.ledger.Creatures)) {
 		if err := m.Add(id, game.Creature(id)); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("match: Game.Creature(%d): %w", id, err)
 		}
 	}
 	if err := m.Restore(f.ledger); err != nil {
@@ -86,8 +87,9 @@ func (m *Match[W, E, I]) GoLive() error {
 }
 
 // Verdicts returns those that a replay imposes on the game tick in progress, and
-// nil in a live match. It is for Begin, in a game whose creatures share something
-// that a timeout destroys, such as a process: the others must not run either.
+// nil in a live match. A turn that is said to time out is not started. If that
+// timeout stopped other creatures too, say by killing a process that they share,
+// look here in Begin, and keep those from running as well.
 func (m *Match[W, E, I]) Verdicts() []gametick.Verdict {
 	verdicts, _ := m.recordedVerdicts()
 	return verdicts

@@ -91,6 +91,7 @@ func TestAReplayGoesToAGameTickAndOnLive(t *testing.T) {
 	require.ErrorIs(t, r.playOut(), gametick.ErrHorizon)
 	assert.Equal(t, g.worlds[:8], r.worlds)
 	assert.ErrorContains(t, r.SendAt(8, order{}), "until GoLive")
+	assert.ErrorContains(t, r.Add(4, r.creature), "desync")
 
 	require.NoError(t, r.GoLive())
 	var branch bytes.Buffer

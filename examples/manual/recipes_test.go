@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -188,4 +189,43 @@ func TestASpreadIsStartedAgainFromTheSnapshot(t *testing.T) {
 		require.NoError(t, m.GameTick())
 	}
 	assert.Equal(t, 4950, m.Latest().Result)
+}
+
+func TestAGeneratorIsStoredAsBytes(t *testing.T) {
+	type dice struct{ Random []byte }
+	source := rand.NewPCG(1, 2)
+	state, err := source.MarshalBinary()
+	require.NoError(t, err)
+	m, err := match.New(match.Game[dice, Action, int]{
+		Game:  gametick.Game[dice, Action]{Initial: dice{state}},
+		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
+	}, gametick.Config{})
+	require.NoError(t, err)
+	var save bytes.Buffer
+	require.NoError(t, m.Save(&save))
+	f, err := match.Open[dice](&save)
+	require.NoError(t, err)
+	var loaded rand.PCG
+	require.NoError(t, loaded.UnmarshalBinary(f.Snapshot.Random))
+	assert.Equal(t, source.Uint64(), loaded.Uint64())
+}
+
+func TestTheDesyncFinderPlaysAMatch(t *testing.T) {
+	err := gameticktest.FindDesync(5, func(attach gameticktest.Attach[int, Action]) (*gametick.Loop[int, Action], error) {
+		gold := 0
+		game := match.Game[int, Action, int]{
+			Game: gametick.Game[int, Action]{Publish: func(gametick.Tick) int { return gold }},
+			Apply: func(in match.Input[int]) gametick.Task {
+				return gametick.Do("dig", func() error { gold += rand.IntN(in.Value); return nil })
+			},
+		}
+		cfg := gametick.Config{}
+		attach(&game.Game, &cfg, &gold)
+		m, err := match.New(game, cfg)
+		if err != nil {
+			return nil, err
+		}
+		return m.Loop, m.SendAt(3, 1_000_000)
+	})
+	assert.EqualError(t, err, `gameticktest: game tick 3: task "dig" gave a different result`)
 }

@@ -131,7 +131,9 @@ func (t *Terrarium) wire(first *World, cfg gametick.Config) (match.Game[*World, 
 		if f.Removed {
 			t.faulted = append(t.faulted, f)
 		}
-		t.options.OnFault(t.world.Animal(f.ID).Species.Name, f)
+		if t.options.OnFault != nil {
+			t.options.OnFault(t.world.Animal(f.ID).Species.Name, f)
+		}
 	}
 	cfg.OnRemove = func(id gametick.CreatureID) {
 		t.minds[id].Close()

@@ -98,3 +98,10 @@ func BenchmarkRecording(b *testing.B) {
 	require.NoError(b, errors.Join(recorded.Close(), file.Close()))
 	b.ReportMetric(100*(float64(with)/float64(without)-1), "%-more")
 }
+
+func TestOnFaultIsOptional(t *testing.T) {
+	world, err := sim.New(sim.Options{Guests: []*sim.Species{sim.Crashing}}, gametick.Config{})
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(world.GameTick(), world.GameTick()))
+	assert.Empty(t, world.Latest().Animals)
+}
