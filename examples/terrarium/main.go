@@ -27,8 +27,16 @@ import (
 var limits = gametick.Limits{Quantum: 5 * time.Millisecond, Timeout: time.Second}
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop) // so that a second signal ends the program, whatever it is doing
+	ctx, stop := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		<-signals
+		stop()
+		for <-signals == syscall.SIGHUP { // a terminal that closes may send two
+		}
+		os.Exit(130) // whatever the game is doing
+	}()
 	var s tcell.Screen
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		s, _ = tcell.NewScreen() // a terminal that tcell cannot drive gets lines

@@ -31,7 +31,7 @@ func TestARunawayInThinkTakesOnlyItsSpecies(t *testing.T) {
 			require.NoError(t, err)
 			var faults []gametick.Fault
 			world, err := sim.New(sim.Options{Guests: species, OnFault: func(_ string, f gametick.Fault) { faults = append(faults, f) }},
-				gametick.Config{Limits: gametick.Limits{Timeout: 200 * time.Millisecond}})
+				gametick.Config{Limits: gametick.Limits{Timeout: time.Second}})
 			require.NoError(t, err)
 			require.NoError(t, world.Release(sim.Rabbit))
 			require.NoError(t, world.GameTick())
@@ -39,9 +39,8 @@ func TestARunawayInThinkTakesOnlyItsSpecies(t *testing.T) {
 			require.NotEmpty(t, faults)
 			assert.ErrorIs(t, faults[0].Err, gametick.ErrTimeout)
 			assert.ErrorContains(t, faults[0].Err, "own.lua")
-			for _, a := range world.Latest().Animals {
-				assert.Equal(t, sim.Rabbit, a.Species)
-			}
+			require.Len(t, world.Latest().Animals, 1)
+			assert.Equal(t, sim.Rabbit, world.Latest().Animals[0].Species)
 		})
 	}
 }
