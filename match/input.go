@@ -137,7 +137,7 @@ func (m *Match[W, E, I]) Schedule(n int, value I) error {
 	switch {
 	case m.closed:
 		return gametick.ErrClosed
-	case !m.inTick && (m.next > m.first || m.recording() || m.replay != nil || m.lockstep != nil):
+	case !m.inTick && (m.next > m.first || m.repeated()):
 		return errors.New("match: Schedule was called outside Begin to Publish, where it would not be repeated; use SendAt")
 	case m.scheduled.len >= maxScheduled:
 		return gametick.ErrInboxFull

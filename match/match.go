@@ -186,7 +186,7 @@ func (m *Match[W, E, I]) publish(tick gametick.Tick) W {
 // endGameTick hands the game tick's checksum to whatever needs it.
 func (m *Match[W, E, I]) endGameTick(snapshot W) {
 	m.mu.Lock()
-	needed := m.recording() || m.replay != nil || m.lockstep != nil
+	needed := m.repeated()
 	m.mu.Unlock()
 	var err error
 	if needed {
@@ -213,6 +213,12 @@ func (m *Match[W, E, I]) endGameTick(snapshot W) {
 	if m.replay != nil {
 		m.checkReplay()
 	}
+}
+
+// repeated reports whether this game must come out the same as another play of it:
+// a later replay, its recording, or a peer's. It needs m.mu.
+func (m *Match[W, E, I]) repeated() bool {
+	return m.recording() || m.replay != nil || m.lockstep != nil
 }
 
 func (m *Match[W, E, I]) checksum(snapshot W) (checksum, error) {

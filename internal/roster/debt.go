@@ -68,8 +68,8 @@ func (b *Balance) Charge(rules Rules, d time.Duration) {
 // owner, no debt and no lost turn.
 func (b *Balance) ChargePlain(rules *Rules, d time.Duration) {
 	b.Used += d
-	if d > rules.Quantum && rules.Quantum > 0 {
-		b.Debt = min(d-rules.Quantum, rules.DebtCap)
+	if d > rules.Quantum {
+		b.Debt = rules.Settle(0, d)
 	}
 }
 
