@@ -36,9 +36,8 @@ type Verdict struct {
 
 // Ledger returns the accounts of the owners and of the creatures that are added
 // and not removed. Its cost grows with their number, and the loop waits while it
-// copies them. It is safe for concurrent use,
-// but fails with [ErrBusy] while a turn is running, which is never the case
-// in a hook, a task or an On… callback.
+// copies them. It is safe for concurrent use, but fails with [ErrBusy] while a turn
+// is running, which is never the case in a hook, a task or an On… callback.
 func (l *Loop[W, E]) Ledger() (Ledger, error) {
 	creatures, owners, ok := l.roster.Ledger()
 	if !ok {

@@ -22,7 +22,8 @@ type File[W any] struct {
 }
 
 // Open reads the start of a recording or a save. Its errors name the line. A
-// field that W lacks is an error, since it would be lost. The rest is read as it is needed, so r must stay open during a replay.
+// field that W lacks is an error, since it would be lost. The rest is read as it is
+// needed, so r must stay open during a replay.
 func Open[W any](r io.Reader) (*File[W], error) {
 	d := newDecoder(r)
 	l, err := d.next()
