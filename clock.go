@@ -3,12 +3,12 @@ package gametick
 import (
 	"context"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/benbjohnson/clock"
 
 	"github.com/gametick/gametick/internal/grid"
-	"github.com/gametick/gametick/internal/mono"
 	"github.com/gametick/gametick/internal/sleep"
 )
 
@@ -26,14 +26,17 @@ type Clock interface {
 	After(time.Duration) <-chan time.Time
 }
 
-// stillLimit is how often in a row work that only the clock can end is repeated
-// on a fake clock that has not moved.
+// Work that costs nothing never moves a fake clock, so a driver would repeat it for
+// ever. After stillLimit rounds with the clock standing still, the driver stops.
 const stillLimit = 100
 
 // A timeline turns a Clock into a time that never falls, and waits on it.
 // Only Now and wakeUp are safe for concurrent use.
 type timeline struct {
-	mono.Clock
+	origin      time.Time
+	since       func(time.Time) time.Duration
+	high, shift atomic.Int64 // the highest reading, and how far an injected clock has gone back in all
+
 	injected Clock // nil on the system clock
 	real     bool  // time passes by itself: the system clock, outside testing/synctest
 	precise  bool
@@ -52,15 +55,36 @@ func (t *timeline) init(c Clock, precise bool) {
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
 		t.real = sleep.RealTime()
 		t.precise = precise && t.real && sleep.Supported
-		t.Init(time.Now(), nil)
+		t.origin, t.since = time.Now(), time.Since
 		return
 	}
 	since := func(from time.Time) time.Duration { return c.Now().Sub(from) }
 	if fast, ok := c.(interface{ Since(time.Time) time.Duration }); ok {
 		since = fast.Since
 	}
-	t.injected = c
-	t.Init(c.Now(), since)
+	t.injected, t.origin = c, c.Now()
+	t.since = func(origin time.Time) time.Duration {
+		// Loading these first tells a clock that went back from a reader that was overtaken.
+		high, shift := t.high.Load(), t.shift.Load()
+		now := int64(since(origin)) + shift
+		if now < high {
+			t.shift.CompareAndSwap(shift, shift+high-now)
+		}
+		return t.raise(time.Duration(now))
+	}
+}
+
+// Now returns the present. It is inlined, so a hot loop calls time.Since itself.
+func (t *timeline) Now() time.Duration { return t.since(t.origin) }
+
+// raise moves an injected clock's reading up to now, and returns where it stands.
+func (t *timeline) raise(now time.Duration) time.Duration {
+	for {
+		high := t.high.Load()
+		if int64(now) <= high || t.high.CompareAndSwap(high, int64(now)) {
+			return max(now, time.Duration(high))
+		}
+	}
 }
 
 // wakeUp ends the present wait, or else the next one.
@@ -81,13 +105,10 @@ func (t *timeline) forgetWakeUp() {
 
 func (t *timeline) woken() bool { return len(t.wakeUps) > 0 }
 
-// yield lets other goroutines run now and then, beside a loop that does not wait.
-func (t *timeline) yield() { t.yielder.Yield() }
-
 // wait returns at due, or before that for a wake-up or the end of ctx. The
 // caller must look at the clock afterwards.
 func (t *timeline) wait(ctx context.Context, due time.Duration) {
-	defer t.yield()
+	defer t.yielder.Yield()
 	now := due
 	if due > 0 {
 		now = t.Now()
@@ -102,13 +123,13 @@ func (t *timeline) wait(ctx context.Context, due time.Duration) {
 	if t.injected == nil { // an injected clock may not really wait
 		t.yielder.Reset()
 	}
-	setBack := t.SetBack()
+	shift := t.shift.Load()
 	select {
 	case <-t.wakeUps:
 	case <-ctx.Done():
 	case <-t.after(now, due):
-		if t.injected != nil && t.Now() < due && t.SetBack() != setBack {
-			t.Raise(due) // the wait is over, though a jump back hides it
+		if t.injected != nil && t.Now() < due && t.shift.Load() != shift {
+			t.raise(due) // the wait is over, though a jump back hides it
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (l *Loop[W, E]) drawFrame(c call) {
 		}
 		l.beat.Drawn(start, end)
 		if c.mode == whenDue && c.until == grid.Never {
-			l.clock.yield() // a browser shows the frame only once Run lets go, also in a long drain
+			l.clock.yielder.Yield() // a browser shows the frame only once Run lets go, also in a long drain
 		}
 	}()
 	if l.render != nil {

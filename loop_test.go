@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
 )
 
 // This file and scheduler_test.go hold the basic guarantees, as timelines. The
@@ -82,4 +83,36 @@ func TestRunStartsAnEngineTickEvery50ms(t *testing.T) {
 		require.ErrorIs(t, loop.Run(ctx), context.DeadlineExceeded)
 		assert.Equal(t, 40, frames)
 	})
+}
+
+// A sinceClock is read through its Since alone.
+type sinceClock struct {
+	gameticktest.Clock
+	since func() time.Duration
+}
+
+func (c *sinceClock) Since(time.Time) time.Duration { return c.since() }
+
+func TestTimeStandsStillWhereTheClockGoesBackAndThenGoesOn(t *testing.T) {
+	var reading time.Duration
+	now := gametick.NowOf(&sinceClock{since: func() time.Duration { return reading }})
+	var got []time.Duration
+	for _, reading = range []time.Duration{10, -100, -95, -200, -199} {
+		got = append(got, now())
+	}
+	assert.Equal(t, []time.Duration{10, 10, 15, 15, 16}, got)
+}
+
+func TestAReaderThatIsOvertakenAddsNoTime(t *testing.T) {
+	var now func() time.Duration
+	reading := time.Duration(10)
+	now = gametick.NowOf(&sinceClock{since: func() time.Duration {
+		read := reading
+		if read == 10 {
+			reading = 20
+			now()
+		}
+		return read
+	}})
+	assert.Equal(t, []time.Duration{20, 20}, []time.Duration{now(), now()})
 }

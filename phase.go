@@ -2,8 +2,6 @@ package gametick
 
 import (
 	"fmt"
-
-	"github.com/gametick/gametick/internal/cycle"
 )
 
 // A Tick names one engine tick of one game tick.
@@ -40,4 +38,9 @@ func (p Phase) String() string {
 
 // to returns next, which must be the phase that follows p. Any other transition
 // is a bug in this package that would corrupt the game, so it panics.
-func (p Phase) to(next Phase) Phase { return cycle.Step(p, next, PhaseDone) }
+func (p Phase) to(next Phase) Phase {
+	if next != (p+1)%(PhaseDone+1) {
+		panic(fmt.Sprintf("gametick: illegal transition from phase %v to %v", p, next))
+	}
+	return next
+}

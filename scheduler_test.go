@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/internal/cycle"
 )
 
 var everyFrame = []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
@@ -29,9 +28,9 @@ func TestTheLastEngineTickDrainsBothQueues(t *testing.T) {
 	}.check(t)
 }
 
-// No use of the API can cause one, so this calls the check that Phase uses.
+// No use of the API can cause one, so this calls the check itself.
 func TestAnIllegalPhaseTransitionPanics(t *testing.T) {
-	transition := func(from, to gametick.Phase) gametick.Phase { return cycle.Step(from, to, gametick.PhaseDone) }
+	transition := gametick.PhaseTo
 	assert.Equal(t, gametick.PhaseBegin, transition(gametick.PhaseDone, gametick.PhaseBegin))
 	assert.PanicsWithValue(t, "gametick: illegal transition from phase tasks to roll-up", func() {
 		transition(gametick.PhaseTasks, gametick.PhaseRollUp)

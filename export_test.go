@@ -1,0 +1,13 @@
+package gametick
+
+import "time"
+
+// These open to the tests what no use of the API can reach.
+
+var PhaseTo = Phase.to
+
+func NowOf(c Clock) func() time.Duration {
+	var t timeline
+	t.init(c, false)
+	return t.Now
+}
