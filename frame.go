@@ -16,6 +16,13 @@ type Frame[W any] struct {
 	Alpha     float64 // how far the game tick has come, from 0 to 1; it never falls within one
 }
 
+type frameTotals struct {
+	count int
+	time  time.Duration
+}
+
+func (f *frameTotals) add(took time.Duration) { f.count, f.time = f.count+1, f.time+took }
+
 // Frame returns what to draw now. It is safe for concurrent use.
 func (l *Loop[W, E]) Frame() Frame[W] {
 	l.mu.Lock()
@@ -83,7 +90,16 @@ func (l *Loop[W, E]) drawFrame(c call) {
 		if l.render != nil {
 			end = l.clock.Now()
 		}
-		l.recordFrame(end-start, standing)
+		switch {
+		case l.current.open:
+			l.current.frames.add(end - start)
+			l.current.ownFrames++
+		case standing: // such a frame is no load
+			l.history.addFrame()
+		default:
+			l.idleFrames.add(end - start)
+			l.history.addFrame()
+		}
 		if l.beat == nil {
 			return
 		}

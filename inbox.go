@@ -24,19 +24,6 @@ type inbox struct {
 	cancelled      store.Queue[*scheduled]  // that may have a coroutine to stop
 }
 
-// A scheduled is a task that can be cancelled: a timer has only apply, a
-// background task only work, and a Spread both.
-type scheduled struct {
-	// handle is all that the cancel function holds. It points back here until the
-	// task is cancelled or over, so that a kept cancel function keeps nothing alive.
-	handle *atomic.Pointer[scheduled]
-	work   *spareJob
-	apply  job
-	timer  timers.Timer
-
-	isBackground, hasCoroutine bool
-}
-
 // A spareJob is a job that runs in spare time.
 type spareJob struct {
 	job
@@ -109,13 +96,6 @@ func (l *Loop[W, E]) Background(t Task) (cancel func()) {
 		return func() {}
 	}
 	return l.schedule(s, func() { s.work.place = l.inbox.background.PushBack(s) })
-}
-
-func newJob(t Task) job {
-	if t.zero() {
-		panic(errZeroTask)
-	}
-	return job{Task: t}
 }
 
 func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
@@ -192,73 +172,5 @@ func (in *inbox) removeBackground(j *spareJob) {
 		in.background.Remove(j.place)
 		in.backgroundCost -= j.cost
 		j.place = nil
-	}
-}
-
-// stopCancelled lets cancelled coroutines end: one at least, and more until the
-// given time. It needs l.mu, and lets go of it while a coroutine runs.
-func (l *Loop[W, E]) stopCancelled(until time.Duration) {
-	for more := l.inbox.cancelled.Len() > 0; more; more = l.inbox.cancelled.Len() > 0 && l.clock.Now() < until {
-		s := l.inbox.cancelled.Pop()
-		l.inbox.cancelled.Shrink()
-		func() {
-			l.mu.Unlock()
-			defer l.mu.Lock()
-			s.stop()
-		}()
-	}
-}
-
-// stopSomeCancelled is the share of that for one round of Run or Poll.
-func (l *Loop[W, E]) stopSomeCancelled(c call) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.inbox.cancelled.Len() > 0 {
-		l.stopCancelled(min(c.until, l.clock.Now()+spareSlice))
-		l.clock.wakeUp() // so that Run comes back for the rest
-	}
-}
-
-// dropScheduled cancels every timer, Spread and background task.
-func (l *Loop[W, E]) dropScheduled() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, s := range l.inbox.timers.Values() {
-		l.inbox.remove(s)
-	}
-	for l.inbox.background.Len() > 0 {
-		l.inbox.remove(l.inbox.background.Front().Value.(*scheduled))
-	}
-	l.stopCancelled(grid.Never)
-}
-
-func (l *Loop[W, E]) takePosts() (posts store.Queue[Task]) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	posts, l.inbox.posts = l.inbox.posts, posts
-	return posts
-}
-
-func (s *scheduled) cancelled() bool { return s.handle.Load() == nil }
-
-// isSpreadWork reports whether j is the work of s, which may be nil.
-func (s *scheduled) isSpreadWork(j *job) bool {
-	return s != nil && !s.isBackground && s.work != nil && j == &s.work.job
-}
-
-// stop ends the coroutines of s, if it has any that are unfinished.
-func (s *scheduled) stop() {
-	if s.work != nil {
-		s.work.stop()
-	}
-	s.apply.stop()
-}
-
-// failWork ends a Spread's work. Its error takes the place of apply, so that it
-// comes out in the same game tick however early the work ran.
-func (s *scheduled) failWork(err error) {
-	s.work.next, s.apply = s.work.count, job{}
-	if err != nil {
-		s.apply.Task = Do(s.work.name, func() error { return err })
 	}
 }

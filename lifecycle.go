@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/store"
 )
 
 // A lifecycle says who drives the loop, and how far it is closed.
@@ -86,6 +87,43 @@ func (l *Loop[W, E]) release(until time.Duration) {
 	l.stopCancelled(until)
 }
 
+// stopCancelled lets cancelled coroutines end: one at least, and more until the
+// given time. It needs l.mu, and lets go of it while a coroutine runs.
+func (l *Loop[W, E]) stopCancelled(until time.Duration) {
+	for more := l.inbox.cancelled.Len() > 0; more; more = l.inbox.cancelled.Len() > 0 && l.clock.Now() < until {
+		s := l.inbox.cancelled.Pop()
+		l.inbox.cancelled.Shrink()
+		func() {
+			l.mu.Unlock()
+			defer l.mu.Lock()
+			s.stop()
+		}()
+	}
+}
+
+// stopSomeCancelled does a slice of that, so that Run and Poll keep their time.
+func (l *Loop[W, E]) stopSomeCancelled(c call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.inbox.cancelled.Len() > 0 {
+		l.stopCancelled(min(c.until, l.clock.Now()+spareSlice))
+		l.clock.wakeUp() // so that Run comes back for the rest
+	}
+}
+
+// dropScheduled cancels every timer, Spread and background task.
+func (l *Loop[W, E]) dropScheduled() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.inbox.timers.Values() {
+		l.inbox.remove(s)
+	}
+	for l.inbox.background.Len() > 0 {
+		l.inbox.remove(l.inbox.background.Front().Value.(*scheduled))
+	}
+	l.stopCancelled(grid.Never)
+}
+
 // finish drains the game tick in progress at once, and returns its step errors.
 func (l *Loop[W, E]) finish() (errs []error) {
 	for l.inProgress() {
@@ -120,7 +158,11 @@ func (l *Loop[W, E]) Close() error {
 		_, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never})
 		errs = append(append(errs, err), l.finish()...)
 	}
-	errs = append(errs, l.sched.runPosts(l.tick, l.takePosts())...)
+	l.mu.Lock()
+	posts := l.inbox.posts
+	l.inbox.posts = store.Queue[Task]{}
+	l.mu.Unlock()
+	errs = append(errs, l.sched.runPosts(l.tick, posts)...)
 
 	l.setStage(refusingAll)
 	defer l.setStage(closed)

@@ -36,8 +36,9 @@ type Loop[W, E any] struct {
 	roster  *roster.Roster[Turn[W, E]]
 	history history
 
-	// mu guards what other goroutines share with the driver. It is never held
-	// while the game's code runs, nor for work that grows with the game.
+	// mu guards what other goroutines share with the driver. It is never held while
+	// the game's code runs. Only Restore and Close hold it for work that grows with
+	// the game.
 	mu                sync.Mutex
 	tick              Tick // the one that started last; only the driver writes it
 	grid              grid.Grid

@@ -303,8 +303,8 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 		t.steps += s.steps
 		t.head.took += s.now - start
 		t.head.expected += s.expected
-		t.costliest.include(name, t.head.took)
-		t.longestStep.include(name, s.longest)
+		t.costliest.include(namedTime{name, t.head.took})
+		t.longestStep.include(namedTime{name, s.longest})
 		t.trend.Add(s.expected, s.now-start)
 	}()
 	return true, s.run(tick, j)

@@ -190,7 +190,7 @@ func (l *Loop[W, E]) runSpare(c call, s *scheduled, limit pace.Limit) error {
 	spare.stepper.prepare(l.clock.Now(), s, j.cost, nil)
 	defer func() { // also after a panic
 		spare.call = call{}
-		spare.longest.include(j.name, spare.stepper.longest)
+		spare.longest.include(namedTime{j.name, spare.stepper.longest})
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if j.place != nil && j.round != spare.round {

@@ -3,77 +3,11 @@ package gametick
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"runtime"
 	"runtime/trace"
 	"time"
 
-	"github.com/gametick/gametick/internal/coroutine"
 	"github.com/gametick/gametick/internal/pace"
 )
-
-// A job is a task and how far it has come.
-type job struct {
-	Task
-	next      int
-	suspended *coroutine.Coroutine
-}
-
-func (j *job) finished() bool { return j.next >= j.count }
-
-// step moves the cursor before the call, so that a step that panics counts as run.
-func (j *job) step() error {
-	j.next++
-	switch {
-	case j.each != nil:
-		return j.each(j.next - 1)
-	case j.do != nil:
-		return j.do()
-	}
-	more, err := j.steps()
-	if more && err == nil {
-		j.next = 0
-	}
-	return err
-}
-
-// resume runs a coroutine for as long as goOn says, and reports whether it has ended.
-func (j *job) resume(goOn func() bool) (ended bool, err error) {
-	if j.suspended == nil {
-		j.suspended = coroutine.New(j.body)
-	}
-	result := j.suspended.Resume(goOn)
-	if result.Suspended {
-		return false, nil
-	}
-	j.next, j.suspended = j.count, nil
-	switch {
-	case result.Panic != nil:
-		panic(&coroutinePanic{j.name, &PanicError{result.Panic, result.Stack}})
-	case result.Stack != nil:
-		runtime.Goexit()
-	}
-	return true, result.Err
-}
-
-// stop lets an unfinished coroutine run its defers and end.
-func (j *job) stop() {
-	if j.suspended != nil {
-		_, _ = j.resume(nil) // nobody is waiting for its result
-	}
-}
-
-// A coroutinePanic carries a panic over to the driving goroutine.
-type coroutinePanic struct {
-	task string
-	err  *PanicError
-}
-
-func (p *coroutinePanic) Unwrap() error { return p.err }
-
-func (p *coroutinePanic) Error() string {
-	return fmt.Sprintf("gametick: coroutine %q panicked: %v\n\n%s", p.task, p.err.Value, p.err.Stack)
-}
 
 // A stepper runs the steps of one job at a time, with one clock read for each.
 type stepper struct {
