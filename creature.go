@@ -59,7 +59,7 @@ type Turn[W, E any] struct {
 
 // turnRequests are what a turn has done besides emitting events.
 type turnRequests struct {
-	any              bool // of the rest is set
+	used             bool // true if any other field is set
 	flooded, metered bool
 	charged          time.Duration
 	sleep            int
@@ -78,7 +78,7 @@ func (t *Turn[W, E]) World() W { return t.world }
 // Emit hands an event to this game tick's RollUp.
 func (t *Turn[W, E]) Emit(e E) {
 	if len(t.events)-t.mark >= t.maxEvents {
-		t.requests.any, t.requests.flooded = true, true
+		t.requests.used, t.requests.flooded = true, true
 		return
 	}
 	t.events = append(t.events, Event[E]{t.id, e})
@@ -99,13 +99,13 @@ func (t *Turn[W, E]) Context() context.Context {
 // Sleep gives up the creature's turns in the next n game ticks, or until
 // [Loop.Wake]. Each of them repays a Quantum, and none counts as missed. The last
 // call in a turn holds, and an n below 1 means no sleep.
-func (t *Turn[W, E]) Sleep(n int) { t.requests.any, t.requests.sleep = true, n }
+func (t *Turn[W, E]) Sleep(n int) { t.requests.used, t.requests.sleep = true, n }
 
 // Charge meters the turn: it is charged the sum of its calls instead of the time
 // it took, so debts come out the same on every machine. A negative d counts as 0.
 // [Limits.Timeout] stays on the system clock.
 func (t *Turn[W, E]) Charge(d time.Duration) {
-	t.requests.any, t.requests.metered = true, true
+	t.requests.used, t.requests.metered = true, true
 	t.requests.charged = roster.SaturatingSum(t.requests.charged, max(0, d))
 }
 

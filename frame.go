@@ -104,7 +104,7 @@ func (l *Loop[W, E]) drawFrame(c call) {
 			return
 		}
 		l.beat.Drawn(start, end)
-		if c.mode == whenDue && c.until == grid.Never {
+		if c.mode == whenDue && !c.polled() {
 			l.clock.yielder.Yield() // a browser shows the frame only once Run lets go, also in a long drain
 		}
 	}()

@@ -1,11 +1,9 @@
 package gametick
 
 import (
-	"container/list"
 	"errors"
 	"math"
 	"sync/atomic"
-	"time"
 
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/store"
@@ -17,23 +15,9 @@ var ErrInboxFull = errors.New("gametick: the inbox is full")
 
 // The inbox holds tasks from the call that hands them in until they run.
 type inbox struct {
-	posts          store.Queue[Task]
-	timers         timers.Table[*scheduled] // and spreads
-	background     list.List                // of *scheduled, in round-robin order
-	backgroundCost time.Duration            // of one step each
-	cancelled      store.Queue[*scheduled]  // that may have a coroutine to stop
-}
-
-// A spareJob is a job that runs in spare time.
-type spareJob struct {
-	job
-	cost time.Duration // of its last step
-
-	urgentFrom int64 // the game tick in which a quarter of a Spread's time is over
-
-	// Of a background task.
-	place *list.Element // nil once it is out
-	round int64         // in which it last had a step
+	posts     store.Queue[Task]
+	timers    timers.Table[*scheduled] // and spreads
+	cancelled store.Queue[*scheduled]  // that may have a coroutine to stop
 }
 
 // Post queues t for the next game tick, ahead of that one's timers and RollUp's
@@ -95,7 +79,7 @@ func (l *Loop[W, E]) Background(t Task) (cancel func()) {
 	if s.work.finished() {
 		return func() {}
 	}
-	return l.schedule(s, func() { s.work.place = l.inbox.background.PushBack(s) })
+	return l.schedule(s, func() { l.spare.add(s) })
 }
 
 func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
@@ -129,7 +113,7 @@ func (l *Loop[W, E]) schedule(s *scheduled, add func()) (cancel func()) {
 // the driver's place to do it.
 func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
 	l.mu.Lock()
-	hasCoroutine := l.inbox.remove(handle.Load())
+	hasCoroutine := l.unschedule(handle.Load())
 	undriven := hasCoroutine && l.lifecycle.driver == nobody
 	if undriven {
 		l.lifecycle.driver = cancelling
@@ -142,35 +126,20 @@ func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
 	}
 }
 
-// remove cancels s, which may be nil, and reports whether it has to be stopped.
-func (in *inbox) remove(s *scheduled) (hasCoroutine bool) {
+// unschedule cancels s, which may be nil, and reports whether it has to be stopped.
+// It needs l.mu.
+func (l *Loop[W, E]) unschedule(s *scheduled) (hasCoroutine bool) {
 	if s == nil {
 		return false
 	}
 	s.handle.Store(nil)
 	if s.isBackground {
-		in.removeBackground(s.work)
+		l.spare.remove(s.work)
 	} else {
-		in.timers.Remove(&s.timer)
+		l.inbox.timers.Remove(&s.timer)
 	}
 	if s.hasCoroutine {
-		in.cancelled.Push(s)
+		l.inbox.cancelled.Push(s)
 	}
 	return s.hasCoroutine
-}
-
-// noteStep books the longest step that j has just taken in a round.
-func (in *inbox) noteStep(j *spareJob, round int64, cost time.Duration) {
-	if j.place != nil {
-		in.backgroundCost += cost - j.cost
-	}
-	j.round, j.cost = round, cost
-}
-
-func (in *inbox) removeBackground(j *spareJob) {
-	if j.place != nil {
-		in.background.Remove(j.place)
-		in.backgroundCost -= j.cost
-		j.place = nil
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/gametick/gametick/internal/pace"
+
 	"github.com/gametick/gametick/internal/coroutine"
 	"github.com/gametick/gametick/internal/timers"
 )
@@ -14,6 +16,7 @@ type job struct {
 	Task
 	next      int
 	suspended *coroutine.Coroutine
+	ticket    pace.Ticket // while it is in the task queue
 }
 
 func newJob(t Task) job {
@@ -110,7 +113,7 @@ func (s *scheduled) stop() {
 // failWork ends a Spread's work. Its error takes the place of apply, so that it
 // comes out in the same game tick however early the work ran.
 func (s *scheduled) failWork(err error) {
-	s.work.next, s.apply = s.work.count, job{}
+	s.work.next, s.apply = s.work.count, job{ticket: s.apply.ticket}
 	if err != nil {
 		s.apply.Task = Do(s.work.name, func() error { return err })
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/store"
 )
 
@@ -106,7 +107,7 @@ func (l *Loop[W, E]) stopSomeCancelled(c call) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.inbox.cancelled.Len() > 0 {
-		l.stopCancelled(min(c.until, l.clock.Now()+spareSlice))
+		l.stopCancelled(min(c.until, l.clock.Now()+pace.Slice))
 		l.clock.wakeUp() // so that Run comes back for the rest
 	}
 }
@@ -116,10 +117,10 @@ func (l *Loop[W, E]) dropScheduled() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.inbox.timers.Values() {
-		l.inbox.remove(s)
+		l.unschedule(s)
 	}
-	for l.inbox.background.Len() > 0 {
-		l.inbox.remove(l.inbox.background.Front().Value.(*scheduled))
+	for l.spare.background.Len() > 0 {
+		l.unschedule(l.spare.front())
 	}
 	l.stopCancelled(grid.Never)
 }

@@ -46,6 +46,7 @@ type Loop[W, E any] struct {
 	prev, cur, latest W
 	controls          controls
 	inbox             inbox
+	spare             spareTime
 	lifecycle         lifecycle
 
 	// These belong to the driver.
@@ -53,15 +54,13 @@ type Loop[W, E any] struct {
 	current engineTickState
 	load    gameTickLoad
 	beat    *grid.Beat // nil without a FrameInterval
-	host    pace.Host
-	smooth  pace.Smooth
-	spare   spareTime
+	pacer   pace.Pacer
 
 	idleFrames frameTotals // since the last engine tick ended
 }
 
-// An engineTickState is that of the engine tick that started last. It stays open across driver calls
-// after an error, a panic or a spent budget.
+// An engineTickState describes the engine tick that started last. That stays open
+// across driver calls after an error, a panic or a spent budget.
 type engineTickState struct {
 	grid.Entry
 	open      bool
@@ -77,6 +76,9 @@ type call struct {
 	mode  startMode
 	until time.Duration // the end of Poll's budget; Never for the other drivers
 }
+
+// polled reports whether the driver is Poll.
+func (c call) polled() bool { return c.until != grid.Never }
 
 type startMode int
 
@@ -103,10 +105,13 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 		cur:      game.Initial,
 		latest:   game.Initial,
 		controls: controls{speed: 1, horizon: math.MaxInt64},
+		pacer: pace.New(pace.Config{
+			Mode: pace.Mode(cfg.Pacing), EngineTicks: cfg.EngineTicks, FrameInterval: cfg.FrameInterval, Workers: cfg.Workers > 0,
+		}),
 	}
 	l.lifecycle.released.L = &l.mu
 	l.clock.init(cfg.Clock, cfg.Precise)
-	l.sched.init(game, &l.cfg, &l.clock, &l.gate, l.roster)
+	l.sched.init(game, &l.cfg, &l.clock, &l.gate, l.pacer.Forecast, l.roster)
 	l.spare.init(&l.clock)
 	return l, nil
 }
@@ -130,16 +135,14 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 		}
 	}
 
-	// The last engine tick is the drain: it has no deadline.
-	drain := l.draining()
-
-	// Work until the deadline, or until the game tick is done.
+	// Work until the deadline, or until the game tick is done. The last engine tick
+	// is the drain: it has no deadline.
 	for over := false; !over; {
 		l.drawFrameIfDue(c)
 		if l.sched.phase == PhaseDone {
 			break
 		}
-		deadline := l.openGate(c, drain)
+		deadline := l.openGate(c)
 		if err := l.work(c); err != nil {
 			return 0, err
 		}
@@ -153,14 +156,14 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 		case !l.gate.Open(now):
 			continue // after a break for a frame, or a change of speed
 		default: // there is time, but the pacing has stopped the work
-			if idleUntil, over = l.afterPacedStop(c); idleUntil > 0 {
+			if idleUntil, over = l.holdBack(c, l.sched.nextCost()); idleUntil > 0 {
 				return idleUntil, nil
 			}
 		}
 	}
 
 	// Before the game tick ends, each background task gets at least one step.
-	if drain {
+	if l.draining() {
 		if done, idleUntil, err := l.runStarved(c); !done {
 			return idleUntil, err
 		}
@@ -212,8 +215,8 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 	if budget <= 0 {
 		return nil
 	}
-	left := l.host.Enter(now, budget)
-	defer func() { l.host.Leave(l.clock.Now()) }()
+	left := l.pacer.PollStarted(now, budget)
+	defer func() { l.pacer.PollEnded(l.clock.Now()) }()
 	if l.beat != nil {
 		l.beat.Away(left, now)
 	}
@@ -279,7 +282,7 @@ func (l *Loop[W, E]) GameTick() error {
 
 func (l *Loop[W, E]) forceEngineTick() error {
 	c := call{context.Background(), forced, grid.Never}
-	if l.current.open && l.clock.Now() >= l.openGate(c, l.draining()) {
+	if l.current.open && l.clock.Now() >= l.openGate(c) {
 		l.endEngineTick()
 	}
 	idleUntil, err := l.engineTick(c)
@@ -307,13 +310,15 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 		return due, false
 	}
 
-	// The time between a host's regular calls is not lateness.
-	maxLag := roster.SaturatingSum(l.cfg.MaxLag, l.supply(c).Gap)
+	maxLag := l.cfg.MaxLag
+	if c.polled() { // the time between a host's regular calls is not lateness
+		maxLag = roster.SaturatingSum(maxLag, l.pacer.HostGap())
+	}
 	var entry grid.Entry
 	if c.mode == forcedDrain {
 		l.tick.Engine, entry = l.grid.EnterDrain(l.tick.Engine, now, maxLag)
 	} else {
-		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.stretch())
+		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.pacer.Stretch(l.grid.Period()))
 	}
 	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
 	l.current = engineTickState{Entry: entry, open: true, frames: l.idleFrames}
@@ -336,7 +341,7 @@ func (l *Loop[W, E]) startGameTick(now, maxLag time.Duration) {
 	l.prev, l.cur = l.cur, l.latest
 	l.current.stretched = l.grid.Stretched()
 	l.load = gameTickLoad{Load: pace.Load{MaxLag: maxLag}, started: l.grid.Running(now)}
-	l.spare.startRound(l.inbox.backgroundCost)
+	l.spare.startRound()
 	l.roster.Commit()
 	l.sched.start(&l.inbox.posts, l.inbox.timers.Take(l.tick.Game))
 }
@@ -351,18 +356,6 @@ func (l *Loop[W, E]) skipMissedWindows() {
 	l.tick.Engine += missed
 	l.current.Skipped += missed
 	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
-}
-
-// openGate sets how far work may go from now, and returns the deadline.
-func (l *Loop[W, E]) openGate(c call, drain bool) (deadline time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	limit := pace.Limit{Deadline: l.deadline, Break: min(c.until, l.nextFrame(c))}
-	if drain {
-		limit.Deadline = grid.Never
-	}
-	l.gate.Set(l.paced(c, limit))
-	return limit.Deadline
 }
 
 // work lets the scheduler work while the gate is open, and shows other
@@ -389,9 +382,7 @@ func (l *Loop[W, E]) endEngineTick() {
 	l.recordEngineTick()
 	if l.draining() {
 		l.spare.endRound()
-		if l.cfg.Pacing == Smooth {
-			l.smooth.Record(l.load.Load)
-		}
+		l.pacer.Forecast.EndGameTick(l.load.Load)
 	}
 	if l.cfg.OnEngineTick != nil {
 		l.cfg.OnEngineTick(l.report())

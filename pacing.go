@@ -72,121 +72,49 @@ func (p *Pacing) UnmarshalJSON(data []byte) error {
 	return p.UnmarshalText([]byte(strings.Trim(string(data), `"`)))
 }
 
-// paced adds the pacing's part to a limit. It needs l.mu.
-func (l *Loop[W, E]) paced(c call, limit pace.Limit) pace.Limit {
-	switch {
-	case l.cfg.Pacing == Classic && !l.draining():
-		limit.Creatures, limit.Tasks = pace.Classic(l.tick.Engine, l.cfg.EngineTicks)
-	case l.cfg.Pacing == Smooth && c.mode != forcedDrain:
-		now := l.clock.Now()
-		limit.Frame, limit.Budget = l.frameFence(c, now, limit.Deadline), l.budgetFence(c, now)
-		// A long drain is broken off now and then to aim Alpha again. Workers are left
-		// alone, because each break would idle them until the slowest has finished.
-		if l.draining() && (l.cfg.Workers == 0 || l.sched.phase != PhaseCreatures) {
-			limit.Break = min(limit.Break, now+max(l.grid.Period()/10, 5*time.Millisecond))
-		}
+// moment tells the pacer where the loop stands. It needs l.mu.
+func (l *Loop[W, E]) moment(c call, now time.Duration) pace.Moment {
+	m := pace.Moment{
+		Now: now, Engine: l.tick.Engine, Deadline: l.deadline, End: l.grid.End(now), Period: l.grid.Period(), Window: l.grid.Window(),
+		NextFrame: l.nextFrame(c), BudgetEnd: c.until,
+		Forced: c.mode != whenDue, Rushed: c.mode == forcedDrain, Unlimited: l.controls.unlimited(),
+		Background: l.spare.owed,
 	}
-	return limit
+	if l.draining() {
+		m.Deadline = grid.Never
+	}
+	if l.beat != nil {
+		m.EarlyFrame = l.beat.Earliest()
+	}
+	return m
 }
 
-// frameFence keeps a piece from running past the next frame. It needs l.mu.
-func (l *Loop[W, E]) frameFence(c call, now, deadline time.Duration) pace.Fence {
-	usable := l.frameInterval() - l.smooth.Frame
-	if due := l.nextFrame(c); due != grid.Never {
-		// This one holds even with no time to spare, and then the frame comes early.
-		return pace.Fence{At: due, From: l.beat.Earliest(), Room: grid.Never, Usable: usable}
-	}
-	if l.beat != nil || deadline == grid.Never || usable <= 0 || !l.returnsInTime(c) {
-		return pace.Fence{}
-	}
-	return pace.NewFence(deadline, now, l.workLeft().Worst, l.roomAfter(c, now, deadline), usable)
-}
-
-// budgetFence keeps a piece from running past Poll's budget. It needs l.mu.
-func (l *Loop[W, E]) budgetFence(c call, now time.Duration) pace.Fence {
-	if c.until == grid.Never || l.controls.unlimited() {
-		return pace.Fence{}
-	}
-	return pace.NewFence(c.until, now, l.workLeft().Worst, l.roomAfter(c, now, c.until), l.host.Supply.Budget)
-}
-
-// afterPacedStop decides what to do when the pacing has stopped the work: to wait, to end
-// the engine tick, or neither.
-func (l *Loop[W, E]) afterPacedStop(c call) (idleUntil time.Duration, over bool) {
-	if l.cfg.Pacing == Classic {
-		return 0, true // its share is done
-	}
-	return l.holdBack(c, l.sched.nextCost())
-}
-
-// holdBack is Smooth's decision on the next piece, from fresh estimates. If it
-// neither waits nor ends the engine tick, the piece may start.
-func (l *Loop[W, E]) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
-	deadline, now := l.openGate(c, l.draining()), l.clock.Now()
-	switch {
-	case !l.gate.Open(now) || l.gate.Admits(now, cost):
-		return 0, false
-	case l.gate.Budget.Holds(now, cost):
-		return grid.Never, false // until the next call
-	case l.beat == nil:
-		return 0, true // the next frame comes with the next engine tick
-	case l.canWaitForFrame(c, now):
-		return min(deadline, l.beat.Due()), false
-	}
-	l.drawFrame(c)
-	return 0, false
-}
-
-func (l *Loop[W, E]) canWaitForFrame(c call, now time.Duration) bool {
+// openGate sets how far work may go from now, and returns the deadline.
+func (l *Loop[W, E]) openGate(c call) (deadline time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return c.mode == whenDue && !l.controls.unlimited() && l.returnsInTime(c) &&
-		l.workLeft().Worst+l.smooth.Frame <= l.roomAfter(c, now, l.beat.Due())
+	m := l.moment(c, l.clock.Now())
+	l.gate.Set(l.pacer.Limit(&m))
+	return m.Deadline
 }
 
-// returnsInTime reports whether the driver will be back in time for a frame that
-// it waits for. A host that polls seldom would draw it later than the piece does.
-func (l *Loop[W, E]) returnsInTime(c call) bool { return l.supply(c).Gap <= l.frameInterval()/10 }
-
-// workLeft estimates the rest of the game tick's work.
-func (l *Loop[W, E]) workLeft() pace.Estimate {
-	left := l.sched.workLeft(&l.smooth)
-	left.Worst += l.spare.starvedCost
-	return left
-}
-
-// roomAfter returns how much work fits between from and the game tick's end. It needs l.mu.
-func (l *Loop[W, E]) roomAfter(c call, now, from time.Duration) time.Duration {
-	return l.supply(c).WithFrames(l.smooth.Frame, l.frameInterval()).Room(from, l.grid.End(now))
+// holdBack does what the pacer decides about the next piece. If it neither waits
+// nor ends the engine tick, the piece may start.
+func (l *Loop[W, E]) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
+	l.mu.Lock()
+	m := l.moment(c, l.clock.Now())
+	l.mu.Unlock()
+	action, idleUntil := l.pacer.Decide(&m, cost)
+	if action == pace.DrawFrame {
+		l.drawFrame(c)
+	}
+	return idleUntil, action == pace.EndEngineTick
 }
 
 // aimAlpha tells the grid when the game tick is likely to end. It needs l.mu.
 func (l *Loop[W, E]) aimAlpha(c call, now time.Duration) {
-	if l.cfg.Pacing == Smooth {
-		supply := l.supply(c).WithFrames(l.smooth.Frame, l.frameInterval())
-		l.grid.ExpectEnd(now, supply.Takes(l.workLeft().Likely))
+	m := l.moment(c, now)
+	if left, steer := l.pacer.TimeLeft(&m); steer {
+		l.grid.ExpectEnd(now, left)
 	}
-}
-
-// stretch returns the factor by which to lengthen the next game tick. It needs l.mu.
-func (l *Loop[W, E]) stretch() float64 {
-	if l.cfg.Pacing != Smooth || l.cfg.FrameInterval > 0 {
-		return 1
-	}
-	return l.smooth.Stretch(l.grid.Period(), l.cfg.EngineTicks)
-}
-
-func (l *Loop[W, E]) supply(c call) pace.Supply {
-	if c.until == grid.Never {
-		return pace.Continuous()
-	}
-	return l.host.Supply
-}
-
-// frameInterval needs l.mu.
-func (l *Loop[W, E]) frameInterval() time.Duration {
-	if l.cfg.FrameInterval > 0 {
-		return l.cfg.FrameInterval
-	}
-	return l.grid.Window()
 }

@@ -84,9 +84,8 @@ func (c *lineupCosts) of(cost pace.Cost) time.Duration {
 	return cost.Duration()
 }
 
-func (p *pool[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate) {
-	p.cfg, p.rules, p.clock, p.gate = cfg, cfg.Limits.rules(), clock, gate
-	p.learn = cfg.Pacing == Smooth
+func (p *pool[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate, learn bool) {
+	p.cfg, p.rules, p.clock, p.gate, p.learn = cfg, cfg.Limits.rules(), clock, gate, learn
 	if cfg.Limits.Timeout == 0 {
 		return
 	}

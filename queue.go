@@ -18,31 +18,31 @@ const batchSize = 256
 // that fault or leave. Every notice is taken off its list before it is given,
 // so a callback that panics neither repeats one nor loses the rest.
 type creatureQueue[W, E any] struct {
-	cfg     *Config
-	clock   *timeline
-	gate    *pace.Gate
-	roster  *roster.Roster[Turn[W, E]]
-	ownerOf func(uint64) uint64
-	pool    pool[W, E]
-	events  merge.Merger[Event[E]]
-	removed store.Queue[uint64] // for OnRemove
+	cfg      *Config
+	clock    *timeline
+	gate     *pace.Gate
+	forecast *pace.Forecast
+	roster   *roster.Roster[Turn[W, E]]
+	ownerOf  func(uint64) uint64
+	pool     pool[W, E]
+	events   merge.Merger[Event[E]]
+	removed  store.Queue[uint64] // for OnRemove
 
 	// Of this game tick.
 	linedUp bool
 	faults  int
-	trend   pace.Trend
 }
 
-func (q *creatureQueue[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate, members *roster.Roster[Turn[W, E]]) {
-	q.cfg, q.clock, q.gate, q.roster = cfg, clock, gate, members
+func (q *creatureQueue[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate, forecast *pace.Forecast, members *roster.Roster[Turn[W, E]]) {
+	q.cfg, q.clock, q.gate, q.forecast, q.roster = cfg, clock, gate, forecast, members
 	if cfg.Owner != nil {
 		q.ownerOf = func(id uint64) uint64 { return cfg.Owner(CreatureID(id)) }
 	}
-	q.pool.init(cfg, clock, gate)
+	q.pool.init(cfg, clock, gate, forecast != nil)
 }
 
 func (q *creatureQueue[W, E]) start() {
-	q.linedUp, q.faults, q.trend = false, 0, pace.Trend{}
+	q.linedUp, q.faults = false, 0
 	q.removed.Rewind()
 	q.pool.start()
 }
@@ -52,9 +52,10 @@ func (q *creatureQueue[W, E]) lineUp(game int64) bool {
 	if !q.linedUp {
 		q.pool.takeReturned(&q.removed)
 		update := func() bool { return q.events.Release() && q.roster.Update(game, q.ownerOf, &q.removed) }
-		if q.linedUp = inBatches(q.clock, q.gate, update); !q.linedUp {
+		if !inBatches(q.clock, q.gate, update) {
 			return false
 		}
+		q.linedUp = true
 		q.pool.setLineup(q.roster.Lineup(), game)
 	}
 	return q.notify()
@@ -84,12 +85,13 @@ func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
 	if !inBatches(q.clock, q.gate, func() bool { return q.pool.prepare(tick.Game) }) {
 		return false
 	}
+	q.forecast.LinedUp(pace.Work{Expected: q.pool.expectedLeft()})
 	start, expected := q.clock.Now(), q.pool.tally.expected
 	if q.pool.done() >= end || !q.gate.Admits(start, q.pool.nextCost()) {
 		return false
 	}
 	q.pool.run(tick, world, end)
-	q.trend.Add(q.pool.tally.expected-expected, q.clock.Now()-start)
+	q.forecast.TurnsRan(pace.Work{Expected: q.pool.tally.expected - expected}, q.clock.Now()-start)
 	return true
 }
 
@@ -157,8 +159,8 @@ func (q *creatureQueue[W, E]) close() {
 
 // The taskQueue runs a game tick's tasks, first in, first out.
 type taskQueue struct {
-	stepper stepper
-	costs   *pace.CostTable // nil unless the pacing needs them
+	stepper  stepper
+	forecast *pace.Forecast
 
 	// These are yet to be taken into jobs, in this order.
 	posts    store.Queue[Task]
@@ -167,35 +169,50 @@ type taskQueue struct {
 
 	jobs  store.Queue[queued]
 	tally taskTally
-
-	spreadWasLate bool // some Spread has had work left when it fell due
 }
 
 // A taskTally is what the task queue has done in a game tick.
 type taskTally struct {
 	queued, finished, steps int
 	costliest, longestStep  namedTime
-	nextRolledUp            int // the index of rolledUp[0] in what RollUp returned
-
-	head    struct{ took, expected time.Duration } // of the steps so far of the job at the front
-	left    pace.Estimate                          // of the unfinished jobs, whole
-	unknown int                                    // how many of those have no estimate
-	trend   pace.Trend
+	nextRolledUp            int           // the index of rolledUp[0] in what RollUp returned
+	headTook                time.Duration // by the task at the front, so far
 }
 
 // A queued is a task in the queue: a job of its own, or a timer or a Spread.
 type queued struct {
 	job
 	scheduled *scheduled
-	estimate  pace.Estimate
-	unknown   bool
 }
 
-func (q *taskQueue) init(clock *timeline, gate *pace.Gate, learn bool) {
-	q.stepper.init(clock, gate)
-	if learn {
-		q.costs = &pace.CostTable{}
+// jobs returns the task's jobs in the order in which they run. Either may be nil.
+func (t *queued) jobs() [2]*job {
+	switch s := t.scheduled; {
+	case s == nil:
+		return [2]*job{&t.job}
+	case s.work == nil:
+		return [2]*job{&s.apply}
+	default:
+		return [2]*job{&s.work.job, &s.apply}
 	}
+}
+
+// nextJob returns the job that has a step to take, or nil if the task is over.
+func (t *queued) nextJob() *job {
+	if t.scheduled != nil && t.scheduled.cancelled() {
+		return nil
+	}
+	for _, j := range t.jobs() {
+		if j != nil && !j.finished() {
+			return j
+		}
+	}
+	return nil
+}
+
+func (q *taskQueue) init(clock *timeline, gate *pace.Gate, forecast *pace.Forecast) {
+	q.stepper.init(clock, gate)
+	q.forecast = forecast
 }
 
 // start takes the posts, leaving an empty queue in their place, and the timers.
@@ -204,9 +221,6 @@ func (q *taskQueue) start(posts *store.Queue[Task], due timers.Due[*scheduled]) 
 	q.jobs.Rewind()
 	q.posts, *posts = *posts, q.posts
 	q.due, q.tally = due, taskTally{queued: q.jobs.Len()}
-	if q.costs != nil {
-		q.costs.NextGameTick()
-	}
 }
 
 // takeIn queues a batch of the posts and timers, and reports whether none is left.
@@ -242,7 +256,8 @@ func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
 			}
 		}
 		q.tally.nextRolledUp += len(batch)
-		if q.rolledUp = q.rolledUp[len(batch):]; len(q.rolledUp) == 0 {
+		q.rolledUp = q.rolledUp[len(batch):]
+		if len(q.rolledUp) == 0 {
 			q.rolledUp = nil
 		}
 		return q.rolledUp == nil
@@ -251,8 +266,12 @@ func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
 }
 
 func (q *taskQueue) push(t queued) {
-	if q.costs != nil {
-		q.estimate(&t)
+	if q.forecast != nil && t.nextJob() != nil {
+		for _, j := range t.jobs() {
+			if j != nil {
+				j.ticket = q.forecast.Queue(j.name, j.count-j.next)
+			}
+		}
 	}
 	q.jobs.Push(t)
 	q.tally.queued++
@@ -271,7 +290,9 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 	for end := s.gate.Tasks.Of(q.tally.queued); q.tally.finished < end; {
 		head := q.jobs.Front()
 		if j := head.nextJob(); j != nil {
-			q.spreadWasLate = q.spreadWasLate || head.scheduled.isSpreadWork(j)
+			if head.scheduled.isSpreadWork(j) {
+				q.forecast.SpreadWasLate()
+			}
 			if ran, err := q.runJob(tick, j, head.scheduled); !ran || err != nil {
 				return false, err
 			}
@@ -279,7 +300,8 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 		}
 		q.pop()
 		if q.tally.finished%batchSize == 0 && q.jobs.Len() > 0 { // cancelled timers take no step, but they take time
-			if s.now = s.clock.Now(); !s.gate.Open(s.now) {
+			s.now = s.clock.Now()
+			if !s.gate.Open(s.now) {
 				return false, nil
 			}
 		}
@@ -290,56 +312,46 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 // runJob runs steps of the job at the front, if the gate admits the first.
 func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err error) {
 	s, t := &q.stepper, &q.tally
-	var costs *pace.StepCosts
-	if q.costs != nil {
-		costs = q.costs.Get(j.name)
-	}
-	s.prepare(s.now, of, 0, costs)
+	s.prepare(s.now, of, 0, j.ticket.Costs)
 	if !s.gate.Admits(s.now, s.cost) {
 		return false, nil
 	}
 	name, start := j.name, s.now
 	defer func() { // also after a panic
 		t.steps += s.steps
-		t.head.took += s.now - start
-		t.head.expected += s.expected
-		t.costliest.include(namedTime{name, t.head.took})
+		t.headTook += s.now - start
+		t.costliest.include(namedTime{name, t.headTook})
 		t.longestStep.include(namedTime{name, s.longest})
-		t.trend.Add(s.expected, s.now-start)
+		q.forecast.StepsRan(&j.ticket, s.expected, s.now-start, j.next, j.count-j.next)
+		if j.finished() {
+			q.forecast.Unqueue(&j.ticket)
+		}
 	}()
 	return true, s.run(tick, j)
 }
 
-// nextJob returns the job that has a step to take, or nil if the task is over.
-func (t *queued) nextJob() *job {
-	switch s := t.scheduled; {
-	case s == nil && !t.finished():
-		return &t.job
-	case s == nil || s.cancelled():
-		return nil
-	case s.work != nil && !s.work.finished():
-		return &s.work.job
-	case !s.apply.finished():
-		return &s.apply
+// nextCost returns what the next step is expected to take, or 0.
+func (q *taskQueue) nextCost() time.Duration {
+	if q.jobs.Len() > 0 {
+		if j := q.jobs.Front().nextJob(); j != nil {
+			return j.ticket.Costs.Next().Duration()
+		}
 	}
-	return nil
+	return 0
 }
 
 func (q *taskQueue) pop() {
-	t, head := &q.tally, q.jobs.Pop()
-	if head.scheduled != nil {
-		head.scheduled.handle.Store(nil)
-		defer head.scheduled.stop() // so that its defers run at the same place under every driver
+	for _, j := range q.jobs.Front().jobs() {
+		if j != nil {
+			q.forecast.Unqueue(&j.ticket)
+		}
 	}
-	t.finished++
-	t.head.took, t.head.expected = 0, 0
-	t.left.Likely -= head.estimate.Likely
-	t.left.Worst -= head.estimate.Worst
-	if head.unknown {
-		t.unknown--
+	q.tally.finished++
+	q.tally.headTook = 0
+	if s := q.jobs.Pop().scheduled; s != nil {
+		s.handle.Store(nil)
+		s.stop() // so that its defers run at the same place under every driver
 	}
 }
 
-func (q *taskQueue) close() {
-	q.posts, q.jobs, q.costs = store.Queue[Task]{}, store.Queue[queued]{}, nil
-}
+func (q *taskQueue) close() { q.posts, q.jobs = store.Queue[Task]{}, store.Queue[queued]{} }

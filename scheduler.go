@@ -15,34 +15,34 @@ import (
 // The scheduler does one game tick's work, phase by phase, for as long as the
 // gate admits more. It knows nothing of engine ticks, frames or drivers.
 type scheduler[W, E any] struct {
-	begin   func(Tick)
-	rollUp  func(Tick, []Event[E]) []Task
-	publish func(Tick) W
-	clock   *timeline
-	gate    *pace.Gate
-	learn   bool // what the work costs, for Smooth
+	begin    func(Tick)
+	rollUp   func(Tick, []Event[E]) []Task
+	publish  func(Tick) W
+	clock    *timeline
+	gate     *pace.Gate
+	forecast *pace.Forecast
 
-	phase     Phase
-	world     W             // the last snapshot that was published
-	now       time.Duration // the last reading of the clock
-	spent     pace.Phases   // in this game tick
-	hookCosts [PhaseDone]pace.Cost
+	phase Phase
+	world W             // the last snapshot that was published
+	now   time.Duration // the last reading of the clock
+	spent pace.Phases   // in this game tick
 
 	creatures creatureQueue[W, E]
 	tasks     taskQueue
 }
 
-func (s *scheduler[W, E]) init(game Game[W, E], cfg *Config, clock *timeline, gate *pace.Gate, members *roster.Roster[Turn[W, E]]) {
+func (s *scheduler[W, E]) init(game Game[W, E], cfg *Config, clock *timeline, gate *pace.Gate, forecast *pace.Forecast, members *roster.Roster[Turn[W, E]]) {
 	s.begin, s.rollUp, s.publish = game.Begin, game.RollUp, game.Publish
-	s.clock, s.gate, s.learn = clock, gate, cfg.Pacing == Smooth
+	s.clock, s.gate, s.forecast = clock, gate, forecast
 	s.phase, s.world = PhaseDone, game.Initial
-	s.creatures.init(cfg, clock, gate, members)
-	s.tasks.init(clock, gate, s.learn)
+	s.creatures.init(cfg, clock, gate, forecast, members)
+	s.tasks.init(clock, gate, forecast)
 }
 
 // start begins the next game tick, and takes its posts and timers.
 func (s *scheduler[W, E]) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
 	s.phase, s.spent = s.phase.to(PhaseBegin), pace.Phases{}
+	s.forecast.StartGameTick()
 	s.creatures.start()
 	s.tasks.start(posts, due)
 }
@@ -56,8 +56,8 @@ func (s *scheduler[W, E]) work(tick Tick) error {
 		if err := s.workOnPhase(tick); err != nil || s.phase == phase {
 			return err
 		}
-		if s.learn && s.phase == PhaseTasks {
-			break // the queue is sealed, so Smooth can make a better plan
+		if s.forecast != nil && s.phase == PhaseTasks {
+			break // the queue is sealed, so the pacer can make a better plan
 		}
 	}
 	return nil
@@ -128,9 +128,21 @@ func (s *scheduler[W, E]) startHook() bool {
 func (s *scheduler[W, E]) account(phase Phase, region *trace.Region) {
 	region.End()
 	took := s.readClock(phase)
-	if s.learn && s.phase != phase {
-		s.hookCosts[phase] = s.hookCosts[phase].After(took)
+	if s.phase != phase {
+		s.forecast.HookRan(int(phase), took)
 	}
+	s.forecast.Reached(int(s.phase), &s.spent)
+}
+
+// nextCost returns what the next turn, step or hook is expected to take, or 0.
+func (s *scheduler[W, E]) nextCost() time.Duration {
+	switch s.phase {
+	case PhaseCreatures:
+		return s.creatures.pool.nextCost()
+	case PhaseTasks:
+		return s.tasks.nextCost()
+	}
+	return s.forecast.HookCost(int(s.phase))
 }
 
 // readClock charges a phase with the time since the last reading, and returns that.
@@ -156,6 +168,7 @@ func (s *scheduler[W, E]) runPosts(tick Tick, posts store.Queue[Task]) (errs []e
 
 // close removes every creature, and frees what the game ticks have used.
 func (s *scheduler[W, E]) close() {
+	s.forecast.Forget()
 	s.tasks.close()
 	s.creatures.close()
 }

@@ -88,7 +88,7 @@ func (l *Loop[W, E]) Stats() Stats {
 	s.Creatures = l.roster.Len()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.Inbox, s.Pending = l.inbox.posts.Len(), l.inbox.timers.Len()+l.inbox.background.Len()
+	s.Inbox, s.Pending = l.inbox.posts.Len(), l.inbox.timers.Len()+l.spare.background.Len()
 	if l.inProgress() {
 		now := l.clock.Now()
 		s.Overdue = max(0, now-l.grid.End(now))

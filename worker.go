@@ -127,7 +127,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 	t.running = false
 	now := p.clock.Now()
 
-	if !plain || err != nil || t.requests.any || t.watched && !t.slot.EndInTime(p.systemTime(now)) {
+	if !plain || err != nil || t.requests.used || t.watched && !t.slot.EndInTime(p.systemTime(now)) {
 		w.afterTurn(t, err, now)
 		return !t.leftBehind
 	}
@@ -156,7 +156,7 @@ func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
 		err := m.Run(t)
 		t.running = false
 		now := p.clock.Now()
-		if err != nil || t.requests.any {
+		if err != nil || t.requests.used {
 			w.afterTurn(t, err, now)
 			return
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A writer may fall so far behind.
+// How far a writer may fall behind.
 const (
 	maxWait    = 10 * time.Second
 	maxBacklog = 64 << 20 // bytes, roughly

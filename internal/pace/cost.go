@@ -28,8 +28,8 @@ func (c Cost) After(took time.Duration) Cost {
 	return c - (c-seen+7)/8
 }
 
-// epoch is the number of game ticks after which peaks and unused names start to
-// be forgotten. It is the longest pattern of loads that Smooth is sure to learn.
+// An epoch, in game ticks, is the longest pattern of loads that Smooth learns. Peaks
+// and unused names are forgotten after one to two epochs.
 const epoch = 32
 
 // A peak is the highest value of this epoch and the one before it.
@@ -97,19 +97,17 @@ func (s *StepCosts) startOver(game int64) {
 	s.game, s.units, s.next, s.sum, s.took = game, 0, 0, 0, 0
 }
 
-// Queue notes a task of so many units, and estimates it.
-func (s *StepCosts) Queue(units int) Estimate {
+// queue notes a task of so many units, and returns what it is likely to take, and at
+// most. Both are 0 for a name that has not run in an earlier game tick.
+func (s *StepCosts) queue(units int) (likely, worst time.Duration) {
 	s.units += units
-	return Estimate{Duration(s.likelyUnit * float64(units)), Duration(s.worstUnit.value() * float64(units))}
+	return Duration(s.likelyUnit * float64(units)), Duration(s.worstUnit.value() * float64(units))
 }
 
-// Known reports whether the name has run in an earlier game tick.
-func (s *StepCosts) Known() bool { return s.likelyUnit > 0 }
-
 // Next returns the cost of the next step. A new one is taken to be like the
-// one before it.
+// one before it. s may be nil.
 func (s *StepCosts) Next() Cost {
-	if len(s.costs) == 0 {
+	if s == nil || len(s.costs) == 0 {
 		return 0
 	}
 	return s.costs[min(s.next, len(s.costs)-1)]

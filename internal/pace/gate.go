@@ -1,5 +1,3 @@
-// Package pace decides whether a piece of work may start, and estimates what
-// work will cost. It is pure arithmetic: the caller supplies the present.
 package pace
 
 import (
@@ -17,7 +15,7 @@ type Limit struct {
 	Frame, Budget    Fence // Smooth's
 }
 
-// A Gate is the one place that says whether a piece of work may start. The zero
+// A Gate holds a Limit for the hot loops, which ask it before each piece. The zero
 // Gate is closed. Set must not be called while workers are asking.
 type Gate struct {
 	Limit
@@ -86,10 +84,10 @@ func (s Share) Of(n int) int {
 	return min(n, (n+s.of-1)/s.of*s.parts)
 }
 
-// Classic gives the creatures to the first half of the engine ticks and the
+// classicShares gives the creatures to the first half of the engine ticks and the
 // tasks to the second. Shares add up, so what one engine tick leaves undone
 // falls to the next.
-func Classic(engine, engineTicks int) (creatures, tasks Share) {
+func classicShares(engine, engineTicks int) (creatures, tasks Share) {
 	half := (engineTicks + 1) / 2
 	return Share{engine + 1, half}, Share{max(0, engine+1-half), engineTicks - half}
 }

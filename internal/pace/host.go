@@ -16,9 +16,9 @@ const (
 	firstGap   = 750 * time.Millisecond
 )
 
-// A Host is what has been learned about the caller of Poll.
-type Host struct {
-	Supply Supply // as of the last Enter
+// A host is what has been learned about the caller of Poll.
+type host struct {
+	supply supply // as of the last enter
 
 	polls         [rememberedPolls]poll
 	count         int // of the gaps seen
@@ -29,19 +29,19 @@ type Host struct {
 // A poll is one call, and the gap after it.
 type poll struct{ budget, given, gap time.Duration }
 
-// A Supply is how work gets its time.
-type Supply struct {
-	Share  float64       // of the time that it is likely to get while it waits
-	Sure   float64       // the same if no piece overruns the budget
-	Gap    time.Duration // that regularly passes between two calls
-	Budget time.Duration // the largest of a call
+// A supply is how work gets its time.
+type supply struct {
+	share  float64       // of the time that it is likely to get while it waits
+	sure   float64       // the same if no piece overruns the budget
+	gap    time.Duration // that regularly passes between two calls
+	budget time.Duration // the largest of a call
 }
 
-// Continuous is the supply of a driver that keeps going by itself.
-func Continuous() Supply { return Supply{Share: 1, Sure: 1} }
+// continuous is the supply of a driver that keeps going by itself.
+func continuous() supply { return supply{share: 1, sure: 1} }
 
-// Enter notes the start of a call, and returns when the last one ended.
-func (h *Host) Enter(now, budget time.Duration) (left time.Duration) {
+// enter notes the start of a call, and returns when the last one ended.
+func (h *host) enter(now, budget time.Duration) (left time.Duration) {
 	if h.budget == 0 {
 		h.left = now
 	} else {
@@ -58,34 +58,31 @@ func (h *Host) Enter(now, budget time.Duration) (left time.Duration) {
 		gaps[rememberedPolls-1], gaps[rememberedPolls-2] = firstGap, firstGap
 	}
 	slices.Sort(gaps[:])
-	h.Supply = Supply{Share: 1, Sure: 1, Gap: gaps[rememberedPolls-repeats], Budget: h.budget}
+	h.supply = supply{share: 1, sure: 1, gap: gaps[rememberedPolls-repeats], budget: h.budget}
 
 	var budgets, given, away time.Duration
 	for _, p := range h.polls {
-		budgets, given, away = budgets+p.budget, given+p.given, away+min(p.gap, h.Supply.Gap)
-		h.Supply.Budget = max(h.Supply.Budget, p.budget)
+		budgets, given, away = budgets+p.budget, given+p.given, away+min(p.gap, h.supply.gap)
+		h.supply.budget = max(h.supply.budget, p.budget)
 	}
 	if away > 0 {
-		h.Supply.Share = float64(given) / float64(given+away)
-		h.Supply.Sure = float64(budgets) / float64(given+away)
+		h.supply.share = float64(given) / float64(given+away)
+		h.supply.sure = float64(budgets) / float64(given+away)
 	}
 	return h.left
 }
 
-// Leave notes the end of a call.
-func (h *Host) Leave(now time.Duration) { h.left = now }
-
-// WithFrames takes out the share of a frame of so much in every interval.
-func (s Supply) WithFrames(frame, interval time.Duration) Supply {
+// withFrames leaves out the time that frames take: one of the given length in every interval.
+func (s supply) withFrames(frame, interval time.Duration) supply {
 	frames := float64(frame) / float64(interval)
-	s.Share, s.Sure = max(s.Share/4, s.Share-frames), max(0, s.Sure-frames)
+	s.share, s.sure = max(s.share/4, s.share-frames), max(0, s.sure-frames)
 	return s
 }
 
-// Room returns how much work can surely be done between two times.
-func (s Supply) Room(from, to time.Duration) time.Duration {
-	return Duration(s.Sure * float64(max(0, to-from-s.Gap)))
+// room returns how much work can surely be done between two times.
+func (s supply) room(from, to time.Duration) time.Duration {
+	return Duration(s.sure * float64(max(0, to-from-s.gap)))
 }
 
-// Takes returns how much time will pass while so much work is done.
-func (s Supply) Takes(work time.Duration) time.Duration { return Duration(float64(work) / s.Share) }
+// takes returns how much time will pass while so much work is done.
+func (s supply) takes(work time.Duration) time.Duration { return Duration(float64(work) / s.share) }

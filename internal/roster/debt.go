@@ -87,7 +87,7 @@ type Owner struct {
 	key      uint64
 	game     int64
 	members  int
-	suspects int  // that have left; as many newcomers take their place, so that a reload clears nobody
+	suspects int  // members that left under suspicion; that many newcomers inherit it
 	orphan   bool // it is in the queue of orphans
 
 	mu            sync.Mutex // for workers

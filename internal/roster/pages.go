@@ -19,7 +19,7 @@ type pages[T any] struct {
 }
 
 type pageRef[T any] struct {
-	lowest uint64 // no later page has a lower ID, and no earlier one as high a one
+	lowest uint64 // every ID on an earlier page is lower, and none on this page is
 	*page[T]
 }
 

@@ -26,7 +26,7 @@ func (m *Map[K, V]) Set(k K, v V) {
 	m.peak = max(m.peak, len(m.values))
 }
 
-// Delete removes k. It copies the map only once so little is left that this is quick.
+// Delete removes k. When few keys are left, it copies them to a smaller map.
 func (m *Map[K, V]) Delete(k K) {
 	delete(m.values, k)
 	if len(m.values) < m.peak/256 {

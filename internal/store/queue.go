@@ -36,8 +36,8 @@ func (q *Queue[T]) Pop() (v T) {
 	return v
 }
 
-// Rewind lets an empty queue use its memory again, and frees what the pushes
-// since the last Rewind came nowhere near needing.
+// Rewind lets an empty queue use its memory again. If the pushes since the last
+// Rewind needed under a quarter of it, the rest is freed.
 func (q *Queue[T]) Rewind() {
 	if q.Len() > 0 {
 		return

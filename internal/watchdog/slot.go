@@ -79,7 +79,7 @@ func (s *Slot) Context() context.Context {
 	return ctx
 }
 
-// EndInTime ends a turn about which there is nothing to say. If it returns false,
+// EndInTime ends a turn that neither timed out nor met a stall. If it returns false,
 // End must follow.
 func (s *Slot) EndInTime(now time.Duration) bool {
 	return !s.suspect && now-s.start < min(s.watchdog.timeout, minStall) && s.state.CompareAndSwap(int64(s.start), idle)

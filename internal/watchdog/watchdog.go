@@ -146,7 +146,7 @@ func (d *Watchdog) stalled(from, to time.Duration) (pardoned, busy time.Duration
 	return pardoned, busy
 }
 
-// charge notes that a turn has to answer for the busy stalls during it, after the first so many.
+// charge holds the busy stalls during a turn against it. The first after of them are pardoned.
 func (d *Watchdog) charge(from, to time.Duration, after int) {
 	for i := range d.stalls {
 		if s := &d.stalls[i]; s.busy && s.from < to && s.to > from {
