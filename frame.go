@@ -78,7 +78,7 @@ func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
 func (l *Loop[W, E]) drawFrame(c call) {
 	l.mu.Lock()
 	start := l.clock.Now()
-	if l.sched.phase != PhaseDone {
+	if l.inProgress() {
 		l.aimAlpha(c, start)
 	}
 	frame := l.frameAt(start)

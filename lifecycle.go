@@ -127,11 +127,11 @@ func (l *Loop[W, E]) dropScheduled() {
 
 // finish drains the game tick in progress at once, and returns its step errors.
 func (l *Loop[W, E]) finish() (errs []error) {
-	for l.inProgress() {
+	for c := (call{context.Background(), forcedDrain, grid.Never}); l.inProgress(); {
 		if l.current.open && !l.draining() {
-			l.endEngineTick()
+			l.endEngineTick(c)
 		}
-		if _, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never}); err != nil {
+		if _, err := l.engineTick(c); err != nil {
 			errs = append(errs, err)
 		}
 	}

@@ -111,8 +111,9 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	}
 	l.lifecycle.released.L = &l.mu
 	l.clock.init(cfg.Clock, cfg.Precise)
-	l.sched.init(game, &l.cfg, &l.clock, &l.gate, l.pacer.Forecast, l.roster)
-	l.spare.init(&l.clock)
+	shared := env{&l.cfg, &l.clock, &l.gate, l.pacer.Forecast}
+	l.sched.init(game, shared, l.roster)
+	l.spare.init(shared)
 	return l, nil
 }
 
@@ -168,7 +169,7 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 			return idleUntil, err
 		}
 	}
-	l.endEngineTick()
+	l.endEngineTick(c)
 	return 0, nil
 }
 
@@ -283,7 +284,7 @@ func (l *Loop[W, E]) GameTick() error {
 func (l *Loop[W, E]) forceEngineTick() error {
 	c := call{context.Background(), forced, grid.Never}
 	if l.current.open && l.clock.Now() >= l.openGate(c) {
-		l.endEngineTick()
+		l.endEngineTick(c)
 	}
 	idleUntil, err := l.engineTick(c)
 	if idleUntil > 0 { // nothing else keeps a forced engine tick from starting
@@ -370,20 +371,19 @@ func (l *Loop[W, E]) work(c call) error {
 }
 
 // endEngineTick closes the engine tick, and after the drain the game tick too.
-func (l *Loop[W, E]) endEngineTick() {
+func (l *Loop[W, E]) endEngineTick(c call) {
 	l.mu.Lock()
 	l.current.open = false
 	l.load.Period = l.grid.Period()
+	l.recordEngineTick()
 	if l.draining() {
 		l.controls.steps = max(0, l.controls.steps-1)
 		l.freezeIfPaused()
-	}
-	l.mu.Unlock()
-	l.recordEngineTick()
-	if l.draining() {
 		l.spare.endRound()
 		l.pacer.Forecast.EndGameTick(l.load.Load)
+		l.landAlpha(c)
 	}
+	l.mu.Unlock()
 	if l.cfg.OnEngineTick != nil {
 		l.cfg.OnEngineTick(l.report())
 	}

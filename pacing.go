@@ -23,7 +23,8 @@ const (
 	Classic
 	// Smooth learns what creatures and tasks cost, and holds back one that would
 	// make a frame late or overrun Poll's budget, if the game tick has time to
-	// spare. When a game tick is going to end late, Alpha slows to match.
+	// spare. When a game tick is going to end late, Alpha slows to match. If it has
+	// slowed too much, it catches up at twice its pace before the next one starts.
 	//
 	// With a FrameInterval, the frame comes early if there is no time to spare.
 	// Without one, lasting overload stretches all engine ticks alike, up to
@@ -116,5 +117,14 @@ func (l *Loop[W, E]) aimAlpha(c call, now time.Duration) {
 	m := l.moment(c, now)
 	if left, steer := l.pacer.TimeLeft(&m); steer {
 		l.grid.ExpectEnd(now, left)
+	}
+}
+
+// landAlpha ends a game tick. If Alpha has fallen behind, the next one may wait for
+// it, so that the picture does not jump. It needs l.mu.
+func (l *Loop[W, E]) landAlpha(c call) {
+	if m := l.moment(c, l.clock.Now()); l.pacer.MayLinger(&m, l.load.MaxLag) {
+		l.grid.ExpectEnd(m.Now, 0)
+		l.grid.Linger()
 	}
 }

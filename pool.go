@@ -19,21 +19,19 @@ import (
 // workers. Their goroutines last for one call to run, so between calls it holds
 // none but those of turns that were left behind.
 type pool[W, E any] struct {
-	cfg      *Config
+	env
 	rules    roster.Rules
-	learn    bool // what turns cost, for Smooth
-	clock    *timeline
-	gate     *pace.Gate
 	watchdog *watchdog.Watchdog // nil without a Timeout
 	system   func() time.Duration
 	workers  []*worker[W, E]
 
 	// Of this game tick.
-	lineup   []*roster.Member[Turn[W, E]]
-	imposed  map[CreatureID]Verdict // nil unless the verdicts are imposed
-	prepared int                    // places
-	costs    lineupCosts
-	tally    turnTally
+	lineup  []*roster.Member[Turn[W, E]]
+	imposed map[CreatureID]Verdict // nil unless the verdicts are imposed
+	opened  int                    // places whose owners have been settled
+	weighed int                    // places whose costs have been added to work
+	work    pace.Work
+	tally   turnTally
 
 	// Of this call to run.
 	tick     Tick
@@ -62,30 +60,17 @@ type outcome struct {
 
 // A turnTally sums up turns.
 type turnTally struct {
-	count     int
-	costliest CreatureID
-	longest   time.Duration
-	expected  time.Duration // of them all, by Smooth
-	stalled   time.Duration
-	slept     bool
+	count      int
+	costliest  CreatureID
+	longest    time.Duration
+	unreported pace.Batch // what the forecast has yet to be told
+	stalled    time.Duration
+	slept      bool
 }
 
-// lineupCosts sum up what Smooth expects of a lineup.
-type lineupCosts struct {
-	known   time.Duration
-	unknown int           // creatures
-	guess   time.Duration // for each of those
-}
-
-func (c *lineupCosts) of(cost pace.Cost) time.Duration {
-	if cost == 0 {
-		return c.guess
-	}
-	return cost.Duration()
-}
-
-func (p *pool[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate, learn bool) {
-	p.cfg, p.rules, p.clock, p.gate, p.learn = cfg, cfg.Limits.rules(), clock, gate, learn
+func (p *pool[W, E]) init(e env) {
+	cfg, clock := e.cfg, e.clock
+	p.env, p.rules = e, cfg.Limits.rules()
 	if cfg.Limits.Timeout == 0 {
 		return
 	}
@@ -107,7 +92,7 @@ func (p *pool[W, E]) systemTime(now time.Duration) time.Duration {
 }
 
 func (p *pool[W, E]) start() {
-	p.lineup, p.imposed, p.prepared, p.costs, p.tally = nil, nil, 0, lineupCosts{}, turnTally{}
+	p.lineup, p.imposed, p.opened, p.weighed, p.work, p.tally = nil, nil, 0, 0, pace.Work{}, turnTally{}
 	p.next.Store(0)
 }
 
@@ -125,25 +110,42 @@ func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], game int64) 
 	}
 }
 
-// prepare goes through a batch of the lineup before the first turn, and reports
-// whether it is through. It settles the owners' debts, so that who loses a turn
-// does not depend on the order of the turns, and adds up the costs for Smooth.
-func (p *pool[W, E]) prepare(game int64) (done bool) {
-	if p.cfg.Owner == nil && !p.learn {
+// weigh adds up the costs of a batch of the lineup for the forecast, and reports
+// whether it is through.
+func (p *pool[W, E]) weigh() (done bool) {
+	if p.forecast == nil {
 		return true
 	}
-	batch := p.lineup[p.prepared:min(len(p.lineup), p.prepared+4*batchSize)]
-	for _, m := range batch {
+	for _, m := range p.nextBatch(&p.weighed) {
+		p.work.Add(pace.Cost(m.Cost))
+	}
+	if p.weighed < len(p.lineup) {
+		return false
+	}
+	p.forecast.Waiting(pace.Turns, p.work)
+	return true
+}
+
+// openAccounts settles the owners' debts for a batch of the lineup, and reports whether
+// it is through. It comes before the first turn, so that who loses a turn does not
+// depend on the order of the turns.
+func (p *pool[W, E]) openAccounts(game int64) (done bool) {
+	if p.cfg.Owner == nil {
+		return true
+	}
+	for _, m := range p.nextBatch(&p.opened) {
 		if m.Owner != nil {
 			m.Owner.Open(p.rules, game)
 		}
-		if p.costs.known += pace.Cost(m.Cost).Duration(); m.Cost == 0 {
-			p.costs.unknown++
-		}
 	}
-	p.prepared += len(batch)
-	p.costs.guess = max(time.Microsecond, p.costs.known/time.Duration(max(1, p.prepared-p.costs.unknown)))
-	return p.prepared == len(p.lineup)
+	return p.opened == len(p.lineup)
+}
+
+// nextBatch returns the places from *at on, and moves *at past them.
+func (p *pool[W, E]) nextBatch(at *int) []*roster.Member[Turn[W, E]] {
+	from := *at
+	*at = min(len(p.lineup), from+4*batchSize)
+	return p.lineup[from:*at]
 }
 
 // done returns how many places of the lineup have had their turn.
@@ -154,10 +156,6 @@ func (p *pool[W, E]) nextCost() time.Duration {
 		return 0
 	}
 	return pace.Cost(p.lineup[p.done()].Cost).Duration()
-}
-
-func (p *pool[W, E]) expectedLeft() time.Duration {
-	return max(0, p.costs.known+p.costs.guess*time.Duration(p.costs.unknown)-p.tally.expected)
 }
 
 func (p *pool[W, E]) watching() bool { return p.watchdog != nil && p.imposed == nil }
@@ -195,7 +193,7 @@ func (p *pool[W, E]) collect(workers []*worker[W, E]) {
 	var none W
 	for _, w := range workers {
 		p.tally.count += w.tally.count
-		p.tally.expected += w.tally.expected
+		p.tally.unreported.Include(w.tally.unreported)
 		p.tally.slept = p.tally.slept || w.tally.slept
 		if w.tally.longest > p.tally.longest {
 			p.tally.costliest, p.tally.longest = w.tally.costliest, w.tally.longest

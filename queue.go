@@ -18,27 +18,24 @@ const batchSize = 256
 // that fault or leave. Every notice is taken off its list before it is given,
 // so a callback that panics neither repeats one nor loses the rest.
 type creatureQueue[W, E any] struct {
-	cfg      *Config
-	clock    *timeline
-	gate     *pace.Gate
-	forecast *pace.Forecast
-	roster   *roster.Roster[Turn[W, E]]
-	ownerOf  func(uint64) uint64
-	pool     pool[W, E]
-	events   merge.Merger[Event[E]]
-	removed  store.Queue[uint64] // for OnRemove
+	env
+	roster  *roster.Roster[Turn[W, E]]
+	ownerOf func(uint64) uint64
+	pool    pool[W, E]
+	events  merge.Merger[Event[E]]
+	removed store.Queue[uint64] // for OnRemove
 
 	// Of this game tick.
 	linedUp bool
 	faults  int
 }
 
-func (q *creatureQueue[W, E]) init(cfg *Config, clock *timeline, gate *pace.Gate, forecast *pace.Forecast, members *roster.Roster[Turn[W, E]]) {
-	q.cfg, q.clock, q.gate, q.forecast, q.roster = cfg, clock, gate, forecast, members
-	if cfg.Owner != nil {
-		q.ownerOf = func(id uint64) uint64 { return cfg.Owner(CreatureID(id)) }
+func (q *creatureQueue[W, E]) init(e env, members *roster.Roster[Turn[W, E]]) {
+	q.env, q.roster = e, members
+	if e.cfg.Owner != nil {
+		q.ownerOf = func(id uint64) uint64 { return e.cfg.Owner(CreatureID(id)) }
 	}
-	q.pool.init(cfg, clock, gate, forecast != nil)
+	q.pool.init(e)
 }
 
 func (q *creatureQueue[W, E]) start() {
@@ -52,17 +49,33 @@ func (q *creatureQueue[W, E]) lineUp(game int64) bool {
 	if !q.linedUp {
 		q.pool.takeReturned(&q.removed)
 		update := func() bool { return q.events.Release() && q.roster.Update(game, q.ownerOf, &q.removed) }
-		if !inBatches(q.clock, q.gate, update) {
+		if !q.measure(pace.Changes, q.roster.Backlog, func() bool { return q.inBatches(update) }) {
 			return false
 		}
 		q.linedUp = true
 		q.pool.setLineup(q.roster.Lineup(), game)
 	}
-	return q.notify()
+	return q.inBatches(q.pool.weigh) && q.notify()
+}
+
+// measure does work of which backlog counts the pieces, and tells the forecast how it went.
+func (q *creatureQueue[W, E]) measure(kind pace.Kind, backlog func() int, work func() (done bool)) bool {
+	before := backlog()
+	if q.forecast == nil || before == 0 {
+		return work()
+	}
+	start := q.clock.Now()
+	done := work()
+	q.forecast.Ran(kind, pace.Batch{Work: pace.Work{New: max(0, before-backlog())}}, q.clock.Now()-start)
+	q.forecast.Waiting(kind, pace.Work{New: backlog()})
+	return done
 }
 
 // run gives the turns that the gate admits, and reports whether all are given.
 func (q *creatureQueue[W, E]) run(tick Tick, world W) bool {
+	if q.forecast != nil {
+		defer q.reportTurns(q.clock.Now())
+	}
 	all := len(q.roster.Lineup())
 	end := q.gate.Creatures.Of(all)
 	for more := q.notify(); more; {
@@ -78,31 +91,40 @@ func (q *creatureQueue[W, E]) run(tick Tick, world W) bool {
 	return false
 }
 
+// reportTurns tells the forecast of the turns since start, with the notices that they caused.
+func (q *creatureQueue[W, E]) reportTurns(start time.Duration) {
+	q.forecast.Ran(pace.Turns, q.pool.tally.unreported, q.clock.Now()-start)
+	q.pool.tally.unreported = pace.Batch{}
+}
+
 // takeTurns lets the pool work up to place end, and reports whether it got anywhere.
 func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
 	q.roster.StartTurns(tick.Game)
 	defer func() { q.roster.EndTurns(q.pool.tally.slept) }()
-	if !inBatches(q.clock, q.gate, func() bool { return q.pool.prepare(tick.Game) }) {
+	if !q.inBatches(func() bool { return q.pool.openAccounts(tick.Game) }) {
 		return false
 	}
-	q.forecast.LinedUp(pace.Work{Expected: q.pool.expectedLeft()})
-	start, expected := q.clock.Now(), q.pool.tally.expected
-	if q.pool.done() >= end || !q.gate.Admits(start, q.pool.nextCost()) {
+	if q.pool.done() >= end || !q.gate.Admits(q.clock.Now(), q.pool.nextCost()) {
 		return false
 	}
 	q.pool.run(tick, world, end)
-	q.forecast.TurnsRan(pace.Work{Expected: q.pool.tally.expected - expected}, q.clock.Now()-start)
 	return true
 }
 
-// notify reports removals and faults, and returns whether none is left. A turn that
-// ends past the deadline still has its fault reported at once, so the deadline is
-// checked only after the notices have taken some time.
+// notify reports removals and faults, and returns whether none is left.
 func (q *creatureQueue[W, E]) notify() bool {
 	if q.cfg.OnRemove == nil {
 		q.removed = store.Queue[uint64]{}
 	}
-	for first := time.Duration(-1); q.removed.Len() > 0 || len(q.pool.outcomes) > 0; {
+	return q.measure(pace.Notices, q.notices, q.giveNotices)
+}
+
+func (q *creatureQueue[W, E]) notices() int { return q.removed.Len() + len(q.pool.outcomes) }
+
+// giveNotices checks the deadline only after the notices have taken some time. So a
+// turn that ends past the deadline still has its fault reported at once.
+func (q *creatureQueue[W, E]) giveNotices() bool {
+	for first := time.Duration(-1); q.notices() > 0; {
 		now := q.clock.Now()
 		if first < 0 {
 			first = now
@@ -159,8 +181,8 @@ func (q *creatureQueue[W, E]) close() {
 
 // The taskQueue runs a game tick's tasks, first in, first out.
 type taskQueue struct {
-	stepper  stepper
-	forecast *pace.Forecast
+	env
+	stepper stepper
 
 	// These are yet to be taken into jobs, in this order.
 	posts    store.Queue[Task]
@@ -210,9 +232,9 @@ func (t *queued) nextJob() *job {
 	return nil
 }
 
-func (q *taskQueue) init(clock *timeline, gate *pace.Gate, forecast *pace.Forecast) {
-	q.stepper.init(clock, gate)
-	q.forecast = forecast
+func (q *taskQueue) init(e env) {
+	q.env = e
+	q.stepper.init(e)
 }
 
 // start takes the posts, leaving an empty queue in their place, and the timers.
@@ -246,7 +268,7 @@ func (q *taskQueue) seal(tick Tick, tasks []Task) error {
 // takeInRolledUp queues RollUp's tasks while there is time. The first zero one is
 // reported, and the others still run.
 func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
-	inBatches(q.stepper.clock, q.stepper.gate, func() bool {
+	q.inBatches(func() bool {
 		batch := q.rolledUp[:min(batchSize, len(q.rolledUp))]
 		for i, t := range batch {
 			if !t.zero() {
@@ -280,7 +302,7 @@ func (q *taskQueue) push(t queued) {
 // run runs the steps that the gate admits, and reports whether all have run.
 func (q *taskQueue) run(tick Tick) (done bool, err error) {
 	s := &q.stepper
-	if !inBatches(s.clock, s.gate, q.takeIn) {
+	if !q.inBatches(q.takeIn) {
 		return false, nil
 	}
 	if err := q.takeInRolledUp(tick); err != nil || q.rolledUp != nil {
@@ -322,10 +344,7 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 		t.headTook += s.now - start
 		t.costliest.include(namedTime{name, t.headTook})
 		t.longestStep.include(namedTime{name, s.longest})
-		q.forecast.StepsRan(&j.ticket, s.expected, s.now-start, j.next, j.count-j.next)
-		if j.finished() {
-			q.forecast.Unqueue(&j.ticket)
-		}
+		q.forecast.StepsRan(&j.ticket, s.expected, s.now-start, j.count-j.next)
 	}()
 	return true, s.run(tick, j)
 }

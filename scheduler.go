@@ -12,15 +12,21 @@ import (
 	"github.com/gametick/gametick/internal/timers"
 )
 
+// An env is what the scheduler and the parts below it share with the loop.
+type env struct {
+	cfg      *Config
+	clock    *timeline
+	gate     *pace.Gate
+	forecast *pace.Forecast // nil unless the pacing needs one
+}
+
 // The scheduler does one game tick's work, phase by phase, for as long as the
 // gate admits more. It knows nothing of engine ticks, frames or drivers.
 type scheduler[W, E any] struct {
-	begin    func(Tick)
-	rollUp   func(Tick, []Event[E]) []Task
-	publish  func(Tick) W
-	clock    *timeline
-	gate     *pace.Gate
-	forecast *pace.Forecast
+	env
+	begin   func(Tick)
+	rollUp  func(Tick, []Event[E]) []Task
+	publish func(Tick) W
 
 	phase Phase
 	world W             // the last snapshot that was published
@@ -31,12 +37,11 @@ type scheduler[W, E any] struct {
 	tasks     taskQueue
 }
 
-func (s *scheduler[W, E]) init(game Game[W, E], cfg *Config, clock *timeline, gate *pace.Gate, forecast *pace.Forecast, members *roster.Roster[Turn[W, E]]) {
-	s.begin, s.rollUp, s.publish = game.Begin, game.RollUp, game.Publish
-	s.clock, s.gate, s.forecast = clock, gate, forecast
+func (s *scheduler[W, E]) init(game Game[W, E], e env, members *roster.Roster[Turn[W, E]]) {
+	s.env, s.begin, s.rollUp, s.publish = e, game.Begin, game.RollUp, game.Publish
 	s.phase, s.world = PhaseDone, game.Initial
-	s.creatures.init(cfg, clock, gate, forecast, members)
-	s.tasks.init(clock, gate, forecast)
+	s.creatures.init(e, members)
+	s.tasks.init(e)
 }
 
 // start begins the next game tick, and takes its posts and timers.
@@ -69,7 +74,7 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
 	case PhaseBegin:
-		if s.creatures.lineUp(tick.Game) && s.ownWork(s.tasks.takeIn) && s.startHook() {
+		if s.creatures.lineUp(tick.Game) && s.inBatches(s.tasks.takeIn) && s.startHook() {
 			s.phase = s.phase.to(PhaseCreatures)
 			if s.begin != nil {
 				s.begin(tick)
@@ -80,7 +85,7 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 			s.phase = s.phase.to(PhaseRollUp)
 		}
 	case PhaseRollUp:
-		if s.ownWork(s.creatures.events.Merge) && s.startHook() {
+		if s.inBatches(s.creatures.events.Merge) && s.startHook() {
 			s.phase = s.phase.to(PhaseTasks)
 			if s.rollUp != nil {
 				err = s.tasks.seal(tick, s.rollUp(tick, s.creatures.events.Merged()))
@@ -102,15 +107,11 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 	return err
 }
 
-func (s *scheduler[W, E]) ownWork(batch func() (done bool)) bool {
-	return inBatches(s.clock, s.gate, batch)
-}
-
 // inBatches slices the loop's own work like the game's. It does at least one
 // batch, and reports whether it has done the last.
-func inBatches(clock *timeline, gate *pace.Gate, batch func() (done bool)) bool {
+func (e *env) inBatches(batch func() (done bool)) bool {
 	for !batch() {
-		if !gate.Open(clock.Now()) {
+		if !e.gate.Open(e.clock.Now()) {
 			return false
 		}
 	}

@@ -36,10 +36,11 @@ type spareJob struct {
 	round int64         // in which it last had a step
 }
 
-func (t *spareTime) init(clock *timeline) {
-	t.stepper.init(clock, &t.gate)
+func (t *spareTime) init(e env) {
+	e.gate = &t.gate
+	t.stepper.init(e)
 	// On a fake clock steps go one at a time, so that the driver sees if it is stuck.
-	t.stepper.goOn = func() bool { return clock.real && !clock.woken() && t.call.ctx.Err() == nil }
+	t.stepper.goOn = func() bool { return e.clock.real && !e.clock.woken() && t.call.ctx.Err() == nil }
 }
 
 func (t *spareTime) startRound() { t.round, t.unchecked, t.owed = t.round+1, -1, t.all }
@@ -61,10 +62,17 @@ func (t *spareTime) remove(j *spareJob) {
 
 // count adds a background task's next step to the sums, or with a sign of -1 takes it out.
 func (t *spareTime) count(j *spareJob, sign int) {
-	t.all.Expected += j.cost * time.Duration(sign)
+	t.all = t.all.Plus(j.nextStep(), sign)
 	if t.starved(j) {
-		t.owed.Expected += j.cost * time.Duration(sign)
+		t.owed = t.owed.Plus(j.nextStep(), sign)
 	}
+}
+
+func (j *spareJob) nextStep() pace.Work {
+	if j.cost == 0 {
+		return pace.Work{New: 1}
+	}
+	return pace.Work{Expected: j.cost}
 }
 
 func (t *spareTime) starved(j *spareJob) bool { return j.round != t.round }
@@ -119,6 +127,7 @@ func (t *spareTime) pass(s *scheduled) bool {
 func (t *spareTime) noteSteps(j *spareJob) {
 	t.longest.include(namedTime{j.name, t.stepper.longest})
 	if j.place != nil {
+		t.stepper.forecast.Ran(pace.Background, pace.Batch{Work: j.nextStep()}, t.stepper.longest)
 		t.count(j, -1)
 		defer t.count(j, 1)
 	}
@@ -209,6 +218,9 @@ func (l *Loop[W, E]) runSpare(c call, s *scheduled, limit pace.Limit) error {
 			spare.remove(j)
 		default:
 			l.inbox.timers.WorkDone(&s.timer)
+		}
+		if l.inProgress() {
+			l.aimAlpha(c, spare.stepper.now)
 		}
 	}()
 	return spare.stepper.run(l.tick, &j.job)

@@ -11,8 +11,7 @@ import (
 
 // A stepper runs the steps of one job at a time, with one clock read for each.
 type stepper struct {
-	clock   *timeline
-	gate    *pace.Gate
+	env
 	endStep func() bool // stepEnded, made once so that a coroutine costs no closure
 	goOn    func() bool // a further condition; nil if there is none
 
@@ -26,9 +25,7 @@ type stepper struct {
 	longest, expected time.Duration
 }
 
-func (s *stepper) init(clock *timeline, gate *pace.Gate) {
-	s.clock, s.gate, s.endStep = clock, gate, s.stepEnded
-}
+func (s *stepper) init(e env) { s.env, s.endStep = e, s.stepEnded }
 
 // prepare comes before each run, which starts at now. The first step is expected to
 // take cost, unless costs knows better. Both pointers may be nil.

@@ -133,7 +133,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 	}
 	took := w.count(t, now)
 	m.Charge(p.rules, took)
-	if p.learn {
+	if p.forecast != nil {
 		w.learn(m, took)
 	}
 	if shared && len(t.events) > t.mark {
@@ -162,7 +162,7 @@ func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
 		}
 		took := w.count(t, now)
 		m.ChargePlain(&p.rules, took)
-		if p.learn {
+		if p.forecast != nil {
 			w.learn(m, took)
 		}
 	}
@@ -197,10 +197,10 @@ func (w *worker[W, E]) beforeTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]]) b
 	return true
 }
 
-// learn corrects what Smooth expects of a creature.
+// learn corrects what the forecast expects of a creature.
 func (w *worker[W, E]) learn(m *roster.Member[Turn[W, E]], took time.Duration) {
 	cost := pace.Cost(m.Cost)
-	w.tally.expected += w.pool.costs.of(cost)
+	w.tally.unreported.Add(cost, took)
 	if now := cost.After(took); now != cost { // a store would take the cache line from other workers
 		atomic.StoreInt32(&m.Cost, int32(now))
 	}
@@ -210,7 +210,7 @@ func (w *worker[W, E]) learn(m *roster.Member[Turn[W, E]], took time.Duration) {
 func (w *worker[W, E]) skipTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]], timedOut bool) {
 	p := w.pool
 	t.start = p.clock.Now()
-	w.tally.expected += p.costs.of(pace.Cost(m.Cost))
+	w.tally.unreported.Add(pace.Cost(m.Cost), 0)
 	if timedOut {
 		w.tally.count++
 		w.timeOut(outcome{})
@@ -241,7 +241,7 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 	}
 	m, took, asked := p.lineup[w.place], w.count(t, now), t.requests
 	t.requests, t.missed, t.allowance = turnRequests{}, 0, p.rules.Allowance(0, 1)
-	if p.learn {
+	if p.forecast != nil {
 		w.learn(m, took)
 	}
 	if asked.flooded {

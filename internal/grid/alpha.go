@@ -9,15 +9,23 @@ type alpha struct {
 	value, at float64 // what was last given out, and when
 	end       float64 // 1 or later
 	slow      bool
+	lingers   bool // the next game tick waits for it
 }
 
-// startAlpha begins a game tick. If the one before it ran over by so much, Alpha
-// reached 1 only then, so this one starts from 0 there and not with a jump.
+const (
+	// maxPace is how many times its normal pace Alpha may go to catch up.
+	maxPace = 2
+	// slack is how far short of 1 Alpha may be when the next game tick starts.
+	slack = 0.025
+)
+
+// startAlpha begins a game tick. If the one before it ran over, Alpha reached 1
+// only that much later. This one then starts from 0 there, and not with a jump.
 func startAlpha(overran float64) alpha {
 	return alpha{at: max(0, overran), end: 1, slow: overran > 0}
 }
 
-// rescale follows a change of speed, which makes time count for factor times the progress.
+// rescale follows a change of speed. From now on, progress is factor times as fast.
 func (a *alpha) rescale(now, factor float64) {
 	if a.slow {
 		a.at, a.end = now, max(1, now+(a.end-a.at)*factor)
@@ -45,8 +53,24 @@ func (g *Grid) Alpha(now time.Duration) float64 {
 // ExpectEnd says that the game tick's work needs so much more time. If that is
 // past its last window, Alpha slows so as to reach 1 only then.
 func (g *Grid) ExpectEnd(now, left time.Duration) {
-	g.alpha.end = max(1, g.progress(now)+float64(left)/g.length)
-	g.alpha.slow = g.alpha.slow || g.alpha.end > 1
+	a := &g.alpha
+	a.end = max(1, g.progress(now)+float64(left)/g.length)
+	if a.slow {
+		a.end = max(a.end, a.at+(1-a.value)/maxPace)
+	}
+	a.slow = a.slow || a.end > 1
+}
+
+// Linger makes the next game tick wait until Alpha has all but reached 1.
+func (g *Grid) Linger() { g.alpha.lingers = true }
+
+// lingersUntil returns when that will be, or else the start of the game tick.
+func (g *Grid) lingersUntil() time.Duration {
+	a := &g.alpha
+	if !a.lingers || !a.slow || a.value >= 1-slack {
+		return g.start
+	}
+	return g.start + time.Duration(g.length*(a.end-(a.end-a.at)*slack/(1-a.value)))
 }
 
 func (g *Grid) progress(now time.Duration) float64 { return float64(g.present(now)-g.start) / g.length }

@@ -65,7 +65,7 @@ func (g *Grid) Due(engine int, now time.Duration) time.Duration {
 	case !g.started:
 		return now
 	}
-	return g.edge(engine + 1)
+	return max(g.edge(engine+1), g.lingersUntil())
 }
 
 // WindowEnd returns the end of an engine tick's window. On a frozen grid that

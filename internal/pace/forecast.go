@@ -12,49 +12,79 @@ const (
 	done
 )
 
-// A Forecast estimates the rest of a game tick's work. Its methods do nothing on a
-// nil Forecast.
+// A Kind of work is made of pieces that can be counted.
+type Kind int
+
+// The kinds.
+const (
+	Changes Kind = iota // creatures that join, leave or wake
+	Notices             // of faults and removals
+	Turns
+	units // of tasks: the steps of an Each, or a whole task of another kind
+	Background
+	kinds
+)
+
+const (
+	// Work of unknown length is expected to go on for this many times as long as it
+	// has run. Less would bring Alpha close to 1 too soon, and more would make it lag.
+	goesOn = 1.25
+	// A forecast is trusted up to this many periods beyond the time already spent. A
+	// few slow pieces in front of very many quick ones would otherwise stop Alpha.
+	trustedPeriods = 10
+)
+
+// A Forecast estimates the rest of a game tick's work. Pieces that are queued are
+// forecast from the pace of those done so far, a task of unknown length from how
+// long it has run, and all else from the pattern of earlier game ticks.
+//
+// Its methods do nothing on a nil Forecast.
 type Forecast struct {
 	past          past
 	names         CostTable
 	hooks         [done]Cost
 	spreadWasLate bool
+	surprised     bool // the last game tick was not as the pattern said
+	// Until this game tick a phase goes by the pattern, which has proved better than
+	// the pace of its first pieces.
+	byPatternUntil [done]int
 
-	// Of this game tick.
-	phase        int
-	spent        Phases
-	turns, tasks gauge
-	queued       time.Duration // the most that the queued tasks may take
-	unknown      int           // tasks that are queued under a new name
-	head         *Ticket       // the task that has had steps and is not over
+	progress
 }
 
-// Work is an amount of pieces.
-type Work struct {
-	Expected time.Duration // of those that have been seen before
-}
+// progress is what a Forecast knows of the game tick in progress.
+type progress struct {
+	phase   int
+	spent   Phases
+	gauges  [kinds]gauge
+	linedUp bool
+	offBy   [done]float64 // how far the gauges were from the pattern, times how long
 
-// Add counts a piece.
-func (w *Work) Add(c Cost) { w.Expected += max(c, 1).Duration() }
-
-type gauge struct {
-	waiting Work
-	trend   Trend
+	worstQueued time.Duration // the most that the queued tasks of known names may take
+	head        *Ticket       // of the task that has had steps and is not over
 }
 
 // StartGameTick forgets the last game tick's work.
 func (f *Forecast) StartGameTick() {
 	if f != nil {
 		f.names.NextGameTick()
-		f.phase, f.spent, f.turns, f.tasks, f.queued, f.unknown = begin, Phases{}, gauge{}, gauge{}, 0, 0
+		f.progress = progress{}
 	}
 }
 
 // EndGameTick learns from a game tick.
 func (f *Forecast) EndGameTick(l Load) {
-	if f != nil {
-		f.past.record(l)
+	if f == nil {
+		return
 	}
+	predicted := &f.past.pattern.next
+	f.surprised = !l.Work.like(predicted, l.Period)
+	for phase, took := range l.Work {
+		if alike(took, predicted[phase], l.Period) && f.offBy[phase] > float64(took)*float64(took)/4 {
+			f.byPatternUntil[phase] = f.past.gameTicks + epoch
+		}
+	}
+	f.past.record(l)
 }
 
 // Forget frees what has been learned of the tasks.
@@ -66,8 +96,13 @@ func (f *Forecast) Forget() {
 
 // Reached notes the phase that comes next, and the time that each has had so far.
 func (f *Forecast) Reached(phase int, spent *Phases) {
-	if f != nil {
-		f.phase, f.spent = phase, *spent
+	if f == nil {
+		return
+	}
+	before := f.spent
+	f.phase, f.spent = phase, *spent
+	if f.allQueued(phase) {
+		f.offBy[phase] += float64((f.counted(phase) - f.usual(phase)).Abs()) * float64(spent[phase]-before[phase])
 	}
 }
 
@@ -93,144 +128,83 @@ func (f *Forecast) SpreadWasLate() {
 	}
 }
 
-// LinedUp notes the turns of the game tick.
-func (f *Forecast) LinedUp(all Work) {
+// Waiting notes all the work of a kind that is left.
+func (f *Forecast) Waiting(kind Kind, w Work) {
 	if f != nil {
-		f.turns.waiting = all
+		f.gauges[kind].waiting = w
+		f.linedUp = f.linedUp || kind == Turns
 	}
 }
 
-// TurnsRan notes turns that have taken so long together.
-func (f *Forecast) TurnsRan(w Work, took time.Duration) {
+// Ran notes a batch of the work that was waiting, and the time that passed for it.
+func (f *Forecast) Ran(kind Kind, b Batch, passed time.Duration) {
 	if f != nil {
-		f.turns.waiting.Expected -= w.Expected
-		f.turns.trend.Add(w.Expected, took)
+		g := &f.gauges[kind]
+		g.waiting = g.waiting.Plus(b.Work, -1)
+		g.ran(b, passed)
 	}
 }
 
-// A Ticket is a queued task's share of the forecast.
-type Ticket struct {
-	Costs         *StepCosts // nil without a Forecast
-	likely, worst time.Duration
-	took          time.Duration
-	done, left    int
-}
-
-// Queue notes a task of so many units: the steps of an Each, or else 1.
-func (f *Forecast) Queue(name string, units int) Ticket {
-	if f == nil || units == 0 {
-		return Ticket{}
-	}
-	t := Ticket{Costs: f.names.Get(name)}
-	t.likely, t.worst = t.Costs.queue(units)
-	f.tasks.waiting.Expected += t.likely
-	f.queued += t.worst
-	if t.likely == 0 {
-		f.unknown++
-	}
-	return t
-}
-
-// StepsRan notes steps of a task, which has so many units done and left.
-func (f *Forecast) StepsRan(t *Ticket, expected, took time.Duration, done, left int) {
-	if f != nil && t.Costs != nil {
-		f.tasks.trend.Add(expected, took)
-		f.tasks.waiting.Expected -= expected
-		t.likely, t.took, t.done, t.left, f.head = t.likely-expected, t.took+took, done, left, t
-	}
-}
-
-// Unqueue notes that a task is over.
-func (f *Forecast) Unqueue(t *Ticket) {
-	if f == nil || t.Costs == nil {
-		return
-	}
-	f.tasks.waiting.Expected -= t.likely
-	f.queued -= t.worst
-	if t.Costs.likelyUnit == 0 {
-		f.unknown--
-	}
-	*t, f.head = Ticket{}, nil
-}
-
-// likely estimates the work that is left, to steer Alpha: from what is queued where
-// that is known, and otherwise from the game ticks before.
-func (f *Forecast) likely(*Moment) time.Duration {
-	if f.phase == done {
-		return 0
-	}
-	left := f.past.likely
-	left[f.phase] = max(0, left[f.phase]-f.spent[f.phase])
-	if f.phase == creatures {
-		left[creatures] = f.turns.trend.Scale(max(0, f.turns.waiting.Expected))
-	}
-	queued := f.tasks.trend.Scale(f.tasks.waiting.Expected)
-	if t := f.head; t != nil && t.likely <= 0 {
-		queued = f.tasks.trend.Scale(f.tasks.waiting.Expected - t.likely)
-		if t.done > 0 {
-			queued += Duration(float64(t.took) / float64(t.done) * float64(t.left))
-		} else {
-			queued += t.Costs.Next().Duration() - t.likely/3
+// likely estimates the work that is left, to steer Alpha.
+func (f *Forecast) likely(m *Moment) time.Duration {
+	f.gauges[Background].waiting = m.Background
+	left, usualLeft := f.gauges[Background].left(), m.Background.Expected
+	for phase := f.phase; phase < done; phase++ {
+		usual := f.usual(phase)
+		usualLeft += usual
+		switch {
+		case usual > 0 && f.past.gameTicks < f.byPatternUntil[phase]:
+			left += usual
+		case f.allQueued(phase):
+			left += f.counted(phase)
+		default:
+			left += max(usual, f.counted(phase))
 		}
 	}
-	if f.phase == tasks || queued > left[tasks] {
-		left[tasks] = queued
+	return min(left, max(usualLeft, trustedPeriods*m.Period+f.spent.Sum(0)))
+}
+
+// usual returns what is left of a phase if it follows the pattern.
+func (f *Forecast) usual(phase int) time.Duration {
+	return max(0, f.past.pattern.next[phase]-f.spent[phase])
+}
+
+// allQueued reports whether every piece of a phase is known to the gauges.
+func (f *Forecast) allQueued(phase int) bool {
+	return phase == creatures && f.linedUp || phase == tasks && f.phase == tasks
+}
+
+// counted returns what the gauges expect of the rest of a phase.
+func (f *Forecast) counted(phase int) (left time.Duration) {
+	switch phase {
+	case begin:
+		left = f.gauges[Changes].left()
+	case creatures:
+		left = f.gauges[Turns].left()
+	case tasks:
+		left = f.gauges[units].left() + f.head.overtime()
 	}
-	return left.Sum(f.phase)
+	if phase == f.phase {
+		left += f.gauges[Notices].left()
+	}
+	return left
 }
 
 // worst estimates the most work that may be left. It decides whether there is time
 // to spare, where too low a figure loses game time.
 func (f *Forecast) worst(m *Moment) time.Duration {
-	if f.phase == done {
-		return m.Background.Expected
-	}
-	work, hook := f.past.worst()
-	work -= f.spent.Sum(0)
-	queued := f.queued
-	if f.head != nil {
-		queued -= min(f.head.took, f.head.worst)
-	}
+	left, hook := f.past.worst()
+	left -= f.spent.Sum(0)
 	switch {
+	case f.phase == done:
+		left = 0
 	case f.phase == publish:
-		work = min(work, hook)
+		left = min(left, hook)
 	case f.phase != tasks:
-	case f.head != nil && f.head.done == 0 && f.head.took > f.head.worst:
-		work = Unbounded
-	case f.unknown == 0:
-		work = min(work, queued+hook)
+	case f.head.longerThanEver():
+		left = Unbounded
+	case f.gauges[units].waiting.New == 0:
+		left = min(left, f.worstQueued+hook)
 	}
-	return max(work, f.likely(m)) + m.Background.Expected
-}
-
-// A Trend is how the pieces of a phase compare with what was expected of them.
-type Trend struct{ all, recent, open sample }
-
-type sample struct{ expected, took time.Duration }
-
-func (s sample) ratio() float64 { return float64(s.took) / float64(s.expected) }
-
-// trendSpan is how much work counts as recent.
-const trendSpan = 20 * time.Millisecond
-
-// Add notes some pieces that have run.
-func (t *Trend) Add(expected, took time.Duration) {
-	t.all = sample{t.all.expected + expected, t.all.took + took}
-	t.open = sample{t.open.expected + expected, t.open.took + took}
-	if t.open.took >= trendSpan {
-		t.recent, t.open = t.open, sample{}
-	}
-}
-
-// Scale corrects what is expected of the pieces that are left. A rise must show
-// both in all pieces and in the recent ones, so that one slow piece is no trend.
-func (t *Trend) Scale(expected time.Duration) time.Duration {
-	ratio := 1.0
-	if t.all.expected > 0 {
-		ratio = t.all.ratio()
-	}
-	if t.recent.expected > 0 {
-		ratio = min(ratio, t.recent.ratio())
-	}
-	return Duration(ratio * float64(expected))
+	return max(left+m.Background.Expected, f.likely(m))
 }

@@ -18,7 +18,9 @@ const (
 
 // A host is what has been learned about the caller of Poll.
 type host struct {
-	supply supply // as of the last enter
+	// As of the last enter.
+	supply   supply
+	interval time.Duration // that is usual from the start of one call to that of the next
 
 	polls         [rememberedPolls]poll
 	count         int // of the gaps seen
@@ -27,7 +29,7 @@ type host struct {
 }
 
 // A poll is one call, and the gap after it.
-type poll struct{ budget, given, gap time.Duration }
+type poll struct{ budget, took, gap time.Duration }
 
 // A supply is how work gets its time.
 type supply struct {
@@ -45,7 +47,7 @@ func (h *host) enter(now, budget time.Duration) (left time.Duration) {
 	if h.budget == 0 {
 		h.left = now
 	} else {
-		h.polls[h.count%rememberedPolls] = poll{h.budget, max(h.budget, h.left-h.entered), now - h.left}
+		h.polls[h.count%rememberedPolls] = poll{h.budget, h.left - h.entered, now - h.left}
 		h.count++
 	}
 	h.entered, h.budget = now, min(budget, Unbounded)
@@ -62,14 +64,30 @@ func (h *host) enter(now, budget time.Duration) (left time.Duration) {
 
 	var budgets, given, away time.Duration
 	for _, p := range h.polls {
-		budgets, given, away = budgets+p.budget, given+p.given, away+min(p.gap, h.supply.gap)
+		budgets, given, away = budgets+p.budget, given+max(p.budget, p.took), away+min(p.gap, h.supply.gap)
 		h.supply.budget = max(h.supply.budget, p.budget)
 	}
 	if away > 0 {
 		h.supply.share = float64(given) / float64(given+away)
 		h.supply.sure = float64(budgets) / float64(given+away)
 	}
+	h.interval = h.usualInterval()
 	return h.left
+}
+
+// usualInterval is the mean without the extremes, so that neither jitter nor a stall moves it.
+func (h *host) usualInterval() (sum time.Duration) {
+	var all [rememberedPolls]time.Duration
+	n := min(h.count, rememberedPolls)
+	for i, p := range h.polls[:n] {
+		all[i] = p.took + p.gap
+	}
+	slices.Sort(all[:n])
+	usual := all[n/6 : n-n/6]
+	for _, d := range usual {
+		sum += d
+	}
+	return sum / time.Duration(max(1, len(usual)))
 }
 
 // withFrames leaves out the time that frames take: one of the given length in every interval.

@@ -43,7 +43,7 @@ type Pacer struct {
 func New(cfg Config) Pacer {
 	p := Pacer{cfg: cfg}
 	if cfg.Mode == Smooth {
-		p.Forecast = &Forecast{phase: done}
+		p.Forecast = &Forecast{progress: progress{phase: done}}
 	}
 	return p
 }
@@ -138,6 +138,23 @@ func (p *Pacer) TimeLeft(m *Moment) (_ time.Duration, steer bool) {
 		return 0, false
 	}
 	return p.supplyForWork(m).takes(p.Forecast.likely(m)), true
+}
+
+// MayLinger reports whether the next game tick may wait for an Alpha that a wrong
+// forecast has left behind. The game tick has ended, and may be maxLag late.
+func (p *Pacer) MayLinger(m *Moment, maxLag time.Duration) bool {
+	if p.cfg.Mode != Smooth || m.Forced || m.Unlimited {
+		return false
+	}
+	between := p.cfg.FrameInterval
+	if between == 0 && m.polled() {
+		between = p.host.interval
+	}
+	if between == 0 || between > m.Period/4 {
+		return false // there would be no frames to show it
+	}
+	// A load that follows its pattern must not lose time for this.
+	return p.Forecast.surprised || m.Now-m.End > maxLag
 }
 
 // Stretch returns the factor by which to lengthen the next game tick.

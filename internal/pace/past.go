@@ -42,8 +42,8 @@ func (l *Load) Needed() time.Duration { return l.Render + l.Work.Sum(0) }
 
 // past is what has been learned from whole game ticks.
 type past struct {
-	frame  time.Duration // what a Render takes
-	likely Phases        // the least of the last two game ticks, so that a spike is not expected again
+	frame   time.Duration // what a Render takes
+	pattern pattern
 
 	recent        [3]Load
 	overrun       time.Duration // of the overloaded game ticks since the last one that was not
@@ -53,9 +53,7 @@ type past struct {
 
 // record learns from a game tick that has ended.
 func (p *past) record(l Load) {
-	for phase, d := range l.Work {
-		p.likely[phase] = min(d, p.recent[2].Work[phase])
-	}
+	p.pattern.record(&l.Work, l.Period)
 	p.recent = [3]Load{p.recent[1], p.recent[2], l}
 	p.frame = p.median(func(l *Load) time.Duration { return l.Render / time.Duration(max(1, l.Frames)) })
 	p.gameTicks++

@@ -93,3 +93,8 @@ func (r *Roster[T]) Close(gone *store.Queue[uint64]) {
 	r.pending, r.fixed, r.members, r.owners = changes[T]{}, changes[T]{}, pages[T]{}, owners{}
 	r.count, r.lineup.order = 0, nil
 }
+
+// Backlog returns how many of the committed changes Update has yet to apply.
+func (r *Roster[T]) Backlog() int {
+	return r.fixed.leaving.Len() + r.fixed.joining.Len() + r.fixed.waking.Len()
+}
