@@ -54,6 +54,11 @@ type Config struct {
 	FrameInterval time.Duration
 	// Pacing spreads the work over the engine ticks. The default is Eager.
 	Pacing Pacing
+	// SnapToHost is for a host that calls Poll at about the game's rate, or at a
+	// multiple or a fraction of it. Game ticks then come at an even beat of calls,
+	// however those jitter, and start up to two calls off their time. Only a real
+	// difference in rate adds or drops one, so nothing drifts.
+	SnapToHost bool
 	// Precise makes Run wake within microseconds on Linux, for a little more CPU.
 	// Other systems have only the Go timer to sleep on, and may wake some hundred
 	// microseconds late. Without it, and with a core to spare, Run wakes within

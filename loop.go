@@ -106,7 +106,8 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 		latest:   game.Initial,
 		controls: controls{speed: 1, horizon: math.MaxInt64},
 		pacer: pace.New(pace.Config{
-			Mode: pace.Mode(cfg.Pacing), EngineTicks: cfg.EngineTicks, FrameInterval: cfg.FrameInterval, Workers: cfg.Workers > 0,
+			Mode: pace.Mode(cfg.Pacing), EngineTicks: cfg.EngineTicks, FrameInterval: cfg.FrameInterval,
+			Workers: cfg.Workers > 0, SnapToHost: cfg.SnapToHost,
 		}),
 	}
 	l.lifecycle.released.L = &l.mu
@@ -216,7 +217,9 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 	if budget <= 0 {
 		return nil
 	}
-	left := l.pacer.PollStarted(now, budget)
+	l.mu.Lock()
+	left := l.pacer.PollStarted(now, budget, l.grid.Period())
+	l.mu.Unlock()
 	defer func() { l.pacer.PollEnded(l.clock.Now()) }()
 	if l.beat != nil {
 		l.beat.Away(left, now)
@@ -306,15 +309,23 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 	if c.mode != whenDue {
 		l.grid.Freeze(now, false) // until the driver returns
 	}
-	due = l.grid.Due(l.tick.Engine, now)
-	if c.mode == whenDue && due > now && (l.grid.Frozen() || !l.controls.unlimited()) {
-		return due, false
+	dueBy, maxLag := now, l.cfg.MaxLag
+	if c.polled() && l.grid.Started() {
+		var excused time.Duration
+		dueBy, excused = l.pacer.PollTime(now, l.draining())
+		maxLag = roster.SaturatingSum(maxLag, excused)
+	}
+	if c.mode == whenDue && (l.grid.Frozen() || !l.controls.unlimited()) {
+		switch due := l.grid.Due(l.tick.Engine, now); {
+		case due <= dueBy:
+			now = max(now, due) // one that SnapToHost starts early must not move the grid
+		case due > now:
+			return due, false
+		default: // SnapToHost leaves it to the next Poll
+			return grid.Never, false
+		}
 	}
 
-	maxLag := l.cfg.MaxLag
-	if c.polled() { // the time between a host's regular calls is not lateness
-		maxLag = roster.SaturatingSum(maxLag, l.pacer.HostGap())
-	}
 	var entry grid.Entry
 	if c.mode == forcedDrain {
 		l.tick.Engine, entry = l.grid.EnterDrain(l.tick.Engine, now, maxLag)

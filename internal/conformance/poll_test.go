@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -106,5 +107,76 @@ func TestPollSpreadsFaultNoticesOverItsBudget(t *testing.T) {
 		r.host(period, func(took time.Duration) { require.LessOrEqual(t, took, 4*ms) })
 		assert.Equal(t, upTo[id](20), pluck(r.faults, culpritOf))
 		assert.Equal(t, 1, r.Latest())
+	}
+}
+
+// ticksPerCall polls for a minute with jitter, and returns how many game ticks each call ended.
+func ticksPerCall(t *testing.T, cfg config, hertz float64, jitter time.Duration) (counts []int64) {
+	r, random := newRig(t, cfg), rand.New(rand.NewPCG(42, 0))
+	r.addMany(2, ms/10)
+	for n := range int(60 * hertz) {
+		r.spend(max(0, time.Duration(float64(n)*float64(time.Second)/hertz)+time.Duration(random.Int64N(int64(2*jitter)))-r.now()))
+		before := r.Latest()
+		require.NoError(t, r.Poll(4*ms))
+		counts = append(counts, int64(r.Latest()-before))
+	}
+	assert.InDelta(t, time.Minute/cfg.Period, r.Latest(), 3, "nothing drifts")
+	assert.Zero(t, r.Stats().Lost)
+	return counts
+}
+
+// unevenShare returns the share of the runs of so many calls that had another number of game ticks.
+func unevenShare(counts []int64, calls int, want int64) (share float64) {
+	for i := 1; i+calls <= len(counts); i += calls {
+		var sum int64
+		for _, n := range counts[i : i+calls] {
+			sum += n
+		}
+		if sum != want {
+			share += float64(calls) / float64(len(counts))
+		}
+	}
+	return share
+}
+
+func TestSnapToHostGivesAnEvenBeatOfGameTicks(t *testing.T) {
+	assert.Greater(t, unevenShare(ticksPerCall(t, config{Period: hostFrame}, 60, ms), 1, 1), 0.2, "without it")
+	for _, c := range []struct {
+		hertz  float64
+		jitter time.Duration
+		calls  int
+		want   int64
+	}{
+		{60, ms, 1, 1}, {59.94, ms, 1, 1}, {60.05, ms, 1, 1}, {60, 6 * ms, 1, 1},
+		{120, ms, 2, 1}, {119.88, ms, 2, 1}, {180, ms, 3, 1}, {30, ms, 1, 2},
+	} {
+		for _, cfg := range []config{{}, {Pacing: gametick.Smooth}, {EngineTicks: 4}} {
+			cfg.Period, cfg.SnapToHost = hostFrame, true
+			uneven := unevenShare(ticksPerCall(t, cfg, c.hertz, c.jitter), c.calls, c.want)
+			t.Logf("%v Hz: %.2f%% uneven", c.hertz, 100*uneven)
+			assert.LessOrEqual(t, uneven, 0.002, "%+v, %v", c, cfg.Pacing)
+		}
+	}
+}
+
+func TestSnapToHostKeepsTheGamesRateOnAnyHost(t *testing.T) {
+	for _, hertz := range []float64{24, 45, 75, 144, 1000} {
+		ticksPerCall(t, config{Period: hostFrame, SnapToHost: true}, hertz, ms/4)
+	}
+}
+
+func TestSnapToHostFindsItsBeatAgainAfterAPauseOrAStall(t *testing.T) {
+	r, random := newRig(t, config{Period: hostFrame, SnapToHost: true}), rand.New(rand.NewPCG(1, 0))
+	for _, upset := range []func(){func() {}, func() { r.Pause(); r.spend(1234 * ms); r.Resume() }, func() { r.spend(time.Hour) }} {
+		upset()
+		start := r.now()
+		for n := range time.Duration(300) {
+			r.spend(start + n*hostFrame + time.Duration(random.Int64N(int64(2*ms))) - r.now())
+			before := r.Latest()
+			require.NoError(t, r.Poll(4*ms))
+			if n > 30 {
+				require.Equal(t, before+1, r.Latest())
+			}
+		}
 	}
 }

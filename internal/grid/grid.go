@@ -115,6 +115,9 @@ func (g *Grid) EnterDrain(from int, now, maxLag time.Duration) (engine int, e En
 // that is behind the present.
 func (g *Grid) Overrun(engine int, now time.Duration) int { return g.skip(engine, g.present(now)) }
 
+// Started reports whether the first game tick has been entered.
+func (g *Grid) Started() bool { return g.started }
+
 // Frozen reports whether the grid stands still.
 func (g *Grid) Frozen() bool { return g.frozen }
 

@@ -104,3 +104,29 @@ func (s supply) room(from, to time.Duration) time.Duration {
 
 // takes returns how much time will pass while so much work is done.
 func (s supply) takes(work time.Duration) time.Duration { return Duration(float64(work) / s.share) }
+
+// A snap is a time without jitter. In each call it moves on by a whole multiple or
+// a whole fraction of the period, and it is corrected only when it is a full call off.
+type snap struct{ now, stride time.Duration }
+
+func (s *snap) advance(now, interval, period time.Duration) {
+	if interval == 0 { // there is no beat to go by
+		*s = snap{now: now}
+		return
+	}
+	first := s.stride == 0
+	s.stride = interval.Round(period)
+	if interval < period {
+		s.stride = period / (period.Round(interval) / interval)
+	}
+	unit := min(s.stride, period)
+	if first {
+		s.now += unit / 2 // game ticks then fall due between two calls, where rounding cannot matter
+	}
+	s.now += s.stride
+	if off := now + unit/2 - s.now; off > s.stride {
+		s.now += (off - s.stride + unit - 1) / unit * unit
+	} else if off < -s.stride {
+		s.now -= (-off - s.stride + unit - 1) / unit * unit
+	}
+}

@@ -27,6 +27,7 @@ type Config struct {
 	EngineTicks   int
 	FrameInterval time.Duration
 	Workers       bool
+	SnapToHost    bool
 }
 
 // A Pacer decides when work runs. It is not safe for concurrent use.
@@ -37,6 +38,7 @@ type Pacer struct {
 
 	cfg  Config
 	host host
+	snap snap
 }
 
 // New returns a Pacer that has seen nothing yet.
@@ -81,15 +83,29 @@ const (
 )
 
 // PollStarted notes the start of a Poll, and returns when the last one ended.
-func (p *Pacer) PollStarted(now, budget time.Duration) time.Duration {
-	return p.host.enter(now, budget)
+func (p *Pacer) PollStarted(now, budget, period time.Duration) time.Duration {
+	left := p.host.enter(now, budget)
+	if p.cfg.SnapToHost {
+		p.snap.advance(now, p.host.interval, period)
+	}
+	return left
 }
 
 // PollEnded notes the end of a Poll.
 func (p *Pacer) PollEnded(now time.Duration) { p.host.left = now }
 
-// HostGap returns the time that regularly passes between two Polls.
-func (p *Pacer) HostGap() time.Duration { return p.host.supply.gap }
+// PollTime returns the time by which the next engine tick must be due to start in this
+// Poll, and how much lateness is only the host's beat.
+func (p *Pacer) PollTime(now time.Duration, startsGameTick bool) (dueBy, excused time.Duration) {
+	excused = p.host.supply.gap + 2*p.snap.stride
+	switch {
+	case p.snap.stride == 0:
+		return now, excused
+	case startsGameTick:
+		return p.snap.now, excused
+	}
+	return max(now, p.snap.now), excused
+}
 
 // Limit returns how far the game tick's work may go from now.
 func (p *Pacer) Limit(m *Moment) Limit {
