@@ -82,7 +82,7 @@ func (l *Loop[W, E]) drawFrame(c call) {
 		l.aimAlpha(c, start)
 	}
 	frame := l.frameAt(start)
-	standing := l.grid.Frozen() || l.atHorizon()
+	standing := l.standing()
 	l.mu.Unlock()
 
 	defer func() {
@@ -110,6 +110,8 @@ func (l *Loop[W, E]) drawFrame(c call) {
 	}()
 	if l.render != nil {
 		defer trace.StartRegion(context.Background(), "render").End()
+		l.activity.start("Render", start)
+		defer l.activity.end()
 		l.render(frame)
 	}
 }

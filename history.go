@@ -10,7 +10,11 @@ import (
 
 const (
 	epochLength = 50 // game ticks
-	speedLength = 20
+
+	// The speed is measured over this many samples. A fast game runs many game ticks
+	// in one Poll, so samples keep a distance.
+	speedLength  = 20
+	speedSpacing = 10 * time.Millisecond
 )
 
 // A history is what Stats knows of the past: the totals, the present epoch and the
@@ -19,8 +23,10 @@ const (
 type history struct {
 	mu                sync.Mutex
 	totals            Stats
-	starts            [speedLength + 1]time.Duration // of the last game ticks, as a ring
 	previous, present epoch
+	last              Profile
+	lastNeeded        time.Duration
+	speed             speedometer
 }
 
 type epoch struct {
@@ -36,8 +42,9 @@ type epoch struct {
 // gameTickLoad is what the game tick in progress has cost so far.
 type gameTickLoad struct {
 	pace.Load
-	started time.Duration // on a clock that stands still in a pause
-	late    time.Duration // its worst
+	started      time.Duration // on a clock that stands still in a pause
+	late         time.Duration // its worst
+	onEngineTick time.Duration
 }
 
 // A namedTime is the longest of some tasks or steps.
@@ -81,32 +88,74 @@ func (h *history) addGameTick(load *gameTickLoad, profile *Profile) {
 		h.previous = *e
 		*e = epoch{}
 	}
-	needed := load.Needed()
-	if needed > e.most || e.len == 0 {
-		e.most, e.slowest = needed, *profile
-	}
+	h.last, h.lastNeeded = *profile, 0
+	h.addNeeded(load.Needed() + load.onEngineTick)
 	e.costliest.include(profile.Costliest)
-	e.needed += float64(needed)
 	e.had += float64(load.Period)
 	e.samples[e.len].late, e.samples[e.len].work = load.late, load.Work.Sum(0)
 	e.len++
-	h.starts[h.totals.GameTicks%(speedLength+1)] = load.started
+	h.speed.add(tickStart{h.totals.GameTicks, load.started})
 	h.totals.GameTicks++
+}
+
+// addLastCallback counts the OnEngineTick that comes after a game tick's end.
+func (h *history) addLastCallback(took time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.last.Callbacks += took
+	h.addNeeded(took)
+}
+
+// addNeeded adds to the time that the last game tick needed.
+func (h *history) addNeeded(d time.Duration) {
+	e := &h.present
+	e.needed += float64(d)
+	h.lastNeeded += d
+	if h.lastNeeded > e.most || e.len == 0 {
+		e.most, e.slowest = h.lastNeeded, h.last
+	}
+}
+
+// A speedometer keeps the starts of recent game ticks.
+type speedometer struct {
+	ring  [speedLength + 1]tickStart
+	count int
+	last  tickStart // also if it is too close to be in the ring
+}
+
+type tickStart struct {
+	number int64
+	at     time.Duration
+}
+
+func (s *speedometer) add(t tickStart) {
+	s.last = t
+	if s.count == 0 || t.at-s.ring[(s.count-1)%len(s.ring)].at >= speedSpacing {
+		s.ring[s.count%len(s.ring)] = t
+		s.count++
+	}
+}
+
+func (s *speedometer) read(period time.Duration) float64 {
+	from, to := s.ring[max(0, s.count-len(s.ring))%len(s.ring)], s.last
+	if s.count > 1 {
+		to = s.ring[(s.count-1)%len(s.ring)]
+	}
+	if to.at == from.at {
+		return 0
+	}
+	return float64(to.number-from.number) * float64(period) / float64(to.at-from.at)
 }
 
 func (h *history) stats(period time.Duration) Stats {
 	h.mu.Lock()
-	s, starts, a, b := h.totals, h.starts, h.previous, h.present
+	s, a, b := h.totals, h.previous, h.present
+	s.Speed = h.speed.read(period)
 	h.mu.Unlock()
 	a.longestStep.include(b.longestStep)
 	s.LongestStep, s.LongestStepTime = a.longestStep.name, a.longestStep.time
 	if s.GameTicks == 0 {
 		return s
-	}
-	last := s.GameTicks - 1
-	first := max(0, last-speedLength)
-	if took := starts[last%(speedLength+1)] - starts[first%(speedLength+1)]; took > 0 {
-		s.Speed = float64(last-first) * float64(period) / float64(took)
 	}
 	var late, work []time.Duration
 	for _, sample := range slices.Concat(a.samples[:a.len], b.samples[:b.len]) {

@@ -64,9 +64,9 @@ func (j *job) resume(goOn func() bool) (ended bool, err error) {
 }
 
 // stop lets an unfinished coroutine run its defers and end.
-func (j *job) stop() {
+func (j *job) stop(e *env) {
 	if j.suspended != nil {
-		_, _ = j.resume(nil) // nobody is waiting for its result
+		e.call(j.name, func() { _, _ = j.resume(nil) }) // nobody is waiting for its result
 	}
 }
 
@@ -103,11 +103,11 @@ func (s *scheduled) isSpreadWork(j *job) bool {
 }
 
 // stop ends the coroutines of s, if it has any that are unfinished.
-func (s *scheduled) stop() {
+func (s *scheduled) stop(e *env) {
 	if s.work != nil {
-		s.work.stop()
+		s.work.stop(e)
 	}
-	s.apply.stop()
+	s.apply.stop(e)
 }
 
 // failWork ends a Spread's work. Its error takes the place of apply, so that it

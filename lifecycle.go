@@ -97,7 +97,7 @@ func (l *Loop[W, E]) stopCancelled(until time.Duration) {
 		func() {
 			l.mu.Unlock()
 			defer l.mu.Lock()
-			s.stop()
+			s.stop(&l.sched.env)
 		}()
 	}
 }

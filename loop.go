@@ -29,12 +29,13 @@ var (
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
 // inside any callback, and never waits for the loop.
 type Loop[W, E any] struct {
-	cfg     Config
-	render  func(Frame[W])
-	clock   timeline
-	gate    pace.Gate
-	roster  *roster.Roster[Turn[W, E]]
-	history history
+	cfg      Config
+	render   func(Frame[W])
+	clock    timeline
+	gate     pace.Gate
+	roster   *roster.Roster[Turn[W, E]]
+	history  history
+	activity activity
 
 	// mu guards what other goroutines share with the driver. It is never held while
 	// the game's code runs. Only Restore and Close hold it for work that grows with
@@ -112,7 +113,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	}
 	l.lifecycle.released.L = &l.mu
 	l.clock.init(cfg.Clock, cfg.Precise)
-	shared := env{&l.cfg, &l.clock, &l.gate, l.pacer.Forecast}
+	shared := env{&l.cfg, &l.clock, &l.gate, &l.activity, l.pacer.Forecast}
 	l.sched.init(game, shared, l.roster)
 	l.spare.init(shared)
 	return l, nil
@@ -395,8 +396,13 @@ func (l *Loop[W, E]) endEngineTick(c call) {
 		l.landAlpha(c)
 	}
 	l.mu.Unlock()
-	if l.cfg.OnEngineTick != nil {
-		l.cfg.OnEngineTick(l.report())
+	if l.cfg.OnEngineTick == nil {
+		return
+	}
+	took := l.sched.call("OnEngineTick", func() { l.cfg.OnEngineTick(l.report()) })
+	l.load.onEngineTick += took
+	if l.draining() {
+		l.history.addLastCallback(took)
 	}
 }
 
@@ -409,3 +415,6 @@ func (l *Loop[W, E]) inProgress() bool { return l.current.open || !l.draining() 
 // atHorizon reports whether the next engine tick would start a game tick that
 // SetHorizon forbids. It needs l.mu.
 func (l *Loop[W, E]) atHorizon() bool { return l.draining() && l.tick.Game >= l.controls.horizon }
+
+// standing reports whether the game is paused or waits at the horizon. It needs l.mu.
+func (l *Loop[W, E]) standing() bool { return l.grid.Frozen() || l.atHorizon() }

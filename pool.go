@@ -102,7 +102,10 @@ func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], game int64) 
 	if p.cfg.Verdicts == nil {
 		return
 	}
-	if verdicts, impose := p.cfg.Verdicts(game); impose {
+	var verdicts []Verdict
+	var impose bool
+	p.call("Verdicts", func() { verdicts, impose = p.cfg.Verdicts(game) })
+	if impose {
 		p.imposed = make(map[CreatureID]Verdict, len(verdicts))
 		for _, v := range verdicts {
 			p.imposed[v.ID] = v

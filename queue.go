@@ -26,14 +26,18 @@ type creatureQueue[W, E any] struct {
 	removed store.Queue[uint64] // for OnRemove
 
 	// Of this game tick.
-	linedUp bool
-	faults  int
+	linedUp   bool
+	faults    int
+	callbacks time.Duration // since takeCallbackTime
 }
 
 func (q *creatureQueue[W, E]) init(e env, members *roster.Roster[Turn[W, E]]) {
 	q.env, q.roster = e, members
 	if e.cfg.Owner != nil {
-		q.ownerOf = func(id uint64) uint64 { return e.cfg.Owner(CreatureID(id)) }
+		q.ownerOf = func(id uint64) (owner uint64) {
+			q.call("Owner", func() { owner = q.cfg.Owner(CreatureID(id)) })
+			return owner
+		}
 	}
 	q.pool.init(e)
 }
@@ -107,7 +111,7 @@ func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
 	if q.pool.done() >= end || !q.gate.Admits(q.clock.Now(), q.pool.nextCost()) {
 		return false
 	}
-	q.pool.run(tick, world, end)
+	q.call("creatures", func() { q.pool.run(tick, world, end) })
 	return true
 }
 
@@ -143,8 +147,17 @@ func (q *creatureQueue[W, E]) giveNotices() bool {
 
 func (q *creatureQueue[W, E]) notifyRemoved() {
 	if id := q.removed.Pop(); q.cfg.OnRemove != nil {
-		q.cfg.OnRemove(CreatureID(id))
+		q.callBack("OnRemove", func() { q.cfg.OnRemove(CreatureID(id)) })
 	}
+}
+
+func (q *creatureQueue[W, E]) callBack(name string, callback func()) {
+	q.callbacks += q.call(name, callback)
+}
+
+func (q *creatureQueue[W, E]) takeCallbackTime() (d time.Duration) {
+	d, q.callbacks = q.callbacks, 0
+	return d
 }
 
 // handleOutcome acts on a turn that was lost or went wrong.
@@ -159,10 +172,10 @@ func (q *creatureQueue[W, E]) handleOutcome(o outcome) {
 	}
 	if o.fault.Err != nil {
 		q.faults++
-		defer q.cfg.OnFault(o.fault) // also if OnVerdict panics
+		defer q.callBack("OnFault", func() { q.cfg.OnFault(o.fault) }) // also if OnVerdict panics
 	}
 	if (o.lost || o.timedOut) && q.cfg.OnVerdict != nil {
-		q.cfg.OnVerdict(Verdict{ID: o.fault.ID, TimedOut: o.timedOut})
+		q.callBack("OnVerdict", func() { q.cfg.OnVerdict(Verdict{ID: o.fault.ID, TimedOut: o.timedOut}) })
 	}
 }
 
@@ -189,16 +202,16 @@ type taskQueue struct {
 	due      timers.Due[*scheduled]
 	rolledUp []Task
 
-	jobs  store.Queue[queued]
-	tally taskTally
+	jobs   store.Queue[queued]
+	tally  taskTally
+	byName store.Map[string, time.Duration] // the time of this game tick's tasks
 }
 
 // A taskTally is what the task queue has done in a game tick.
 type taskTally struct {
 	queued, finished, steps int
 	costliest, longestStep  namedTime
-	nextRolledUp            int           // the index of rolledUp[0] in what RollUp returned
-	headTook                time.Duration // by the task at the front, so far
+	nextRolledUp            int // the index of rolledUp[0] in what RollUp returned
 }
 
 // A queued is a task in the queue: a job of its own, or a timer or a Spread.
@@ -241,6 +254,7 @@ func (q *taskQueue) init(e env) {
 func (q *taskQueue) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
 	q.posts.Rewind()
 	q.jobs.Rewind()
+	q.byName.Rewind()
 	q.posts, *posts = *posts, q.posts
 	q.due, q.tally = due, taskTally{queued: q.jobs.Len()}
 }
@@ -341,8 +355,9 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 	name, start := j.name, s.now
 	defer func() { // also after a panic
 		t.steps += s.steps
-		t.headTook += s.now - start
-		t.costliest.include(namedTime{name, t.headTook})
+		before, _ := q.byName.Get(name)
+		q.byName.Set(name, before+s.now-start)
+		t.costliest.include(namedTime{name, before + s.now - start})
 		t.longestStep.include(namedTime{name, s.longest})
 		q.forecast.StepsRan(&j.ticket, s.expected, s.now-start, j.count-j.next)
 	}()
@@ -366,11 +381,13 @@ func (q *taskQueue) pop() {
 		}
 	}
 	q.tally.finished++
-	q.tally.headTook = 0
 	if s := q.jobs.Pop().scheduled; s != nil {
 		s.handle.Store(nil)
-		s.stop() // so that its defers run at the same place under every driver
+		s.stop(&q.env) // so that its defers run at the same place under every driver
 	}
 }
 
-func (q *taskQueue) close() { q.posts, q.jobs = store.Queue[Task]{}, store.Queue[queued]{} }
+func (q *taskQueue) close() {
+	q.posts, q.jobs = store.Queue[Task]{}, store.Queue[queued]{}
+	q.byName.Clear()
+}

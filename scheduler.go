@@ -17,6 +17,7 @@ type env struct {
 	cfg      *Config
 	clock    *timeline
 	gate     *pace.Gate
+	activity *activity
 	forecast *pace.Forecast // nil unless the pacing needs one
 }
 
@@ -28,10 +29,11 @@ type scheduler[W, E any] struct {
 	rollUp  func(Tick, []Event[E]) []Task
 	publish func(Tick) W
 
-	phase Phase
-	world W             // the last snapshot that was published
-	now   time.Duration // the last reading of the clock
-	spent pace.Phases   // in this game tick
+	phase     Phase
+	world     W             // the last snapshot that was published
+	now       time.Duration // the last reading of the clock
+	spent     pace.Phases   // in this game tick
+	callbacks pace.Phases   // the part of that in the On… callbacks
 
 	creatures creatureQueue[W, E]
 	tasks     taskQueue
@@ -46,7 +48,7 @@ func (s *scheduler[W, E]) init(game Game[W, E], e env, members *roster.Roster[Tu
 
 // start begins the next game tick, and takes its posts and timers.
 func (s *scheduler[W, E]) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
-	s.phase, s.spent = s.phase.to(PhaseBegin), pace.Phases{}
+	s.phase, s.spent, s.callbacks = s.phase.to(PhaseBegin), pace.Phases{}, pace.Phases{}
 	s.forecast.StartGameTick()
 	s.creatures.start()
 	s.tasks.start(posts, due)
@@ -74,7 +76,7 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
 	case PhaseBegin:
-		if s.creatures.lineUp(tick.Game) && s.inBatches(s.tasks.takeIn) && s.startHook() {
+		if s.creatures.lineUp(tick.Game) && s.inBatches(s.tasks.takeIn) && s.startHook("Begin") {
 			s.phase = s.phase.to(PhaseCreatures)
 			if s.begin != nil {
 				s.begin(tick)
@@ -85,7 +87,7 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 			s.phase = s.phase.to(PhaseRollUp)
 		}
 	case PhaseRollUp:
-		if s.inBatches(s.creatures.events.Merge) && s.startHook() {
+		if s.inBatches(s.creatures.events.Merge) && s.startHook("RollUp") {
 			s.phase = s.phase.to(PhaseTasks)
 			if s.rollUp != nil {
 				err = s.tasks.seal(tick, s.rollUp(tick, s.creatures.events.Merged()))
@@ -97,7 +99,7 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 			s.phase = s.phase.to(PhasePublish)
 		}
 	case PhasePublish:
-		if s.startHook() {
+		if s.startHook("Publish") {
 			s.phase = s.phase.to(PhaseDone)
 			if s.publish != nil {
 				s.world = s.publish(tick)
@@ -120,14 +122,20 @@ func (e *env) inBatches(batch func() (done bool)) bool {
 
 // startHook reports whether the phase's hook may start. It books the loop's own
 // work first, which is no part of the hook's cost.
-func (s *scheduler[W, E]) startHook() bool {
+func (s *scheduler[W, E]) startHook(name string) bool {
 	s.readClock(s.phase)
-	return s.gate.Admits(s.now, s.nextCost())
+	if !s.gate.Admits(s.now, s.nextCost()) {
+		return false
+	}
+	s.activity.start(name, s.now)
+	return true
 }
 
 // account ends a stretch of work on a phase.
 func (s *scheduler[W, E]) account(phase Phase, region *trace.Region) {
 	region.End()
+	s.activity.end()
+	s.callbacks[phase] += s.creatures.takeCallbackTime()
 	took := s.readClock(phase)
 	if s.phase != phase {
 		s.forecast.HookRan(int(phase), took)
@@ -193,8 +201,8 @@ func (p progress) since(q progress) progress {
 func (s *scheduler[W, E]) profile() Profile {
 	turns, task := &s.creatures.pool.tally, s.tasks.tally.costliest
 	return Profile{
-		Begin: s.spent[PhaseBegin], Creatures: s.spent[PhaseCreatures], RollUp: s.spent[PhaseRollUp],
-		Tasks: s.spent[PhaseTasks], Publish: s.spent[PhasePublish],
+		Begin: s.spent[PhaseBegin] - s.callbacks[PhaseBegin], Creatures: s.spent[PhaseCreatures] - s.callbacks[PhaseCreatures],
+		RollUp: s.spent[PhaseRollUp], Tasks: s.spent[PhaseTasks], Publish: s.spent[PhasePublish], Callbacks: s.callbacks.Sum(0),
 		Costliest: Costliest{turns.costliest, turns.longest, task.name, task.time},
 	}
 }

@@ -1,6 +1,7 @@
 package gametick
 
 import (
+	"sync"
 	"time"
 )
 
@@ -39,11 +40,17 @@ type Stats struct {
 	Costliest Costliest
 	Slowest   Profile // the game tick that needed the most time
 
-	// Speed is the speed delivered over the last 20 game ticks, pauses left out.
-	// 1 is real time. It is 0 until time has passed between two game ticks.
+	// Speed is the speed delivered over the last 20 game ticks, or 200 ms if that is
+	// longer, with pauses left out. 1 is real time. It is 0 until time has passed
+	// between two game ticks.
 	Speed float64
-	// Overdue is how far the game tick in progress is past its end, now.
+	// Overdue is how far the game tick is past its end, now. It grows while any of the
+	// game's code hangs, in spare time and in callbacks too. A pause or a wait at the
+	// horizon adds nothing, unless code has been running in it for a whole Period.
 	Overdue time.Duration
+	// Running is the task, hook or callback that is running now, by the name of the
+	// task or of its field. It is "creatures" during turns, and "" if nothing runs.
+	Running string
 	// LongestStep names the task with the longest single step in the last 50 to
 	// 100 game ticks, in the queue or in spare time.
 	LongestStep     string
@@ -61,7 +68,7 @@ type Percentiles struct {
 }
 
 // Costliest names the longest turn, and the task that took longest in one game
-// tick. A time of 0 means that there was none.
+// tick. Tasks of one name count together. A time of 0 means that there was none.
 type Costliest struct {
 	Creature     CreatureID
 	CreatureTime time.Duration
@@ -79,6 +86,8 @@ type Profile struct {
 	// no load, but it can make a frame late.
 	Background time.Duration
 	Costliest  Costliest
+	// Callbacks is the time in the On… callbacks, which the phases above leave out.
+	Callbacks time.Duration
 }
 
 // Stats returns totals since New, and figures for the last 50 to 100 game ticks.
@@ -89,11 +98,56 @@ func (l *Loop[W, E]) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.Inbox, s.Pending = l.inbox.posts.Len(), l.inbox.timers.Len()+l.spare.background.Len()
+	name, since, running := l.activity.get()
+	if !running && !l.inProgress() {
+		return s
+	}
+	now := l.clock.Now()
 	if l.inProgress() {
-		now := l.clock.Now()
 		s.Overdue = max(0, now-l.grid.End(now))
 	}
+	switch s.Running = name; {
+	case running && l.standing():
+		s.Overdue = max(s.Overdue, now-since-l.grid.Period())
+	case running:
+		s.Overdue = max(s.Overdue, now-max(since, l.grid.End(now)))
+	}
 	return s
+}
+
+// An activity tells other goroutines which of the game's code is running.
+type activity struct {
+	mu      sync.Mutex
+	name    string
+	since   time.Duration
+	running bool
+}
+
+func (a *activity) start(name string, now time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.name, a.since, a.running = name, now, true
+}
+
+func (a *activity) end() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.name, a.running = "", false
+}
+
+func (a *activity) get() (name string, since time.Duration, running bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.name, a.since, a.running
+}
+
+// call runs some of the game's code under a name, and returns how long it took.
+func (e *env) call(name string, code func()) time.Duration {
+	start := e.clock.Now()
+	e.activity.start(name, start)
+	defer e.activity.end()
+	code()
+	return e.clock.Now() - start
 }
 
 // report tells what the engine tick has done so far.
@@ -114,6 +168,7 @@ func (l *Loop[W, E]) recordEngineTick() {
 	if l.draining() {
 		profile := l.sched.profile()
 		profile.Game, profile.Render, profile.Background = l.tick.Game, l.load.Render, l.spare.longest.time
+		profile.Callbacks += l.load.onEngineTick
 		ended = &profile
 	}
 	longestStep := l.sched.tasks.tally.longestStep

@@ -40,6 +40,8 @@ func (s *stepper) prepare(now time.Duration, of *scheduled, cost time.Duration, 
 // run takes one step of j, and more for as long as the gate admits them.
 func (s *stepper) run(tick Tick, j *job) (err error) {
 	defer trace.StartRegion(context.Background(), j.name).End()
+	s.activity.start(j.name, s.now)
+	defer s.activity.end()
 	returned := false
 	defer func() {
 		if !returned {

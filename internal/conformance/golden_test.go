@@ -94,7 +94,9 @@ func traceGame(t *testing.T, pacing gametick.Pacing, driver string, seed uint64)
 	}
 	say("closed %q", fmt.Sprint(r.Close()))
 	s := r.Stats()
-	say("stats %v", []any{s.GameTicks, s.Frames, s.Skipped, s.Turns, s.Faults, s.Lost, s.Late, s.Work, s.Slowest})
+	p := s.Slowest
+	slowest := fmt.Sprintf("{%v %v %v %v %v %v %v %v %v}", p.Game, p.Render, p.Begin, p.Creatures, p.RollUp, p.Tasks, p.Publish, p.Background, p.Costliest)
+	say("stats %v", []any{s.GameTicks, s.Frames, s.Skipped, s.Turns, s.Faults, s.Lost, s.Late, s.Work, slowest})
 	return out.String()
 }
 

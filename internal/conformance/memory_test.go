@@ -16,6 +16,9 @@ import (
 func TestAWarmGameTickAllocatesNothing(t *testing.T) {
 	for _, pacing := range []gametick.Pacing{gametick.Eager, gametick.Classic, gametick.Smooth} {
 		tasks := []task{gametick.Each("each", upTo(100), func(int) error { return nil })}
+		for i := range 2000 {
+			tasks = append(tasks, do(strconv.Itoa(i), func() {}))
+		}
 		post := do("post", func() {})
 		l, err := gametick.New(game{
 			Render:  func(frame) {},

@@ -2,7 +2,9 @@ package conformance_test
 
 import (
 	"bytes"
+	"context"
 	"runtime/trace"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
 )
 
 func TestStatsTellWhyAGameTickWasSlow(t *testing.T) {
@@ -114,4 +117,115 @@ func TestStatsGiveTheDeliveredSpeedWithoutPauses(t *testing.T) {
 	r.addMany(100, 10*ms)
 	r.run(22)
 	assert.InDelta(t, 0.5, r.Stats().Speed, 1e-9)
+}
+
+func TestAHangAnywhereIsOverdueAndNamed(t *testing.T) {
+	for _, place := range []string{
+		"Begin", "creatures", "RollUp", "task", "Publish", "Render", "search", "background", "cancelled",
+		"OnEngineTick", "OnFault", "OnRemove", "OnVerdict", "Verdicts", "Owner",
+	} {
+		clk := &gameticktest.Clock{}
+		var l *loop
+		var seen []gametick.Stats
+		in := func(here string) {
+			for here == place && len(seen) < 2 {
+				clk.Spend(time.Minute)
+				seen = append(seen, l.Stats())
+			}
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		var cancel func()
+		l, err := gametick.New(game{
+			Begin: func(tick) { in("Begin") },
+			RollUp: func(tick, []event) []task {
+				in("RollUp")
+				return []task{do("before", func() {}), do("task", func() { in("task") })}
+			},
+			Publish: func(tick) int { in("Publish"); return 0 },
+			Render:  func(frame) { in("Render") },
+		}, config{
+			Clock: clk, EngineTicks: 1, Owner: func(id) uint64 { in("Owner"); return 0 },
+			OnFault: func(gametick.Fault) { in("OnFault") }, OnRemove: func(id) { in("OnRemove") },
+			OnVerdict: func(gametick.Verdict) { in("OnVerdict") },
+			Verdicts: func(int64) ([]gametick.Verdict, bool) {
+				in("Verdicts")
+				return []gametick.Verdict{{ID: 2, TimedOut: true}}, true
+			},
+			OnEngineTick: func(r report) {
+				if in("OnEngineTick"); r.Tick.Game == 2 {
+					cancel()
+					stop()
+				}
+			},
+		})
+		require.NoError(t, err)
+		for who := range id(3) {
+			require.NoError(t, l.Add(who, func(*turn) error { in("creatures"); return nil }))
+		}
+		l.Spread(9, do("search", func() { in("search") }), fail("apply"))
+		l.Background(do("background", func() { in("background") }))
+		cancel = l.Background(gametick.Coroutine("cancelled", func(yield func() bool) error {
+			for yield() {
+				clk.Spend(ms)
+			}
+			in("cancelled")
+			return nil
+		}))
+		require.ErrorIs(t, l.Run(ctx), context.Canceled)
+		require.Len(t, seen, 2, place)
+		assert.Equal(t, place, seen[0].Running)
+		assert.InDelta(t, time.Minute, seen[0].Overdue, float64(period), place)
+		assert.Equal(t, time.Minute, seen[1].Overdue-seen[0].Overdue, place)
+		assert.Equal(t, []any{"", time.Duration(0)}, []any{l.Stats().Running, l.Stats().Overdue}, place)
+	}
+}
+
+func TestAPauseOrTheHorizonIsNoHangButCodeCanHangThere(t *testing.T) {
+	for name, stand := range map[string]func(*loop){"paused": (*loop).Pause, "at the horizon": func(l *loop) { l.SetHorizon(0) }} {
+		r := newRig(t, config{FrameInterval: window})
+		r.gameTicks(1)
+		stand(r.loop)
+		r.render = func(frame) { r.spend(2 * ms); require.Zero(t, r.Stats().Overdue, name) }
+		r.runFor(time.Minute)
+		var overdue time.Duration
+		r.render = func(frame) { r.spend(time.Minute); overdue = r.Stats().Overdue }
+		r.runFor(0)
+		assert.Equal(t, time.Minute-period, overdue, name)
+	}
+}
+
+func TestTasksOfOneNameCountTogether(t *testing.T) {
+	r := newRig(t, config{})
+	small := slices.Repeat([]task{r.steps("small", 1, ms/10)}, 150)
+	r.everyTick(slices.Concat(small, []task{r.steps("large", 1, 5*ms)}, small)...)
+	r.gameTicks(2)
+	assert.Equal(t, gametick.Costliest{Task: "small", TaskTime: 30 * ms}, r.Stats().Costliest)
+}
+
+func TestAProfileShowsTheCallbacks(t *testing.T) {
+	for _, engine := range []int{3, 9} {
+		r := newRig(t, config{})
+		r.onNotice = func() { r.spend(2 * ms) }
+		r.add(1, func(t *turn) {
+			if r.spend(ms); t.Tick().Game == 2 {
+				panic(errBoom)
+			}
+		})
+		r.afterTick = func(rep report) {
+			if rep.Tick == (tick{Game: 2, Engine: engine}) {
+				r.spend(100 * ms)
+			}
+		}
+		r.run(5)
+		want := gametick.Profile{Game: 2, Creatures: ms, Callbacks: 104 * ms, Costliest: gametick.Costliest{Creature: 1, CreatureTime: ms}}
+		assert.Equal(t, want, r.Stats().Slowest)
+	}
+}
+
+func TestTheDeliveredSpeedIsRightWithManyGameTicksInOnePoll(t *testing.T) {
+	r := newRig(t, config{Period: hostFrame})
+	r.addMany(1, ms/20)
+	require.NoError(t, r.SetSpeed(32))
+	r.host(time.Second, func(time.Duration) {})
+	r.host(time.Second, func(time.Duration) { require.InDelta(t, 32, r.Stats().Speed, 0.1) })
 }

@@ -42,5 +42,14 @@ func (m *Map[K, V]) Clear() {
 	clear(m.values)
 }
 
+// Rewind is Clear for a map that will be filled again. It keeps the memory if a
+// quarter of it was in use, and there is not so much that emptying it takes long.
+func (m *Map[K, V]) Rewind() {
+	if len(m.values) < m.peak/4 || m.peak > 1<<16 {
+		m.Clear()
+	}
+	clear(m.values)
+}
+
 // All returns the keys and values, in no particular order.
 func (m *Map[K, V]) All() iter.Seq2[K, V] { return maps.All(m.values) }
