@@ -72,6 +72,8 @@ type Config struct {
 	// Owner tells whose Quantum and debt a creature shares. It is asked once for
 	// each creature, on the driving goroutine, before its first turn. The debt is
 	// settled once per game tick, and outlives the creatures until it is repaid.
+	// With a Timeout too, an owner whose turns in one game tick have taken longer than
+	// both that and ten times MaxDebt loses its other turns in that game tick.
 	// nil means that each creature has its own.
 	Owner func(CreatureID) uint64
 	// Shuffle, unless 0, seeds a fresh creature order for each game tick. A seed
@@ -119,7 +121,11 @@ type Limits struct {
 }
 
 func (l Limits) rules() roster.Rules {
-	return roster.Rules{Quantum: l.Quantum, MaxDebt: l.MaxDebt, DebtCap: tenfold(l.MaxDebt)}
+	rules := roster.Rules{Quantum: l.Quantum, MaxDebt: l.MaxDebt, DebtCap: tenfold(l.MaxDebt)}
+	if l.Quantum > 0 && l.Timeout > 0 {
+		rules.OwnerCap = max(l.Timeout, rules.DebtCap)
+	}
+	return rules
 }
 
 const (

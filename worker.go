@@ -185,7 +185,7 @@ func (w *worker[W, E]) beforeTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]]) b
 	if m.Owner != nil {
 		debt, sharers = m.Owner.Debt, m.Owner.Awake
 	}
-	verdict, judged := Verdict{}, debt > p.rules.MaxDebt
+	verdict, judged := Verdict{}, debt > p.rules.MaxDebt || m.Owner != nil && m.Owner.OverCap(p.rules)
 	if p.imposed != nil {
 		verdict, judged = p.imposed[t.id]
 	}
@@ -213,7 +213,7 @@ func (w *worker[W, E]) skipTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]], tim
 	w.tally.unreported.Add(pace.Cost(m.Cost), 0)
 	if timedOut {
 		w.tally.count++
-		w.timeOut(outcome{})
+		w.timeOut(outcome{}, 0)
 		return
 	}
 	m.LoseTurn(p.rules)
@@ -253,10 +253,11 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 		t.events = t.events[:t.mark]
 	}
 	if watched.TimedOut {
-		w.timeOut(o)
+		w.timeOut(o, took)
 		return
 	}
 
+	m.Owner.Took(p.rules, took)
 	if asked.metered {
 		took = asked.charged
 	}
@@ -275,8 +276,10 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 
 // timeOut removes the creature of the last turn. Its owner pays exactly the
 // Timeout, so that a replay comes to the same debt.
-func (w *worker[W, E]) timeOut(o outcome) {
-	w.pool.lineup[w.place].Charge(w.pool.rules, w.pool.cfg.Limits.Timeout)
+func (w *worker[W, E]) timeOut(o outcome, took time.Duration) {
+	m, rules, timeout := w.pool.lineup[w.place], w.pool.rules, w.pool.cfg.Limits.Timeout
+	m.Owner.Took(rules, max(took, timeout))
+	m.Charge(rules, timeout)
 	o.timedOut, o.fault.Removed, o.fault.Err = true, true, because(ErrTimeout, o.fault.Err)
 	w.queueOutcome(o)
 }
@@ -285,7 +288,7 @@ func (w *worker[W, E]) timeOut(o outcome) {
 // goroutine. The watchdog calls it.
 func (w *worker[W, E]) leaveBehind() {
 	w.tally.add(w.turn.id, w.pool.clock.Now()-w.turn.start)
-	w.timeOut(outcome{leftBehind: true})
+	w.timeOut(outcome{leftBehind: true}, 0)
 	w.events.Detach()
 	w.renewTurn()
 	go w.work(w.turn)

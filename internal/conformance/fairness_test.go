@@ -3,7 +3,9 @@ package conformance_test
 import (
 	"math"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -255,4 +257,41 @@ func TestTheRecommendedQuantumHoldsOnACoarseClock(t *testing.T) {
 		assert.Zero(t, faults(16*ms))
 		assert.Positive(t, faults(ms))
 	}
+}
+
+var manualsLimits = gametick.Limits{Quantum: 16 * ms, Timeout: time.Second, MaxEvents: 64}
+
+func TestOneOwnersCreaturesCannotHoldAGameTickUpForLong(t *testing.T) {
+	for name, misbehave := range map[string]func(*turn){
+		"hangs":          func(t *turn) { <-t.Context().Done() },
+		"slow":           func(*turn) { time.Sleep(900 * ms) },
+		"slow, but free": func(t *turn) { time.Sleep(900 * ms); t.Charge(0) },
+	} {
+		for _, workers := range []int{0, 2} {
+			synctest.Test(t, func(t *testing.T) {
+				verdicts := 0
+				r := newSystemRig(t, config{Workers: workers, Limits: manualsLimits, Owner: func(who id) uint64 { return uint64(who / 200) },
+					OnVerdict: func(gametick.Verdict) { verdicts++ }})
+				ran := make([]atomic.Bool, 200)
+				for who := range id(200) {
+					r.add(who, func(t *turn) { ran[who].Store(true); misbehave(t) })
+				}
+				r.add(200, func(t *turn) { t.Emit(1) })
+				r.gameTicks(1)
+				assert.LessOrEqual(t, r.now(), 3*time.Second, name)
+				assert.Equal(t, []event{{From: 200, Value: 1}}, r.events, name)
+				assert.False(t, ran[4].Load(), name)
+				assert.Equal(t, 201-int(r.Stats().Turns)+len(r.removed), verdicts, name)
+			})
+		}
+	}
+}
+
+func TestAnOwnerPaysExactlyTheTimeoutForOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newSystemRig(t, config{Limits: manualsLimits, Owner: byHundreds})
+		r.add(1, func(*turn) { time.Sleep(1200 * ms) })
+		r.gameTicks(1)
+		assert.Equal(t, gametick.Account{Debt: 984 * ms, Used: time.Second}, r.ledger().Owners[0])
+	})
 }

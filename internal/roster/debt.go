@@ -3,13 +3,17 @@ package roster
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/store"
 )
 
 // Rules are how debt is kept. With no Quantum, none is.
-type Rules struct{ Quantum, MaxDebt, DebtCap time.Duration }
+type Rules struct {
+	Quantum, MaxDebt, DebtCap time.Duration
+	OwnerCap                  time.Duration // on the time that an owner's turns take in one game tick; 0 if there is none
+}
 
 // SaturatingSum returns a+b, or the longest duration if that overflows. Neither is negative.
 func SaturatingSum(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
@@ -92,6 +96,7 @@ type Owner struct {
 
 	mu            sync.Mutex // for workers
 	charged, used time.Duration
+	taken         atomic.Int64 // real time, in that game tick
 }
 
 // Open counts a member of a game tick's lineup. The first call settles the game
@@ -99,9 +104,20 @@ type Owner struct {
 func (o *Owner) Open(rules Rules, game int64) {
 	if o.game != game {
 		o.Debt, o.game, o.charged, o.Awake = o.debtAt(rules, game), game, 0, 0
+		o.taken.Store(0)
 	}
 	o.Awake++
 }
+
+// Took notes the time that a turn has taken, whatever it is charged. o may be nil.
+func (o *Owner) Took(rules Rules, d time.Duration) {
+	if o != nil && rules.OwnerCap > 0 {
+		o.taken.Add(int64(d))
+	}
+}
+
+// OverCap reports whether the owner has had more time in this game tick than it may.
+func (o *Owner) OverCap(rules Rules) bool { return time.Duration(o.taken.Load()) > rules.OwnerCap }
 
 func (o *Owner) charge(d time.Duration) {
 	o.mu.Lock()
