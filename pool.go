@@ -26,12 +26,13 @@ type pool[W, E any] struct {
 	workers  []*worker[W, E]
 
 	// Of this game tick.
-	lineup  []*roster.Member[Turn[W, E]]
-	imposed map[CreatureID]Verdict // nil unless the verdicts are imposed
-	opened  int                    // places whose owners have been settled
-	weighed int                    // places whose costs have been added to work
-	work    pace.Work
-	tally   turnTally
+	lineup    []*roster.Member[Turn[W, E]]
+	scattered bool                   // in memory
+	imposed   map[CreatureID]Verdict // nil unless the verdicts are imposed
+	opened    int                    // places whose owners have been settled
+	weighed   int                    // places whose costs have been added to work
+	work      pace.Work
+	tally     turnTally
 
 	// Of this call to run.
 	tick     Tick
@@ -97,8 +98,8 @@ func (p *pool[W, E]) start() {
 }
 
 // setLineup takes a game tick's lineup, and asks whether verdicts are imposed on it.
-func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], game int64) {
-	p.lineup = lineup
+func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], scattered bool, game int64) {
+	p.lineup, p.scattered = lineup, scattered
 	if p.cfg.Verdicts == nil {
 		return
 	}

@@ -57,7 +57,7 @@ func (q *creatureQueue[W, E]) lineUp(game int64) bool {
 			return false
 		}
 		q.linedUp = true
-		q.pool.setLineup(q.roster.Lineup(), game)
+		q.pool.setLineup(q.roster.Lineup(), q.roster.Scattered(), game)
 	}
 	return q.inBatches(q.pool.weigh) && q.notify()
 }

@@ -82,9 +82,18 @@ func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
 	}()
 	t.tick, t.world, t.watched, t.start = p.tick, p.world, p.watching(), p.clock.Now()
 	mayBePlain := p.cfg.Workers == 0 && !t.watched && p.imposed == nil
+	ready := p.end // the members before this place need no prefetch
+	if p.scattered && p.cfg.Workers == 0 {
+		ready = 0
+	}
 	for {
+		if next := w.place + 1; next >= ready && ready < p.end {
+			ready = min(p.end, next+64)
+			roster.Prefetch(p.lineup[next:ready])
+			t.start = p.clock.Now()
+		}
 		if mayBePlain && !p.mustReport.Load() {
-			w.takePlainTurns(t)
+			w.takePlainTurns(t, ready)
 		}
 		if p.mustReport.Load() || !w.takeTurn(t) {
 			return true
@@ -144,10 +153,10 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 
 // takePlainTurns is takeTurn as a hot loop, for turns on the driving goroutine
 // that have no watchdog, owner, debt or verdict, and are expected to end before
-// the gate closes. It returns at any other.
-func (w *worker[W, E]) takePlainTurns(t *Turn[W, E]) {
+// the gate closes. It returns at any other, or at place end.
+func (w *worker[W, E]) takePlainTurns(t *Turn[W, E], end int) {
 	p := w.pool
-	for _, m := range p.lineup[w.place+1 : p.end] {
+	for _, m := range p.lineup[w.place+1 : end] {
 		if !isPlain(m) || merge.Full(t.events) || !p.gate.Open(t.start+pace.Cost(m.Cost).Duration()) {
 			return
 		}

@@ -15,8 +15,15 @@ type lineup[T any] struct {
 
 	stage          stage
 	pageAt, oldLen int
+	candidates     []candidate[T]
 	source         rand.PCG
 	random         *rand.Rand
+}
+
+// A candidate is a member that its page does not know to be asleep.
+type candidate[T any] struct {
+	*Member[T]
+	notBefore *int64
 }
 
 type stage int
@@ -32,12 +39,27 @@ const (
 // seed and the game tick. It holds until the next Update.
 func (r *Roster[T]) Lineup() []*Member[T] { return r.lineup.order }
 
+// Scattered reports whether neighbours in the lineup may lie far apart in memory.
+func (r *Roster[T]) Scattered() bool { return r.seed != 0 || r.lineup.sleepers }
+
+// Prefetch brings members into the cache. Reading the clock after each turn makes the
+// processor wait for one miss at a time, and here they overlap. The result is of no
+// use, but makes the compiler keep the reads.
+//
+//go:noinline
+func Prefetch[T any](members []*Member[T]) (sum uint64) {
+	for _, m := range members {
+		sum += m.ID + uint64(m.Cost) // the two may lie on different cache lines
+	}
+	return sum
+}
+
 // Sleep takes away a member's turns in the n game ticks after game.
 func (m *Member[T]) Sleep(game, n int64) {
 	m.sleepsFrom, m.wakesAt = game+1, game+1+min(n, math.MaxInt64-game-1)
 }
 
-// buildLineup does a page of the lineup, and reports whether there was anything to do.
+// buildLineup does a few pages of the lineup, and reports whether there was anything to do.
 func (r *Roster[T]) buildLineup(game int64) bool {
 	switch l := &r.lineup; {
 	case l.stage == unchecked && (l.stale || r.seed != 0 || game >= l.nextWake):
@@ -50,8 +72,7 @@ func (r *Roster[T]) buildLineup(game int64) bool {
 	case l.stage != building:
 		return false
 	case l.pageAt < len(r.members.index):
-		r.lineUpPage(r.members.index[l.pageAt].page, game)
-		l.pageAt++
+		r.lineUpPages(game)
 	default:
 		clear(l.order[len(l.order):max(len(l.order), l.oldLen)])
 		l.stage, l.sleepers = ready, len(l.order) < r.members.len
@@ -59,28 +80,43 @@ func (r *Roster[T]) buildLineup(game int64) bool {
 	return true
 }
 
-func (r *Roster[T]) lineUpPage(p *page[T], game int64) {
+// lineUpPages first finds a page's worth of candidates, and only then reads them. Among
+// many sleepers each of those reads misses the cache, and in a short loop they overlap.
+func (r *Roster[T]) lineUpPages(game int64) {
 	l := &r.lineup
-	if p.earliest > game {
-		l.nextWake = min(l.nextWake, p.earliest)
-		return
+	found := l.candidates
+	for end := min(len(r.members.index), l.pageAt+32); l.pageAt < end && len(found) < pageSize; l.pageAt++ {
+		found = l.scan(r.members.index[l.pageAt].page, game, found)
 	}
-	before, nextWake := len(l.order), int64(math.MaxInt64)
-	for i, notBefore := range p.notBefore {
-		if notBefore <= game {
-			m := &p.members[i]
-			if !l.sleepers || r.awake(m, game) { // reading every member would miss the cache
-				r.lineUp(m)
-				continue
-			}
-			notBefore, p.notBefore[i] = m.wakesAt, m.wakesAt
+	for _, c := range found {
+		if !l.sleepers || r.awake(c.Member, game) {
+			r.lineUp(c.Member)
+		} else {
+			*c.notBefore, l.nextWake = c.wakesAt, min(l.nextWake, c.wakesAt)
 		}
-		nextWake = min(nextWake, notBefore)
 	}
-	l.nextWake = min(l.nextWake, nextWake)
-	if len(l.order) == before {
+	clear(found)
+	l.candidates = found[:0]
+}
+
+// scan adds a page's candidates to found, and notes when the others wake.
+func (l *lineup[T]) scan(p *page[T], game int64, found []candidate[T]) []candidate[T] {
+	before, nextWake := len(found), p.earliest
+	if p.earliest <= game {
+		nextWake = math.MaxInt64
+		for i, notBefore := range p.notBefore {
+			if notBefore <= game {
+				found = append(found, candidate[T]{&p.members[i], &p.notBefore[i]})
+			} else {
+				nextWake = min(nextWake, notBefore)
+			}
+		}
+	}
+	if len(found) == before {
 		p.earliest = nextWake
 	}
+	l.nextWake = min(l.nextWake, nextWake)
+	return found
 }
 
 // awake ends a sleep that is over, and reports whether the member has a turn.
