@@ -1,8 +1,10 @@
 package manual_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"math"
 	"testing"
 	"testing/synctest"
@@ -145,4 +147,69 @@ func TestRunInABubble(t *testing.T) {
 		time.Sleep(time.Minute - time.Millisecond)
 		assert.EqualValues(t, 120, loop.Stats().GameTicks)
 	})
+}
+
+func watchForHangs(ctx context.Context, stats func() gametick.Stats, hung func(where string)) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+		if s := stats(); s.Overdue > 10*time.Second {
+			hung(s.Running) // log it with every goroutine's stack, and exit
+		}
+	}
+}
+
+func TestTheWatchdogNamesAHangAndOverlooksAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loop, freed := walker(t, gametick.Config{}), make(chan string)
+		ctx, cancel := context.WithCancel(t.Context())
+		go watchForHangs(ctx, loop.Stats, func(where string) { freed <- where })
+		time.AfterFunc(time.Second, loop.Pause)
+		time.AfterFunc(time.Minute, loop.Resume)
+		loop.AfterTicks(9, gametick.Do("deadlock", func() error { assert.Equal(t, "deadlock", <-freed); cancel(); return nil }))
+		require.ErrorIs(t, loop.Run(ctx), context.Canceled)
+		time.Sleep(time.Second)
+	})
+}
+
+func TestASlowGameTickIsLogged(t *testing.T) {
+	var out bytes.Buffer
+	var loop *gametick.Loop[World, Action]
+	clk, logger := &gameticktest.Clock{}, slog.New(slog.NewTextHandler(&out, nil))
+	loop = walker(t, gametick.Config{
+		Clock: clk,
+		OnEngineTick: func(r gametick.Report) {
+			if r.Lost > 0 {
+				logger.Warn("the game fell behind", "lost", r.Lost, "slowest", loop.Stats().Slowest)
+			}
+		},
+	})
+	loop.AfterTicks(3, gametick.Do("flood fill", func() error { clk.Spend(time.Second); return nil }))
+	for range 200 {
+		require.NoError(t, loop.GameTick())
+	}
+	assert.Regexp(t, `^.* lost=500ms slowest="{Game:2 .*Task:flood fill .*\n$`, out.String())
+}
+
+func TestOneCreatureCanPlayAllOfAPlayersUnits(t *testing.T) {
+	type move struct{ unit int }
+	units, moved := []int{1, 2, 3, 4, 5}, 0
+	think := func(unit int) (move, time.Duration) { return move{unit}, 4 * time.Millisecond }
+	loop, err := gametick.New(gametick.Game[World, move]{
+		RollUp: func(_ gametick.Tick, moves []gametick.Event[move]) []gametick.Task { moved += len(moves); return nil },
+	}, gametick.Config{Limits: gametick.Limits{Quantum: 10 * time.Millisecond}})
+	require.NoError(t, err)
+	player := func(t *gametick.Turn[World, move]) error {
+		t.Charge(0)
+		for i := 0; i < len(units) && t.Left() >= 4*time.Millisecond; i++ {
+			m, cost := think(units[i]) // in the player's one VM
+			t.Charge(cost)
+			t.Emit(m)
+		}
+		return nil
+	}
+	require.NoError(t, loop.Add(1, player))
+	for range 100 {
+		require.NoError(t, loop.GameTick())
+	}
+	assert.Equal(t, 275, moved, "100 quanta and the tolerated debt")
+	assert.Zero(t, loop.Stats().Faults)
 }

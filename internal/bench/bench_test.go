@@ -38,6 +38,7 @@ func TestTheTablesAndThePictureTellWhatHappened(t *testing.T) {
 		assert.Regexp(t, `\ngametick Precise +0.0 µs`, out.String())
 		assert.Contains(t, out.String(), "\n3 loops")
 		assert.Regexp(t, `\ntime.Ticker +1000.0 ms +1000.0 ms\na goroutine +50.0 ms +5\d\d.0 ms\n.*\ngametick +5\d.\d ms +5\d.\d ms`, out.String())
+		assert.Regexp(t, `bursts .*\n.*\na goroutine +50.0 ms +1\d\d\d.0 ms\n.*\ngametick +5\d.\d ms +5\d.\d ms`, out.String())
 
 		data, err := os.ReadFile(b.svg)
 		require.NoError(t, err)

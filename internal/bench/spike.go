@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +15,9 @@ import (
 )
 
 // The spike load: 200 creatures take 300 ms in all, and 1 s in every sixth game tick.
+// In the burst load they stay calm, and that game tick has 2,000 new tasks of 1 ms instead.
 const (
+	burstTasks, burstStep      = 2000, time.Millisecond
 	spikeCreatures, spikeEvery = 200, 6
 	calmWork, spikeWork        = 300 * time.Millisecond, time.Second
 	spikeWarmUp                = 2 * spikeEvery // game ticks
@@ -25,6 +27,7 @@ const (
 // that goes 1 further in each game tick.
 type film struct {
 	gameTicks int
+	burst     bool
 	spend     func(time.Duration)
 	origin    time.Time
 
@@ -45,7 +48,7 @@ func (f *film) turn(game int) {
 	if game == len(f.ticks) {
 		f.ticks = append(f.ticks, span{from: time.Since(f.origin)})
 	}
-	if game%spikeEvery == spikeEvery/2 {
+	if isSpike(game) && !f.burst {
 		f.spend(spikeWork / spikeCreatures)
 	} else {
 		f.spend(calmWork / spikeCreatures)
@@ -57,6 +60,18 @@ func (f *film) update(game int) {
 	for range spikeCreatures {
 		f.turn(game)
 	}
+	for range f.newTasks(game) {
+		f.spend(burstStep)
+	}
+}
+
+func isSpike(game int) bool { return game%spikeEvery == spikeEvery/2 }
+
+func (f *film) newTasks(game int) int {
+	if f.burst && isSpike(game) {
+		return burstTasks
+	}
+	return 0
 }
 
 // worst returns the longest times without a frame and without motion, after the warm-up.
@@ -132,6 +147,9 @@ func onGametick(cfg gametick.Config) func(*film) error {
 			if f.draw(float64(frame.Tick.Game) + frame.Alpha); int(frame.Tick.Game) >= f.gameTicks {
 				stop()
 			}
+		}, RollUp: func(t gametick.Tick, _ []gametick.Event[int]) []gametick.Task {
+			step := gametick.Do(fmt.Sprint("burst ", t.Game), func() error { f.spend(burstStep); return nil })
+			return slices.Repeat([]gametick.Task{step}, f.newTasks(int(t.Game)))
 		}}, cfg)
 		for id := gametick.CreatureID(0); id < spikeCreatures && err == nil; id++ {
 			err = loop.Add(id, func(t *gametick.Turn[int, int]) error { f.turn(int(t.Tick().Game)); return nil })
@@ -143,18 +161,29 @@ func onGametick(cfg gametick.Config) func(*film) error {
 	}
 }
 
-// spike plays the spike load through every loop, for at least one spike after the warm-up.
+// spike plays both loads through every loop, and draws the first.
 func (b *bench) spike() error {
-	rows := []string{fmt.Sprintf("spikes on %s, GOMAXPROCS %d\tworst gap\tlongest without motion", runtime.GOARCH, runtime.GOMAXPROCS(0))}
-	var films []*film
+	films, err := b.films("spikes", false)
+	if err == nil {
+		_, err = b.films("bursts", true)
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(filepath.Dir(b.svg), "spike.svg"), drawSpike(films), 0o644)
+}
+
+// films plays a load through every loop, for at least one spike after the warm-up.
+func (b *bench) films(load string, burst bool) (films []*film, err error) {
+	rows := []string{fmt.Sprintf("%s on %s, GOMAXPROCS %d\tworst gap\tlongest without motion", load, runtime.GOARCH, runtime.GOMAXPROCS(0))}
 	for _, l := range spikeLoops {
-		b.say("spikes: %s", l.name)
-		f := &film{gameTicks: spikeWarmUp + max(2*b.ticks, spikeEvery), spend: b.spend, origin: time.Now()}
+		b.say("%s: %s", load, l.name)
+		f := &film{gameTicks: spikeWarmUp + max(2*b.ticks, spikeEvery), burst: burst, spend: b.spend, origin: time.Now()}
 		if err := l.play(f); err != nil {
-			return err
+			return nil, err
 		}
 		gap, still := f.worst()
 		rows, films = append(rows, fmt.Sprintf("%s\t%.1f ms\t%.1f ms", l.name, millis(gap), millis(still))), append(films, f)
 	}
-	return errors.Join(b.table(rows), os.WriteFile(filepath.Join(filepath.Dir(b.svg), "spike.svg"), drawSpike(films), 0o644))
+	return films, b.table(rows)
 }
