@@ -170,8 +170,8 @@ func TestSnapToHostFindsItsBeatAgainAfterAPauseOrAStall(t *testing.T) {
 	for _, upset := range []func(){func() {}, func() { r.Pause(); r.spend(1234 * ms); r.Resume() }, func() { r.spend(time.Hour) }} {
 		upset()
 		start := r.now()
-		for n := range time.Duration(300) {
-			r.spend(start + n*hostFrame + time.Duration(random.Int64N(int64(2*ms))) - r.now())
+		for n := range 300 {
+			r.spend(start + time.Duration(n)*hostFrame + time.Duration(random.Int64N(int64(2*ms))) - r.now())
 			before := r.Latest()
 			require.NoError(t, r.Poll(4*ms))
 			if n > 30 {

@@ -125,8 +125,8 @@ func (s *snap) advance(now, interval, period time.Duration) {
 	}
 	s.now += s.stride
 	if off := now + unit/2 - s.now; off > s.stride {
-		s.now += (off - s.stride + unit - 1) / unit * unit
+		s.now += (off - s.stride + unit - 1).Truncate(unit)
 	} else if off < -s.stride {
-		s.now -= (-off - s.stride + unit - 1) / unit * unit
+		s.now -= (-off - s.stride + unit - 1).Truncate(unit)
 	}
 }
