@@ -88,14 +88,14 @@ func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
 		if s.work != nil {
 			s.work.urgentFrom = l.tick.Game + 1 + (due-l.tick.Game-1)/4
 		}
-		s.timer = l.inbox.timers.Set(due, s, s.work != nil && !s.work.finished())
+		s.timer = l.inbox.timers.Set(due, s, s.hasSpreadWork())
 	})
 }
 
 // schedule calls add under the lock, unless the loop is closed.
 func (l *Loop[W, E]) schedule(s *scheduled, add func()) (cancel func()) {
 	handle := new(atomic.Pointer[scheduled])
-	s.handle, s.hasCoroutine = handle, s.apply.body != nil || s.work != nil && s.work.body != nil
+	s.handle, s.hasCoroutine = handle, s.apply.mayHaveCoroutine() || s.work != nil && s.work.mayHaveCoroutine()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.lifecycle.stage < refusingAll {

@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/gametick/gametick/internal/pace"
-
 	"github.com/gametick/gametick/internal/coroutine"
+	"github.com/gametick/gametick/internal/pace"
+	"github.com/gametick/gametick/internal/store"
 	"github.com/gametick/gametick/internal/timers"
 )
 
@@ -16,7 +16,8 @@ type job struct {
 	Task
 	next      int
 	suspended *coroutine.Coroutine
-	ticket    pace.Ticket // while it is in the task queue
+	ticket    pace.Ticket       // while it is in the task queue
+	built     *store.Queue[job] // by a Lazy, and not yet over
 }
 
 func newJob(t Task) job {
@@ -26,7 +27,23 @@ func newJob(t Task) job {
 	return job{Task: t}
 }
 
-func (j *job) finished() bool { return j.next >= j.count }
+func (j *job) hasStep() bool { return j.next < j.count }
+
+// current returns the job whose step comes next: j, or one that it has built. It
+// returns nil if all are over.
+func (j *job) current() *job {
+	if j.hasStep() {
+		return j
+	}
+	for ; j.built != nil && j.built.Len() > 0; j.built.Pop() {
+		if current := j.built.Front().current(); current != nil {
+			return current
+		}
+	}
+	return nil
+}
+
+func (j *job) finished() bool { return j.current() == nil }
 
 // step moves the cursor before the call, so that a step that panics counts as run.
 func (j *job) step() error {
@@ -36,6 +53,8 @@ func (j *job) step() error {
 		return j.each(j.next - 1)
 	case j.do != nil:
 		return j.do()
+	case j.build != nil:
+		return j.keep(j.build(j.next - 1))
 	}
 	more, err := j.steps()
 	if more && err == nil {
@@ -43,6 +62,21 @@ func (j *job) step() error {
 	}
 	return err
 }
+
+// keep takes a task that a Lazy has built.
+func (j *job) keep(t Task) error {
+	if t.zero() {
+		return errZeroTask
+	}
+	if j.built == nil {
+		j.built = new(store.Queue[job])
+	}
+	j.built.Push(job{Task: t})
+	return nil
+}
+
+// mayHaveCoroutine reports whether j may have to be stopped.
+func (j *job) mayHaveCoroutine() bool { return j.body != nil || j.build != nil }
 
 // resume runs a coroutine for as long as goOn says, and reports whether it has ended.
 func (j *job) resume(goOn func() bool) (ended bool, err error) {
@@ -65,7 +99,7 @@ func (j *job) resume(goOn func() bool) (ended bool, err error) {
 
 // stop lets an unfinished coroutine run its defers and end.
 func (j *job) stop(e *env) {
-	if j.suspended != nil {
+	if j = j.current(); j != nil && j.suspended != nil {
 		e.call(j.name, func() { _, _ = j.resume(nil) }) // nobody is waiting for its result
 	}
 }
@@ -97,9 +131,9 @@ type scheduled struct {
 
 func (s *scheduled) cancelled() bool { return s.handle.Load() == nil }
 
-// isSpreadWork reports whether j is the work of s, which may be nil.
-func (s *scheduled) isSpreadWork(j *job) bool {
-	return s != nil && !s.isBackground && s.work != nil && j == &s.work.job
+// hasSpreadWork reports whether s, which may be nil, is a Spread whose work is not over.
+func (s *scheduled) hasSpreadWork() bool {
+	return s != nil && !s.isBackground && s.work != nil && !s.work.finished()
 }
 
 // stop ends the coroutines of s, if it has any that are unfinished.
@@ -113,7 +147,7 @@ func (s *scheduled) stop(e *env) {
 // failWork ends a Spread's work. Its error takes the place of apply, so that it
 // comes out in the same game tick however early the work ran.
 func (s *scheduled) failWork(err error) {
-	s.work.next, s.apply = s.work.count, job{ticket: s.apply.ticket}
+	s.work.next, s.work.built, s.apply = s.work.count, nil, job{ticket: s.apply.ticket}
 	if err != nil {
 		s.apply.Task = Do(s.work.name, func() error { return err })
 	}

@@ -239,7 +239,7 @@ func (t *queued) nextJob() *job {
 	}
 	for _, j := range t.jobs() {
 		if j != nil && !j.finished() {
-			return j
+			return j.current()
 		}
 	}
 	return nil
@@ -326,7 +326,7 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 	for end := s.gate.Tasks.Of(q.tally.queued); q.tally.finished < end; {
 		head := q.jobs.Front()
 		if j := head.nextJob(); j != nil {
-			if head.scheduled.isSpreadWork(j) {
+			if head.scheduled.hasSpreadWork() {
 				q.forecast.SpreadWasLate()
 			}
 			if ran, err := q.runJob(tick, j, head.scheduled); !ran || err != nil {
@@ -360,8 +360,20 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 		t.costliest.include(namedTime{name, before + s.now - start})
 		t.longestStep.include(namedTime{name, s.longest})
 		q.forecast.StepsRan(&j.ticket, s.expected, s.now-start, j.count-j.next)
+		if q.forecast != nil && j.built != nil {
+			q.forecastBuilt(j.built, s.steps)
+		}
 	}()
 	return true, s.run(tick, j)
+}
+
+// forecastBuilt tells the forecast of what the last steps of a Lazy have built.
+func (q *taskQueue) forecastBuilt(built *store.Queue[job], steps int) {
+	for i := max(0, built.Len()-steps); i < built.Len(); i++ {
+		if j := built.At(i); j.ticket.Costs == nil {
+			j.ticket = q.forecast.Queue(j.name, j.count)
+		}
+	}
 }
 
 // nextCost returns what the next step is expected to take, or 0.

@@ -223,5 +223,5 @@ func (l *Loop[W, E]) runSpare(c call, s *scheduled, limit pace.Limit) error {
 			l.aimAlpha(c, spare.stepper.now)
 		}
 	}()
-	return spare.stepper.run(l.tick, &j.job)
+	return spare.stepper.run(l.tick, j.current())
 }

@@ -42,12 +42,12 @@ func (s *stepper) run(tick Tick, j *job) (err error) {
 	defer trace.StartRegion(context.Background(), j.name).End()
 	s.activity.start(j.name, s.now)
 	defer s.activity.end()
-	returned := false
+	returned, isSpreadWork := false, s.of.hasSpreadWork()
 	defer func() {
 		if !returned {
 			s.stepEnded()
 		}
-		if s.of.isSpreadWork(j) && (err != nil || !returned) {
+		if isSpreadWork && (err != nil || !returned) {
 			s.of.failWork(err)
 			err = nil
 		}
@@ -71,7 +71,7 @@ func (s *stepper) takeSteps(j *job) error {
 		return err
 	}
 	for {
-		if err := j.step(); !s.stepEnded() || err != nil || j.finished() {
+		if err := j.step(); !s.stepEnded() || err != nil || !j.hasStep() {
 			return err
 		}
 	}

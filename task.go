@@ -26,6 +26,7 @@ type Task struct {
 	each  func(i int) error
 	steps func() (more bool, err error)
 	body  func(yield func() bool) error // of a Coroutine
+	build func(i int) Task              // of a Lazy
 }
 
 // Do returns a task of one step. It panics if fn is nil.
@@ -67,10 +68,23 @@ func Coroutine(name string, fn func(yield func() bool) error) Task {
 	return Task{name: name, count: 1, body: fn}.must("Coroutine")
 }
 
+// Lazy returns a task that stands for others, which are made only when its turn
+// comes. It has one step for each item, which calls build. Then the tasks that were
+// built run in its place, in that order. It does not copy items, and panics if build is nil.
+func Lazy[T any](name string, items []T, build func(T) Task) Task {
+	t := Task{name: name, count: len(items)}
+	if build != nil {
+		t.build = func(i int) Task { return build(items[i]) }
+	}
+	return t.must("Lazy")
+}
+
 // Name returns the name that the task was made with.
 func (t Task) Name() string { return t.name }
 
-func (t Task) zero() bool { return t.do == nil && t.each == nil && t.steps == nil && t.body == nil }
+func (t Task) zero() bool {
+	return t.do == nil && t.each == nil && t.steps == nil && t.body == nil && t.build == nil
+}
 
 func (t Task) must(maker string) Task {
 	if t.zero() {

@@ -26,7 +26,10 @@ func (q *Queue[T]) Push(v T) {
 }
 
 // Front returns the place of the first value, which holds until Pop.
-func (q *Queue[T]) Front() *T { return &q.chunks[q.head/chunkSize][q.head%chunkSize] }
+func (q *Queue[T]) Front() *T { return q.At(0) }
+
+// At returns the place of the value that has i others before it.
+func (q *Queue[T]) At(i int) *T { return &q.chunks[(q.head+i)/chunkSize][(q.head+i)%chunkSize] }
 
 // Pop removes the first value and returns it.
 func (q *Queue[T]) Pop() (v T) {
