@@ -98,7 +98,8 @@ type Config struct {
 	OnVerdict func(Verdict)
 	// Verdicts is asked in each game tick, before Begin. If impose is true, these
 	// verdicts hold in that game tick and the loop reaches none of its own: a turn
-	// that is said to time out is not even started. Package match replays with it.
+	// that is said to time out is not even started, and only what turns Charge becomes
+	// debt. Package match replays with it.
 	Verdicts func(game int64) (verdicts []Verdict, impose bool)
 }
 

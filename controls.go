@@ -10,7 +10,12 @@ type controls struct {
 	paused  bool
 	steps   int // game ticks that may still end while it is paused
 	speed   float64
+	nudge   float64
 	horizon int64
+
+	fastForward   bool
+	fastForwardTo int64
+	resets        int // that have been asked for, and have not ended
 }
 
 func (c *controls) frozen() bool    { return c.paused && c.steps == 0 }
@@ -56,14 +61,28 @@ func (l *Loop[W, E]) SetSpeed(x float64) error {
 	if x <= 0 || math.IsNaN(x) {
 		return fmt.Errorf("gametick: the speed is %v; it must be above 0", x)
 	}
-	l.change(func(c *controls) {
-		c.speed = x
-		if c.unlimited() {
-			x = 1 // engine ticks start early, but keep their windows
-		}
-		l.grid.SetSpeed(l.clock.Now(), x)
-	})
+	l.change(func(c *controls) { c.speed = x; l.setGridSpeed() })
 	return nil
+}
+
+// Nudge makes the game's time run faster by a share, or slower if that is negative:
+// -0.03 is 3% slower. It is for keeping in step with another clock, and [Loop.Speed]
+// does not show it. A share beyond one half counts as one half, and 0 ends the nudge. It is
+// safe for concurrent use.
+func (l *Loop[W, E]) Nudge(share float64) {
+	if math.IsNaN(share) {
+		share = 0
+	}
+	l.change(func(c *controls) { c.nudge = min(max(share, -0.5), 0.5); l.setGridSpeed() })
+}
+
+// setGridSpeed needs l.mu.
+func (l *Loop[W, E]) setGridSpeed() {
+	speed := l.controls.speed * (1 + l.controls.nudge)
+	if l.controls.unlimited() {
+		speed = 1 // engine ticks start early, but keep their windows
+	}
+	l.grid.SetSpeed(l.clock.Now(), speed)
 }
 
 // Speed returns what SetSpeed last set, or 1. [Stats] has the speed that is

@@ -41,8 +41,8 @@ func (l *Loop[W, E]) Latest() W {
 // frameAt needs l.mu.
 func (l *Loop[W, E]) frameAt(now time.Duration) Frame[W] {
 	tick := l.tick
-	if tick.Game < l.cfg.FirstTick {
-		tick = Tick{Game: l.cfg.FirstTick}
+	if !l.grid.Started() {
+		tick = Tick{Game: tick.Game + 1}
 	}
 	return Frame[W]{tick, l.prev, l.cur, l.grid.Alpha(now)}
 }
@@ -74,6 +74,13 @@ func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
 	return true
 }
 
+// frameIsOverdue is for frames without a beat, at times when engine ticks come too
+// quickly or not at all. It reports whether there has been none for a whole window.
+func (l *Loop[W, E]) frameIsOverdue(c call) bool {
+	now := l.clock.Now()
+	return c.mode != forcedDrain && now < c.until && now-l.lastFrame >= l.cfg.Period/time.Duration(l.cfg.EngineTicks)
+}
+
 // drawFrame calls Render. A Render that panics counts as drawn.
 func (l *Loop[W, E]) drawFrame(c call) {
 	l.mu.Lock()
@@ -90,6 +97,7 @@ func (l *Loop[W, E]) drawFrame(c call) {
 		if l.render != nil {
 			end = l.clock.Now()
 		}
+		l.lastFrame = end
 		switch {
 		case l.current.open:
 			l.current.frames.add(end - start)

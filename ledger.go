@@ -39,33 +39,34 @@ type Verdict struct {
 // copies them. It is safe for concurrent use, but fails with [ErrBusy] while a turn
 // is running, which is never the case in a hook, a task or an On… callback.
 func (l *Loop[W, E]) Ledger() (Ledger, error) {
-	creatures, owners, ok := l.roster.Ledger()
-	if !ok {
+	var creatures []roster.MemberEntry
+	var owners []roster.OwnerEntry
+	if !l.roster.Walk(nil, func(e roster.MemberEntry) { creatures = append(creatures, e) }, func(e roster.OwnerEntry) { owners = append(owners, e) }) {
 		return Ledger{}, fmt.Errorf("gametick: the ledger cannot be read during a turn (%w)", ErrBusy)
 	}
-	return Ledger{accounts[CreatureID](creatures), accounts[uint64](owners)}, nil
-}
-
-func accounts[K ~uint64](entries []roster.Entry) map[K]Account {
-	all := make(map[K]Account, len(entries))
-	for _, e := range entries {
-		all[K(e.Key)] = Account(e.Account)
+	ledger := Ledger{make(map[CreatureID]Account, len(creatures)), make(map[uint64]Account, len(owners))}
+	for _, e := range creatures {
+		ledger.Creatures[CreatureID(e.ID)] = Account(e.Account)
 	}
-	return all
+	for _, e := range owners {
+		ledger.Owners[e.Key] = Account(e.Account)
+	}
+	return ledger, nil
 }
 
 // Restore gives a new loop the accounts of an earlier one. Call it after adding
-// the creatures and before the first game tick. It changes nothing if it fails:
+// the creatures and before the first game tick, or else in a task of [Loop.Between]. It changes nothing if it fails:
 // for a creature that has not been added, or a negative figure. It is safe for
 // concurrent use.
 func (l *Loop[W, E]) Restore(ledger Ledger) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
+	case l.offGrid.running:
 	case l.lifecycle.stage != running:
 		return ErrClosed
-	case l.tick.Game >= l.cfg.FirstTick:
-		return errors.New("gametick: Restore must come before the first game tick")
+	case l.grid.Started():
+		return errors.New("gametick: Restore must come before the first game tick, or in a task of Between")
 	}
 	for id, a := range ledger.Creatures {
 		if !l.roster.Has(uint64(id)) {
@@ -84,7 +85,7 @@ func (l *Loop[W, E]) Restore(ledger Ledger) error {
 		l.roster.RestoreMember(uint64(id), roster.Account(a))
 	}
 	for owner, a := range ledger.Owners {
-		l.roster.RestoreOwner(owner, roster.Account(a))
+		l.roster.RestoreOwner(owner, roster.Account(a), true)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 type lifecycle struct {
 	stage    stage
 	driver   driver
+	driven   bool      // a driver has been called
 	released sync.Cond // tells a waiting driver that a cancel function has finished
 }
 
@@ -56,6 +57,7 @@ func (l *Loop[W, E]) acquire() error {
 	if !l.lifecycle.tryDrive() {
 		return ErrBusy
 	}
+	l.lifecycle.driven = true
 	l.startBeat()
 	return nil
 }
@@ -65,6 +67,7 @@ func (l *Loop[W, E]) beginClose() (_ stage, acquired bool) {
 	defer l.mu.Unlock()
 	if acquired = l.lifecycle.tryDrive(); acquired {
 		l.lifecycle.stage = max(l.lifecycle.stage, refusingPosts)
+		l.lifecycle.driven, l.controls.fastForward = true, false
 	}
 	return l.lifecycle.stage, acquired
 }
@@ -125,7 +128,8 @@ func (l *Loop[W, E]) dropScheduled() {
 	l.stopCancelled(grid.Never)
 }
 
-// finish drains the game tick in progress at once, and returns its step errors.
+// finish drains the game tick in progress at once, does the work off the grid, and
+// returns the step errors.
 func (l *Loop[W, E]) finish() (errs []error) {
 	for c := (call{context.Background(), forcedDrain, grid.Never}); l.inProgress(); {
 		if l.current.open && !l.draining() {
@@ -135,7 +139,7 @@ func (l *Loop[W, E]) finish() (errs []error) {
 			errs = append(errs, err)
 		}
 	}
-	return errs
+	return append(errs, l.drainOffGrid()...)
 }
 
 // Close refuses further posts, finishes the game tick in progress as a cancelled
@@ -163,11 +167,18 @@ func (l *Loop[W, E]) Close() error {
 	posts := l.inbox.posts
 	l.inbox.posts = store.Queue[Task]{}
 	l.mu.Unlock()
-	errs = append(errs, l.sched.runPosts(l.tick, posts)...)
+	errs = append(errs, l.runPosts(posts)...)
 
 	l.setStage(refusingAll)
+	errs = append(errs, l.drainOffGrid()...)
 	defer l.setStage(closed)
 	l.dropScheduled()
 	l.sched.close()
 	return errors.Join(errs...)
+}
+
+func (l *Loop[W, E]) runPosts(posts store.Queue[Task]) []error {
+	l.working.Store(true)
+	defer l.working.Store(false)
+	return append(l.sched.runPosts(l.tick, posts), l.drainOffGrid()...)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
@@ -36,18 +37,22 @@ type Loop[W, E any] struct {
 	roster   *roster.Roster[Turn[W, E]]
 	history  history
 	activity activity
+	working  atomic.Bool // the scheduler is at a game tick's work
 
 	// mu guards what other goroutines share with the driver. It is never held while
-	// the game's code runs. Only Restore and Close hold it for work that grows with
-	// the game.
+	// the game's code runs. Only Restore, State and Close hold it for work that grows
+	// with the game.
 	mu                sync.Mutex
 	tick              Tick // the one that started last; only the driver writes it
+	midTick           bool // that game tick has not published yet
+	course            *course
 	grid              grid.Grid
 	deadline          time.Duration // of the engine tick; a pause leaves it where it was
 	prev, cur, latest W
 	controls          controls
 	inbox             inbox
 	spare             spareTime
+	offGrid           offGrid
 	lifecycle         lifecycle
 
 	// These belong to the driver.
@@ -57,18 +62,20 @@ type Loop[W, E any] struct {
 	beat    *grid.Beat // nil without a FrameInterval
 	pacer   pace.Pacer
 
-	idleFrames frameTotals // since the last engine tick ended
+	idleFrames frameTotals   // since the last engine tick ended
+	lastFrame  time.Duration // when it ended
 }
 
 // An engineTickState describes the engine tick that started last. That stays open
 // across driver calls after an error, a panic or a spent budget.
 type engineTickState struct {
 	grid.Entry
-	open      bool
-	stretched time.Duration
-	before    progress    // the game tick's, when the engine tick started
-	frames    frameTotals // since the last engine tick ended
-	ownFrames int         // of those, the ones since this one started
+	open          bool
+	hurried       bool // by a Reset or a FastForward
+	stretched     time.Duration
+	before, after progress    // the game tick's, when the engine tick before it ended, and when this one did
+	frames        frameTotals // since the last engine tick ended
+	ownFrames     int         // of those, the ones since this one started
 }
 
 // A call is what a driver asks of an engine tick.
@@ -101,6 +108,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 		render:   game.Render,
 		roster:   roster.New[Turn[W, E]](cfg.Limits.rules(), cfg.Shuffle, cfg.FirstTick),
 		tick:     Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1},
+		course:   &course{shuffle: cfg.Shuffle},
 		grid:     grid.New(cfg.Period, cfg.EngineTicks),
 		prev:     game.Initial,
 		cur:      game.Initial,
@@ -116,6 +124,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	shared := env{&l.cfg, &l.clock, &l.gate, &l.activity, l.pacer.Forecast}
 	l.sched.init(game, shared, l.roster)
 	l.spare.init(shared)
+	l.offGrid.init(shared)
 	return l, nil
 }
 
@@ -131,7 +140,7 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 			return due, nil
 		}
 		// The frame comes first, unless frames have a beat of their own.
-		if l.beat == nil && c.mode != forcedDrain {
+		if l.beat == nil && c.mode != forcedDrain && (!l.current.hurried || l.frameIsOverdue(c)) {
 			l.drawFrame(c)
 			// A slow frame may have used up this window, and later ones. Skip those.
 			l.skipMissedWindows()
@@ -237,11 +246,17 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 }
 
 // advance does the most urgent thing that Run or Poll has to do: an engine tick,
-// a frame, or spare-time work. If there is none, it returns when there will be.
+// a frame, work off the grid, or spare-time work. If there is none, it returns when there will be.
 func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
 	l.clock.forgetWakeUp()
 	l.stopSomeCancelled(c)
+	if l.reportLanding(c) && c.polled() {
+		return grid.Never, nil
+	}
 	if idleUntil, err = l.engineTick(c); idleUntil == 0 || l.drawFrameIfDue(c) {
+		return 0, err
+	}
+	if worked, err := l.workOffGrid(c, idleUntil); worked {
 		return 0, err
 	}
 	if worked, err := l.useSpareTime(c, idleUntil); worked {
@@ -265,8 +280,8 @@ func (l *Loop[W, E]) EngineTick() (Report, error) {
 		return Report{}, err
 	}
 	defer l.release(grid.Never)
-	err := l.forceEngineTick()
-	if errors.Is(err, ErrHorizon) && !l.inProgress() {
+	ran, _, err := l.forceEngineTick()
+	if !ran {
 		return Report{}, err
 	}
 	return l.report(), err
@@ -279,23 +294,38 @@ func (l *Loop[W, E]) GameTick() error {
 	}
 	defer l.release(grid.Never)
 	for {
-		if err := l.forceEngineTick(); err != nil || !l.inProgress() {
+		if _, more, err := l.forceEngineTick(); err != nil || !more {
 			return err
 		}
 	}
 }
 
-func (l *Loop[W, E]) forceEngineTick() error {
+// forceEngineTick runs an engine tick, with the work off the grid before and after it.
+// It reports whether it got to the engine tick, and whether GameTick has more to do.
+func (l *Loop[W, E]) forceEngineTick() (ran, more bool, err error) {
 	c := call{context.Background(), forced, grid.Never}
 	if l.current.open && l.clock.Now() >= l.openGate(c) {
 		l.endEngineTick(c)
 	}
-	idleUntil, err := l.engineTick(c)
-	if idleUntil > 0 { // nothing else keeps a forced engine tick from starting
-		l.drawFrameIfDue(c)
-		return fmt.Errorf("%w: game tick %d cannot start", ErrHorizon, l.tick.Game+1)
+	for {
+		if err := l.finishOffGrid(c); err != nil || l.reportLanding(c) {
+			return ran, false, err
+		}
+		l.mu.Lock()
+		atHorizon, more := l.atHorizon() && !l.current.open, l.inProgress() || l.controls.fastForward
+		l.mu.Unlock()
+		switch {
+		case ran:
+			return true, more, nil
+		case atHorizon:
+			l.drawFrameIfDue(c)
+			return false, false, fmt.Errorf("%w: game tick %d cannot start", ErrHorizon, l.tick.Game+1)
+		}
+		idleUntil, err := l.engineTick(c)
+		if ran = idleUntil == 0; err != nil {
+			return ran, false, err
+		}
 	}
-	return err
 }
 
 // startEngineTick moves on to the next engine tick, or returns when that is due.
@@ -304,10 +334,11 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock.Now()
-	if l.atHorizon() {
+	hurried := l.hurried()
+	if l.atHorizon() || l.draining() && (l.offGrid.waiting() || l.controls.fastForward && !hurried) {
 		return grid.Never, false
 	}
-	if c.mode != whenDue {
+	if c.mode != whenDue || hurried {
 		l.grid.Freeze(now, false) // until the driver returns
 	}
 	dueBy, maxLag := now, l.cfg.MaxLag
@@ -316,7 +347,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 		dueBy, excused = l.pacer.PollTime(now, l.draining())
 		maxLag = roster.SaturatingSum(maxLag, excused)
 	}
-	if c.mode == whenDue && (l.grid.Frozen() || !l.controls.unlimited()) {
+	if c.mode == whenDue && !hurried && (l.grid.Frozen() || !l.controls.unlimited()) {
 		switch due := l.grid.Due(l.tick.Engine, now); {
 		case due <= dueBy:
 			now = max(now, due) // one that SnapToHost starts early must not move the grid
@@ -334,12 +365,11 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.pacer.Stretch(l.grid.Period()))
 	}
 	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
-	l.current = engineTickState{Entry: entry, open: true, frames: l.idleFrames}
+	l.current = engineTickState{Entry: entry, open: true, hurried: hurried, before: l.current.after, frames: l.idleFrames}
 	l.idleFrames = frameTotals{}
 	if entry.First {
 		l.startGameTick(now, maxLag)
 	}
-	l.current.before = l.sched.progress()
 	l.load.late = max(l.load.late, entry.Lost)
 	if c.mode != forcedDrain {
 		l.load.late = max(l.load.late, entry.Late+l.grid.Window()*time.Duration(entry.Skipped))
@@ -351,6 +381,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 // it runs none of the game's code and leaves all real work to the scheduler.
 func (l *Loop[W, E]) startGameTick(now, maxLag time.Duration) {
 	l.tick.Game++
+	l.midTick, l.current.before = true, progress{}
 	l.prev, l.cur = l.cur, l.latest
 	l.current.stretched = l.grid.Stretched()
 	l.load = gameTickLoad{Load: pace.Load{MaxLag: maxLag}, started: l.grid.Running(now)}
@@ -374,12 +405,15 @@ func (l *Loop[W, E]) skipMissedWindows() {
 // work lets the scheduler work while the gate is open, and shows other
 // goroutines the result.
 func (l *Loop[W, E]) work(c call) error {
-	err := l.sched.work(l.tick)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.latest = l.sched.world
-	l.aimAlpha(c, l.sched.now)
-	return err
+	l.working.Store(true)
+	defer func() { // also after a panic
+		l.working.Store(false)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.latest, l.midTick = l.sched.world, l.sched.phase != PhaseDone
+		l.aimAlpha(c, l.sched.now)
+	}()
+	return l.sched.work(l.tick)
 }
 
 // endEngineTick closes the engine tick, and after the drain the game tick too.
@@ -389,7 +423,9 @@ func (l *Loop[W, E]) endEngineTick(c call) {
 	l.load.Period = l.grid.Period()
 	l.recordEngineTick()
 	if l.draining() {
-		l.controls.steps = max(0, l.controls.steps-1)
+		if !l.current.hurried {
+			l.controls.steps = max(0, l.controls.steps-1)
+		}
 		l.freezeIfPaused()
 		l.spare.endRound()
 		l.pacer.Forecast.EndGameTick(l.load.Load)

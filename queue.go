@@ -179,6 +179,27 @@ func (q *creatureQueue[W, E]) handleOutcome(o outcome) {
 	}
 }
 
+// removeAll empties the roster, which then stands before the game tick next. It returns
+// a task that gives the notices.
+func (q *creatureQueue[W, E]) removeAll(shuffle uint64, next int64) Task {
+	old := q.roster.Restart(shuffle, next)
+	q.pool.start()
+	q.pool.takeReturned(&q.removed)
+	return Task{name: "OnRemove", count: q.removed.Len() + old.Len(), each: func(int) error {
+		var id uint64
+		present := q.removed.Len() > 0
+		if present {
+			id = q.removed.Pop()
+		} else {
+			id, present = old.Next()
+		}
+		if present && q.cfg.OnRemove != nil {
+			q.cfg.OnRemove(CreatureID(id))
+		}
+		return nil
+	}}
+}
+
 // close removes every creature. Called again, it reports the turns left behind
 // that have returned since.
 func (q *creatureQueue[W, E]) close() {

@@ -151,8 +151,8 @@ func (l *Loop[W, E]) useSpareTime(c call, idleUntil time.Duration) (worked bool,
 func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Action, pace.Limit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	spread, hasSpread := l.inbox.timers.NextWork()
-	if l.grid.Frozen() || !hasSpread && l.spare.background.Len() == 0 || l.clock.stuck() {
+	spread, _, hasSpread := l.inbox.timers.NextWork()
+	if l.grid.Frozen() || l.offGrid.waiting() && !l.midTick || !hasSpread && l.spare.background.Len() == 0 || l.clock.stuck() {
 		return nil, pace.Wait, pace.Limit{}
 	}
 	m := l.moment(c, l.clock.Now())

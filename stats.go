@@ -152,7 +152,10 @@ func (e *env) call(name string, code func()) time.Duration {
 
 // report tells what the engine tick has done so far.
 func (l *Loop[W, E]) report() Report {
-	e, done := &l.current, l.sched.progress().since(l.current.before)
+	e, done := &l.current, l.current.after.since(l.current.before)
+	if e.open {
+		done = l.sched.progress().since(e.before)
+	}
 	return Report{
 		Tick: l.tick, Phase: l.sched.phase, Skipped: e.Skipped, Turns: done.turns, Steps: done.steps,
 		Late: e.Late, Lost: e.Lost + e.stretched, RenderTime: e.frames.time, WorkTime: done.time,
@@ -163,7 +166,7 @@ func (l *Loop[W, E]) report() Report {
 func (l *Loop[W, E]) recordEngineTick() {
 	l.load.Render += l.current.frames.time
 	l.load.Frames += l.current.frames.count
-	l.load.Work = l.sched.spent
+	l.load.Work, l.current.after = l.sched.spent, l.sched.progress()
 	var ended *Profile
 	if l.draining() {
 		profile := l.sched.profile()
@@ -173,5 +176,5 @@ func (l *Loop[W, E]) recordEngineTick() {
 	}
 	longestStep := l.sched.tasks.tally.longestStep
 	longestStep.include(l.spare.longest)
-	l.history.addEngineTick(&l.current, l.sched.progress().since(l.current.before), longestStep, &l.load, ended)
+	l.history.addEngineTick(&l.current, l.current.after.since(l.current.before), longestStep, &l.load, ended)
 }

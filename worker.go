@@ -267,10 +267,14 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 	}
 
 	m.Owner.Took(p.rules, took)
-	if asked.metered {
-		took = asked.charged
+	switch {
+	case asked.metered:
+		m.Charge(p.rules, asked.charged)
+	case p.imposed != nil: // this play's timings say nothing about the one that it repeats
+		m.ChargeOnly(p.rules, took, 0)
+	default:
+		m.Charge(p.rules, took)
 	}
-	m.Charge(p.rules, took)
 	if asked.sleep > 0 {
 		m.Sleep(p.tick.Game, int64(asked.sleep))
 		w.tally.slept = true

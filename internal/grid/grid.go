@@ -118,6 +118,9 @@ func (g *Grid) Overrun(engine int, now time.Duration) int { return g.skip(engine
 // Started reports whether the first game tick has been entered.
 func (g *Grid) Started() bool { return g.started }
 
+// Restart makes the next call to Enter start a new grid.
+func (g *Grid) Restart() { g.started, g.alpha = false, alpha{} }
+
 // Frozen reports whether the grid stands still.
 func (g *Grid) Frozen() bool { return g.frozen }
 

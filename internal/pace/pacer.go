@@ -64,7 +64,8 @@ type Moment struct {
 
 	Forced    bool // the driver never waits
 	Rushed    bool // the game tick is being finished at once, with no frames
-	Unlimited bool // the speed is +Inf
+	Unlimited bool // engine ticks start without waiting
+	Hurried   bool // that is so only until the loop has got somewhere, and no game time is at stake
 
 	Background Work // the steps that background tasks are still owed in this game tick
 }
@@ -196,10 +197,18 @@ func (p *Pacer) frameFence(m *Moment, worst time.Duration) Fence {
 
 // budgetFence keeps a piece from running past Poll's budget.
 func (p *Pacer) budgetFence(m *Moment, worst time.Duration) Fence {
-	if !m.polled() || m.Unlimited {
+	switch {
+	case m.polled() && m.Hurried:
+		return p.strictBudget(m)
+	case !m.polled() || m.Unlimited:
 		return Fence{}
 	}
 	return NewFence(m.BudgetEnd, m.Now, worst, p.roomAfter(m, m.BudgetEnd), p.host.supply.budget)
+}
+
+// strictBudget is the budgetFence for work that can always wait for the next Poll.
+func (p *Pacer) strictBudget(m *Moment) Fence {
+	return Fence{At: m.BudgetEnd, Room: Never, Usable: p.supply(m).budget}
 }
 
 func (p *Pacer) canWaitForFrame(m *Moment) bool {

@@ -40,14 +40,23 @@ func (p *Pacer) Spare(m *Moment, idleUntil time.Duration, s SpareStep) (Action, 
 	return Start, limit
 }
 
+// OffGrid returns how far work may go that belongs to no engine tick, and that is
+// done even in a pause. The next engine tick is due at idleUntil.
+func (p *Pacer) OffGrid(m *Moment, idleUntil time.Duration) Limit {
+	limit := Limit{Deadline: idleUntil, Break: min(m.BudgetEnd, m.NextFrame, m.Now+max(Slice, m.Window/4))}
+	if p.cfg.Mode == Smooth && m.polled() {
+		limit.Budget = p.strictBudget(m)
+	}
+	return limit
+}
+
 // fits reports whether a step delays neither a frame, nor the host, nor the next game tick.
 func (p *Pacer) fits(m *Moment, idleUntil, cost time.Duration) bool {
 	until := idleUntil
 	if p.cfg.FrameInterval > 0 {
 		until = min(m.NextFrame, max(idleUntil, m.End))
 	}
-	budget := Fence{At: m.BudgetEnd, Room: Never, Usable: p.supply(m).budget}
-	return cost <= until-m.Now && !budget.Holds(m.Now, cost)
+	return cost <= until-m.Now && !p.strictBudget(m).Holds(m.Now, cost)
 }
 
 // cannotWait reports whether a step should start even if it does not fit.

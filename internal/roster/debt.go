@@ -59,13 +59,16 @@ type Balance struct {
 }
 
 // Charge books a turn, to the member's debt or to its owner's.
-func (b *Balance) Charge(rules Rules, d time.Duration) {
-	b.Used, b.Missed = min(SaturatingSum(b.Used, d), maxUsed), 0
+func (b *Balance) Charge(rules Rules, d time.Duration) { b.ChargeOnly(rules, d, d) }
+
+// ChargeOnly books a turn that has used so much, of which only owed counts toward debt.
+func (b *Balance) ChargeOnly(rules Rules, used, owed time.Duration) {
+	b.Used, b.Missed = min(SaturatingSum(b.Used, used), maxUsed), 0
 	if b.Owner == nil {
-		b.Debt = rules.Settle(b.Debt, d)
+		b.Debt = rules.Settle(b.Debt, owed)
 		return
 	}
-	b.Owner.charge(d)
+	b.Owner.charge(used, owed)
 }
 
 // ChargePlain is Charge for the hot loop: of real time, to a balance that has no
@@ -119,10 +122,10 @@ func (o *Owner) Took(rules Rules, d time.Duration) {
 // OverCap reports whether the owner has had more time in this game tick than it may.
 func (o *Owner) OverCap(rules Rules) bool { return time.Duration(o.taken.Load()) > rules.OwnerCap }
 
-func (o *Owner) charge(d time.Duration) {
+func (o *Owner) charge(used, owed time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.charged, o.used = SaturatingSum(o.charged, d), SaturatingSum(o.used, d)
+	o.charged, o.used = SaturatingSum(o.charged, owed), SaturatingSum(o.used, used)
 }
 
 // debtAt returns the debt at the start of a game tick.
@@ -139,6 +142,8 @@ type owners struct {
 
 	// An orphan has lost its last member. Each is checked once in a game tick.
 	orphans, unchecked store.Queue[*Owner]
+	// Each of these stands in for a member that leaves in the next game tick.
+	held store.Queue[Balance]
 }
 
 // acquire gives a balance the owner of that key.

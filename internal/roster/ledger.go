@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"iter"
 	"math"
 	"time"
 )
@@ -11,37 +12,79 @@ type Account struct {
 	Missed, Sleep int64
 }
 
-// An Entry is the account of a member's ID or an owner's key.
-type Entry struct {
-	Key uint64
+// A MemberEntry is where a member stands.
+type MemberEntry struct {
+	ID uint64
 	Account
+	Owner    uint64
+	HasOwner bool
 }
 
-// Ledger returns the account of each owner, and of each member as of the next game
-// tick. While turns are running it returns false.
-func (r *Roster[T]) Ledger() (members, owners []Entry, ok bool) {
+// An OwnerEntry is where an owner stands.
+type OwnerEntry struct {
+	Key uint64
+	Account
+	Orphan bool
+}
+
+// Walk visits each member as of the next game tick, and then each owner. It returns
+// false while turns are running.
+//
+// Unless pause is nil, Walk calls it after each batch with no lock held, and gives up if
+// it returns false. No game tick may start meanwhile.
+func (r *Roster[T]) Walk(pause func() bool, member func(MemberEntry), owner func(OwnerEntry)) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.inTurns {
-		return nil, nil, false
+		return false
 	}
-	members = make([]Entry, 0, r.count)
-	for m := range r.members.all() {
-		if _, changed := r.newHolder(m.ID); !changed {
-			members = append(members, Entry{m.ID, r.account(m)})
+	visited := 0
+	goOn := func() bool {
+		if visited++; pause == nil || visited%batch != 0 {
+			return true
 		}
+		r.mu.Unlock()
+		defer r.mu.Lock()
+		return pause()
 	}
-	for _, c := range []*changes[T]{&r.fixed, &r.pending} {
-		for id, m := range c.holders.All() {
-			if m != nil && r.holder(id) == m {
-				members = append(members, Entry{id, r.account(m)})
-			}
+	for m := range r.upcoming() {
+		e := MemberEntry{ID: m.ID, Account: r.account(m), HasOwner: m.Owner != nil}
+		if e.HasOwner {
+			e.Owner = m.Owner.key
+		}
+		if member(e); !goOn() {
+			return false
 		}
 	}
 	for key, o := range r.owners.byKey.All() {
-		owners = append(owners, Entry{key, Account{Debt: o.debtAt(r.rules, r.nextTurns), Used: o.used}})
+		if owner(OwnerEntry{key, Account{Debt: o.debtAt(r.rules, r.nextTurns), Used: o.used}, o.orphan}); !goOn() {
+			return false
+		}
 	}
-	return members, owners, true
+	return true
+}
+
+// upcoming returns the members of the next game tick: those that have joined by rising
+// ID, and then the newcomers in their order. It needs r.mu.
+func (r *Roster[T]) upcoming() iter.Seq[*Member[T]] {
+	return func(yield func(*Member[T]) bool) {
+		newcomers := r.pending.joining.Len()
+		for m := range r.members.all() {
+			if _, changed := r.newHolder(m.ID); !changed && !yield(m) {
+				return
+			}
+		}
+		for id, m := range r.fixed.holders.All() {
+			if m != nil && r.holder(id) == m && !yield(m) {
+				return
+			}
+		}
+		for i := range newcomers {
+			if m := *r.pending.joining.At(i); r.holder(m.ID) == m && !yield(m) {
+				return
+			}
+		}
+	}
 }
 
 func (r *Roster[T]) account(m *Member[T]) Account {
@@ -66,7 +109,16 @@ func (r *Roster[T]) Has(id uint64) bool {
 	return r.holder(id) != nil
 }
 
-// RestoreMember gives a member its account. It must come before the first Commit.
+// SetOwner gives a newcomer its owner, so that Update does not ask for one.
+func (r *Roster[T]) SetOwner(id, key uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.holder(id); m != nil {
+		r.owners.acquire(&m.Balance, key)
+	}
+}
+
+// RestoreMember gives a member its account. It must come between two game ticks.
 func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -74,23 +126,34 @@ func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 	if m == nil {
 		return
 	}
-	m.Debt, m.Used, m.Missed, m.wakesAt = r.restoredDebt(a), min(a.Used, maxUsed), int32(min(a.Missed, math.MaxInt32)), 0
-	if a.Sleep > 0 {
+	r.members.wake(id, r.nextTurns)
+	m.Debt, m.Used, m.Missed, m.wakesAt = 0, min(max(0, a.Used), maxUsed), int32(min(max(0, a.Missed), math.MaxInt32)), 0
+	if m.Owner == nil {
+		m.Debt = r.restoredDebt(a)
+	}
+	if r.lineup.stale = true; a.Sleep > 0 {
 		m.Sleep(r.nextTurns-1, a.Sleep)
 		r.lineup.sleepers = true
 	}
 }
 
-// RestoreOwner gives an owner its account. It must come before the first Commit.
-func (r *Roster[T]) RestoreOwner(key uint64, a Account) {
+// RestoreOwner gives an owner its account. It must come between two game ticks. If the
+// owner is new and gets no member, it is an orphan from now, or else from the next game tick.
+func (r *Roster[T]) RestoreOwner(key uint64, a Account, orphan bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var b Balance
 	r.owners.acquire(&b, key)
-	b.Owner.Debt, b.Owner.used, b.Owner.game = r.restoredDebt(a), a.Used, r.nextTurns
-	r.owners.release(&b)
+	o := b.Owner
+	o.Debt, o.used, o.game, o.charged, o.Awake = r.restoredDebt(a), max(0, a.Used), r.nextTurns, 0, 0
+	o.taken.Store(0)
+	if orphan {
+		r.owners.release(&b)
+	} else {
+		r.owners.held.Push(b)
+	}
 }
 
 func (r *Roster[T]) restoredDebt(a Account) time.Duration {
-	return min(r.rules.Repay(a.Debt, 0), r.rules.DebtCap)
+	return min(r.rules.Repay(max(0, a.Debt), 0), r.rules.DebtCap)
 }

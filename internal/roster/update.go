@@ -1,6 +1,10 @@
 package roster
 
-import "github.com/gametick/gametick/internal/store"
+import (
+	"math/rand/v2"
+
+	"github.com/gametick/gametick/internal/store"
+)
 
 // batch is how many changes or pages one call to Update deals with.
 const batch = 128
@@ -29,6 +33,10 @@ func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *M
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch c := &r.fixed; {
+	case r.owners.held.Len() > 0:
+		b := r.owners.held.Pop()
+		r.owners.release(&b)
+		r.owners.held.Shrink()
 	case c.leaving.Len() > 0:
 		r.members.markLeaving(c.leaving.Pop())
 		r.sweepAt, r.lineup.stale = 0, true
@@ -44,6 +52,7 @@ func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *M
 		if m.Run != nil {
 			return m, false
 		}
+		r.owners.release(&m.Balance)
 		gone.Push(m.ID)
 	case c.waking.Len() > 0:
 		r.lineup.stale = r.members.wake(c.waking.Pop(), game) || r.lineup.stale
@@ -73,7 +82,7 @@ func (r *Roster[T]) join(m *Member[T], ownerOf func(uint64) uint64) {
 		r.members.insert(m)
 		r.lineup.stale = true
 	}()
-	if ownerOf != nil {
+	if ownerOf != nil && m.Owner == nil {
 		owner, owned = ownerOf(m.ID), true
 	}
 }
@@ -92,6 +101,41 @@ func (r *Roster[T]) Close(gone *store.Queue[uint64]) {
 	}
 	r.pending, r.fixed, r.members, r.owners = changes[T]{}, changes[T]{}, pages[T]{}, owners{}
 	r.count, r.lineup.order = 0, nil
+}
+
+// Restart empties the roster at once, and makes it stand before the game tick first. It
+// must come between two game ticks.
+func (r *Roster[T]) Restart(seed uint64, first int64) *Former[T] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	former := &Former[T]{pages: r.members, newcomers: r.pending.joining}
+	r.pending, r.fixed, r.members, r.owners = changes[T]{}, changes[T]{}, pages[T]{}, owners{}
+	r.seed, r.nextTurns, r.count, r.lineup = seed, first, 0, lineup[T]{}
+	r.lineup.random = rand.New(&r.lineup.source)
+	return former
+}
+
+// Former holds the members that Restart has put out.
+type Former[T any] struct {
+	pages     pages[T]
+	at        int // on the first page
+	newcomers store.Queue[*Member[T]]
+}
+
+// Len returns how often Next may be called.
+func (f *Former[T]) Len() int { return f.pages.len + f.newcomers.Len() }
+
+// Next returns a member's ID, and false if it was evicted and so is known to be gone.
+func (f *Former[T]) Next() (id uint64, present bool) {
+	if len(f.pages.index) == 0 {
+		return f.newcomers.Pop().ID, true
+	}
+	members := f.pages.index[0].members
+	m := &members[f.at]
+	if f.at++; f.at == len(members) {
+		f.pages.index, f.at = f.pages.index[1:], 0
+	}
+	return m.ID, m.Run != nil
 }
 
 // Backlog returns how many of the committed changes Update has yet to apply.

@@ -65,12 +65,12 @@ func (t *Table[T]) Remove(timer *Timer) {
 	}
 }
 
-// NextWork returns the value with work that is due first.
-func (t *Table[T]) NextWork() (v T, ok bool) {
+// NextWork returns the value with work that is due first, and its game tick.
+func (t *Table[T]) NextWork() (v T, game int64, ok bool) {
 	if len(t.working) == 0 {
-		return v, false
+		return v, 0, false
 	}
-	return t.working[0].working.Front().Value.(T), true
+	return t.working[0].working.Front().Value.(T), t.working[0].game, true
 }
 
 // WorkDone stops NextWork from offering a timer.
@@ -99,6 +99,14 @@ func (t *Table[T]) Take(game int64) Due[T] {
 		heap.Remove(&t.working, b.index)
 	}
 	return Due[T]{b}
+}
+
+// TakeAny is Take for some game tick that has timers, if there is one.
+func (t *Table[T]) TakeAny() (_ Due[T], ok bool) {
+	for game := range t.buckets.All() {
+		return t.Take(game), true
+	}
+	return Due[T]{}, false
 }
 
 // Values returns every value that waits, in no particular order.
