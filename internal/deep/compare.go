@@ -1,0 +1,137 @@
+package deep
+
+import (
+	"math"
+	"reflect"
+)
+
+// A comparison walks through a value and its copy side by side.
+type comparison struct {
+	rest   func() // called now and then; it may be nil
+	places int
+	equals map[reflect.Type]func(a, b reflect.Value) bool
+	seen   map[identity]bool
+	// Of the original, in the order met.
+	references []reference
+}
+
+// A difference is a place at which the copy is not the original.
+type difference struct {
+	at       *path
+	original reflect.Value
+}
+
+// walk returns the first difference, or nil. Under an Equal method that has agreed, the
+// walk is lenient: it goes on past differences, only to find the references.
+func (c *comparison) walk(a, b reflect.Value, at *path, lenient bool) *difference {
+	if c.places++; c.rest != nil && c.places%1024 == 0 {
+		c.rest()
+	}
+	if equal := c.equalMethod(a); !lenient && equal != nil && equal(a, b) {
+		lenient = true
+	}
+	if d := c.inside(a, b, at, lenient); !lenient {
+		return d
+	}
+	return nil
+}
+
+func (c *comparison) equalMethod(v reflect.Value) func(a, b reflect.Value) bool {
+	t := v.Type()
+	if t.PkgPath() == "" || !v.CanInterface() {
+		return nil
+	}
+	equal, known := c.equals[t]
+	if !known {
+		if c.equals == nil {
+			c.equals = map[reflect.Type]func(a, b reflect.Value) bool{}
+		}
+		equal = equalMethod(t)
+		c.equals[t] = equal
+	}
+	return equal
+}
+
+func (c *comparison) inside(a, b reflect.Value, at *path, lenient bool) *difference {
+	switch a.Kind() {
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if d := c.part(a.Field(i), b.Field(i), path{parent: at, in: a.Type(), index: i}, lenient); d != nil {
+				return d
+			}
+		}
+		return nil
+	case reflect.Array:
+		return c.elements(a, b, at, lenient)
+	case reflect.Interface:
+		if !a.IsNil() && !b.IsNil() && a.Elem().Type() == b.Elem().Type() {
+			return c.walk(a.Elem(), b.Elem(), at, lenient)
+		}
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		if !a.IsNil() && !b.IsNil() && (a.Kind() == reflect.Pointer || a.Len() == b.Len()) {
+			return c.follow(a, b, at, lenient)
+		}
+	}
+	if samePlainValue(a, b) {
+		return nil
+	}
+	return &difference{at, a}
+}
+
+// part spares the commonest case the cost of a path.
+func (c *comparison) part(a, b reflect.Value, step path, lenient bool) *difference {
+	if a.Kind() < reflect.Array && samePlainValue(a, b) {
+		return nil
+	}
+	at := step
+	return c.walk(a, b, &at, lenient)
+}
+
+// samePlainValue tells 0 from -0. Of what leads elsewhere, only nil is the same.
+func samePlainValue(a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.Float32, reflect.Float64:
+		return math.Float64bits(a.Float()) == math.Float64bits(b.Float())
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Func:
+		return a.IsNil() && b.IsNil()
+	}
+	return a.Equal(b)
+}
+
+func (c *comparison) elements(a, b reflect.Value, at *path, lenient bool) *difference {
+	for i := range a.Len() {
+		if d := c.part(a.Index(i), b.Index(i), path{parent: at, in: a.Type(), index: i}, lenient); d != nil {
+			return d
+		}
+	}
+	return nil
+}
+
+// follow goes where a pointer, slice or map leads, unless it has been there.
+func (c *comparison) follow(a, b reflect.Value, at *path, lenient bool) *difference {
+	c.references = append(c.references, newReference(a, b, at, lenient))
+	id := identityOf(a)
+	if c.seen[id] {
+		return nil
+	}
+	if c.seen == nil {
+		c.seen = map[identity]bool{}
+	}
+	c.seen[id] = true
+	switch a.Kind() {
+	case reflect.Pointer:
+		return c.walk(a.Elem(), b.Elem(), at, lenient)
+	case reflect.Slice:
+		return c.elements(a, b, at, lenient)
+	}
+	for _, key := range sortedKeys(a) {
+		step, mine, theirs := path{parent: at, in: a.Type(), key: key}, a.MapIndex(key), b.MapIndex(key)
+		if !mine.IsValid() || !theirs.IsValid() {
+			return &difference{at, key}
+		}
+		if d := c.part(mine, theirs, step, lenient); d != nil {
+			return d
+		}
+	}
+	return nil
+}
