@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"time"
 
+	"github.com/gametick/gametick/internal/faultlog"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/watchdog"
 )
@@ -191,16 +191,11 @@ func because(reason, err error) error {
 	return fmt.Errorf("%w: %w", reason, err)
 }
 
-// logFault keeps what a creature wrote in attributes, which slog quotes.
 func logFault(f Fault) {
-	attrs := []slog.Attr{slog.Uint64("creature", uint64(f.ID)), slog.String("tick", f.Tick.String()), slog.Any("err", f.Err)}
+	var stack []byte
 	// A creature's own error is untrusted code too, so its chain is not walked.
 	if p, ok := f.Err.(*PanicError); ok && p != nil { //nolint:errorlint // see above
-		attrs = append(attrs, slog.String("stack", string(p.Stack)))
+		stack = p.Stack
 	}
-	level, message := slog.LevelWarn, "gametick: creature is losing turns"
-	if f.Removed {
-		level, message = slog.LevelError, "gametick: creature removed"
-	}
-	slog.LogAttrs(context.Background(), level, message, attrs...)
+	faultlog.Log(uint64(f.ID), f.Tick.String(), f.Err, stack, f.Removed)
 }

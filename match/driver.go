@@ -10,108 +10,185 @@ import (
 )
 
 // Run is the loop's Run. It also ends, with the reason, when a replay or a
-// lockstep can go no further or the recording has failed.
-func (m *Match[W, E, I]) Run(ctx context.Context) error {
+// lockstep can go no further or the recording has failed. A panic that leaves this or
+// another driver first waits for the log to be written.
+func (m *Match[W, E, I]) Run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	m.mu.Lock()
-	if m.cancelRun != nil {
-		m.mu.Unlock()
-		return gametick.ErrBusy
-	}
-	m.cancelRun = cancel
-	m.interruptRun()
-	m.mu.Unlock()
-
-	var err error
-	defer func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.cancelRun = nil
-		if errors.Is(err, m.unreported) {
-			m.unreported = nil
+	m.change(func() {
+		if m.cancelRun != nil {
+			err = gametick.ErrBusy
+			return
 		}
-	}()
-	err = m.Loop.Run(ctx)
-	return err
+		m.cancelRun = cancel
+	})
+	if err != nil {
+		return err
+	}
+	defer m.change(func() {
+		if m.cancelRun = nil; errors.Is(err, m.outputs.unreported) {
+			m.outputs.unreported = nil
+		}
+	})
+	return m.drive(func() error { return m.Loop.Run(ctx) })
 }
 
 // Poll is the loop's Poll, with the further errors of [Match.Run].
 func (m *Match[W, E, I]) Poll(budget time.Duration) error {
-	return m.explain(m.Loop.Poll(budget), true)
+	if m.onFakeTime() {
+		m.awaitLocalReads()
+	}
+	return m.explain(m.drive(func() error { return m.Loop.Poll(budget) }), true)
 }
 
-// EngineTick is the loop's EngineTick, with the further errors of [Match.Run].
-func (m *Match[W, E, I]) EngineTick() (gametick.Report, error) {
-	report, err := m.Loop.EngineTick()
+// EngineTick is the loop's EngineTick, with the further errors of [Match.Run]. In a replay
+// it waits for the reader.
+func (m *Match[W, E, I]) EngineTick() (report gametick.Report, err error) {
+	err = m.force(func() (err error) {
+		report, err = m.Loop.EngineTick()
+		return err
+	})
 	return report, m.explain(err, false)
 }
 
-// GameTick is the loop's GameTick, with the further errors of [Match.Run]. The
-// last game tick of a recording returns nil, and the call after it [ErrEnd].
-func (m *Match[W, E, I]) GameTick() error { return m.explain(m.Loop.GameTick(), false) }
-
-// Close is the loop's Close. It then ends the recording and waits up to ten
-// seconds for its writer, and returns [ErrRecording] unless all was written.
-// Inputs that still wait stay in [Match.Waiting], and go into the recording.
-func (m *Match[W, E, I]) Close() error {
-	err := m.Loop.Close()
-	if err == gametick.ErrBusy { //nolint:errorlint // a step's error may wrap it
-		return err
+// GameTick is the loop's GameTick, with the further errors of [Match.Run]. In a replay it
+// waits for the reader. The last game tick of a recording returns nil, and the call after it
+// [ErrEnd]. One call does all of a Reload or a GoTo, and nothing more.
+func (m *Match[W, E, I]) GameTick() error {
+	err := m.force(m.Loop.GameTick)
+	for err == nil && m.isSeekUnderWay() {
+		err = m.force(m.Loop.GameTick)
 	}
-	m.mu.Lock()
-	recorder, waiting := m.recorder, m.waitingLines()
-	m.closed, m.recorder = true, nil
-	m.mu.Unlock()
-	if recorder == nil {
-		return err
-	}
-	return errors.Join(err, recorder.close(waiting))
+	return m.explain(err, false)
 }
 
-// SetHorizon is the loop's SetHorizon. In a replay it is the way to go to a game
-// tick: set it, and call GameTick until that returns an error.
-func (m *Match[W, E, I]) SetHorizon(game int64) {
+// drive calls a driver of the loop.
+func (m *Match[W, E, I]) drive(driver func() error) error {
+	returned := false
+	defer func() {
+		if !returned {
+			m.flush()
+		}
+	}()
+	err := driver()
+	returned = true
+	return err
+}
+
+// force calls a driver that cannot wait at the horizon, and waits for it if only a reader is missing.
+func (m *Match[W, E, I]) force(driver func() error) error {
+	for {
+		seen := m.awaitLocalReads()
+		err := m.drive(driver)
+		if !atHorizon(err) {
+			return err
+		}
+		m.mu.Lock()
+		for m.updates == seen && m.expectsLog() {
+			m.changed.Wait()
+		}
+		again := m.updates != seen
+		m.mu.Unlock()
+		if !again {
+			return err
+		}
+	}
+}
+
+func atHorizon(err error) bool {
+	return errors.Is(err, gametick.ErrHorizon) && !errors.As(err, new(*gametick.TaskError))
+}
+
+// awaitLocalReads waits for a request that is reading from memory or a disk, so that a
+// test is exact. It returns m.updates.
+func (m *Match[W, E, I]) awaitLocalReads() uint64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.horizon = game
-	m.updateHorizon()
+	for m.requests.reading != nil && m.requests.reading.local {
+		m.changed.Wait()
+	}
+	return m.updates
 }
 
-// updateHorizon gives the loop the lowest of all horizons. It needs m.mu.
-func (m *Match[W, E, I]) updateHorizon() {
-	horizon := m.horizon
-	if m.stop != nil {
-		horizon = min(horizon, m.next-1)
+// Close is the loop's Close, after doing what SaveSoon, Reload and GoTo have asked for. It
+// then ends the recordings and waits for their writers, up to ten seconds for one write.
+// It returns [ErrRecording] unless all of Record's was written. Inputs that still wait stay
+// in [Match.Waiting], and are in the recordings.
+func (m *Match[W, E, I]) Close() error {
+	m.change(func() { m.closing++ })
+	defer m.change(func() { m.closing-- })
+	err := m.settle()
+	if err != gametick.ErrBusy { //nolint:errorlint // a step's error may wrap it
+		m.change(m.noteFinalDebts)
+		err = joinUnlessBusy(err, m.drive(m.Loop.Close))
 	}
-	if m.lockstep != nil {
-		horizon = min(horizon, m.lockstep.horizon())
+	if err == gametick.ErrBusy { //nolint:errorlint // as above
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	m.dropRequests()
+	m.leavePeers(gametick.ErrClosed)
+	m.await(func() bool { return m.requests.localReaders == 0 })
+	return errors.Join(err, m.closeOutputs())
+}
+
+func joinUnlessBusy(before, err error) error {
+	if before == nil {
+		return err
+	}
+	return errors.Join(before, err)
+}
+
+// SetHorizon is the loop's SetHorizon. GoTo ignores it.
+func (m *Match[W, E, I]) SetHorizon(game int64) { m.change(func() { m.horizon = game }) }
+
+// update acts on whatever has changed. It needs m.mu.
+func (m *Match[W, E, I]) update() {
+	m.serve()
+	horizon := m.source.update()
+	m.updateSeek()
+	m.serve()
+	m.updateOutputs()
+	switch s := m.requests.seek; {
+	case m.halted != nil || m.source.stopped() != nil:
+		horizon = min(horizon, m.inputs.open-1)
+	case s != nil && s.stage == playing:
+		horizon = min(horizon, s.target)
+	case s != nil || m.requests.settling:
+		horizon = min(horizon, m.inputs.open-1)
+	default:
+		horizon = min(horizon, m.horizon)
 	}
 	m.Loop.SetHorizon(horizon)
-}
-
-// halt lets no further game tick start. It needs m.mu.
-func (m *Match[W, E, I]) halt(reason error) {
-	if m.stop == nil {
-		m.stop = reason
-	}
-	m.updateHorizon()
-	m.interruptRun()
-}
-
-// recordingFailed makes the next driver that returns tell of it.
-func (m *Match[W, E, I]) recordingFailed(err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.unreported = err
-	m.interruptRun()
-}
-
-// interruptRun ends Run if there is something to tell. It needs m.mu.
-func (m *Match[W, E, I]) interruptRun() {
-	if reason := cmp.Or(m.unreported, m.stop); reason != nil && m.cancelRun != nil {
+	if reason := cmp.Or(m.outputs.unreported, m.stop()); reason != nil && m.cancelRun != nil {
 		m.cancelRun(reason)
 	}
+	m.updates++
+	m.changed.Broadcast()
+}
+
+// stop returns why no further game tick can start, unless the match is about to be
+// somewhere else. It needs m.mu.
+func (m *Match[W, E, I]) stop() error {
+	if m.requests.moving() || m.requests.chores > 0 {
+		return nil
+	}
+	return cmp.Or(m.halted, m.source.stopped())
+}
+
+// await waits for up to maxWait, and reports whether done has come true. It needs m.mu.
+func (m *Match[W, E, I]) await(done func() bool) bool {
+	if done() {
+		return true
+	}
+	expired := false
+	defer time.AfterFunc(maxWait, func() { m.change(func() { expired = true }) }).Stop()
+	for !done() && !expired {
+		m.changed.Wait()
+	}
+	return done()
 }
 
 // explain adds what the match has to tell to what a driver of the loop returned.
@@ -119,17 +196,16 @@ func (m *Match[W, E, I]) interruptRun() {
 func (m *Match[W, E, I]) explain(err error, waits bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var desync *DesyncError
-	switch {
-	case m.stop != nil && errors.Is(err, gametick.ErrHorizon):
-		return m.stop
+	switch stop := m.stop(); {
+	case stop != nil && atHorizon(err):
+		return stop
 	case err != nil:
 		return err
-	case m.unreported != nil:
-		err, m.unreported = m.unreported, nil
+	case m.outputs.unreported != nil:
+		err, m.outputs.unreported = m.outputs.unreported, nil
 		return err
-	case waits || errors.As(m.stop, &desync):
-		return m.stop
+	case waits || errors.As(stop, new(*DesyncError)):
+		return stop
 	}
 	return nil
 }

@@ -1,44 +1,59 @@
 package match
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
 )
 
 // Users keep these files. A change to what a line means needs a new version, and
-// the old one must still be read.
+// the old ones must still be read.
 const (
-	formatName = "gametick match"
-	version    = 1
-	maxLine    = 64 << 20 // bytes
+	formatName  = "gametick match"
+	fileVersion = 2
+	maxLine     = 64 << 20 // bytes
 
 	magic     = `{"format":"` + formatName + `"`
-	crcFormat = `,"crc":"%08x"}`
-	crcLength = len(`,"crc":"01234567"}`)
+	crcKey    = `,"crc":`
+	crcLength = len(crcKey + `"01234567"}`)
 )
 
-// A line of a file has one of the pointers set. They come in the order of the fields.
+// appendCRC ends a line.
+func appendCRC(text []byte, crc uint32) []byte {
+	var sum [4]byte
+	binary.BigEndian.PutUint32(sum[:], crc)
+	return append(hex.AppendEncode(append(text, crcKey+`"`...), sum[:]), `"}`...)
+}
+
+// A line of a file has one of the pointers set, besides Rules.
 type line struct {
 	Format  string `json:"format,omitempty"`
 	Version int    `json:"version,omitempty"`
+	Rules   *rules `json:"rules,omitempty"`
 
-	Start     *startLine   `json:"start,omitempty"`
-	Creature  *accountLine `json:"creature,omitempty"`
-	Owner     *accountLine `json:"owner,omitempty"`
-	Scheduled *inputLine   `json:"scheduled,omitempty"`
-	Tick      *tickLine    `json:"tick,omitempty"`
-	Waiting   *inputLine   `json:"waiting,omitempty"`
-	End       *struct{}    `json:"end,omitempty"`
+	// A checkpoint has one of the first two, and then the others in this order.
+	Start      *startLine   `json:"start,omitempty"`
+	Checkpoint *startLine   `json:"checkpoint,omitempty"`
+	Shared     *deep.Link   `json:"shared,omitempty"`
+	Creature   *accountLine `json:"creature,omitempty"`
+	Owner      *accountLine `json:"owner,omitempty"`
+	Scheduled  *inputLine   `json:"scheduled,omitempty"`
+	Waiting    *inputLine   `json:"waiting,omitempty"`
+
+	// The log.
+	Input *inputLine `json:"input,omitempty"`
+	Tick  *tickLine  `json:"tick,omitempty"`
+	Mark  *markLine  `json:"mark,omitempty"`
+	End   *struct{}  `json:"end,omitempty"`
 }
 
 type startLine struct {
@@ -46,9 +61,11 @@ type startLine struct {
 	Shuffle uint64 `json:"shuffle,omitempty,string"`
 
 	// How many of each follow.
+	Shared    int `json:"shared,omitempty"`
 	Creatures int `json:"creatures"`
 	Owners    int `json:"owners"`
 	Scheduled int `json:"scheduled"`
+	Waiting   int `json:"waiting,omitempty"`
 
 	Snapshot json.RawMessage `json:"snapshot"`
 }
@@ -59,28 +76,73 @@ type accountLine struct {
 	Used   time.Duration `json:"used,omitempty"`
 	Missed int64         `json:"missed,omitempty"`
 	Sleep  int64         `json:"sleep,omitempty"`
+	Owner  *uint64       `json:"owner,omitempty"`  // of a creature
+	Active bool          `json:"active,omitempty"` // an owner is no orphan
+}
+
+func accountLineOf(id uint64, a gametick.Account) *accountLine {
+	return &accountLine{ID: id, Debt: a.Debt, Used: a.Used, Missed: a.Missed, Sleep: a.Sleep}
+}
+
+func creatureLineOf(c gametick.CreatureState) *accountLine {
+	l := accountLineOf(uint64(c.ID), c.Account)
+	if c.HasOwner {
+		l.Owner = &c.Owner
+	}
+	return l
+}
+
+func ownerLineOf(o gametick.OwnerState) *accountLine {
+	l := accountLineOf(o.ID, o.Account)
+	l.Active = !o.Orphan
+	return l
+}
+
+func (a *accountLine) valid() bool { return min(a.Debt, a.Used) >= 0 && min(a.Missed, a.Sleep) >= 0 }
+
+func (a *accountLine) account() gametick.Account {
+	return gametick.Account{Debt: a.Debt, Used: a.Used, Missed: a.Missed, Sleep: a.Sleep}
+}
+
+func (a *accountLine) creature() gametick.CreatureState {
+	return gametick.CreatureState{ID: gametick.CreatureID(a.ID), Account: a.account(), Owner: *cmp.Or(a.Owner, new(uint64)), HasOwner: a.Owner != nil}
+}
+
+func (a *accountLine) owner() gametick.OwnerState {
+	return gametick.OwnerState{ID: a.ID, Account: a.account(), Orphan: !a.Active}
 }
 
 type inputLine struct {
-	Game  int64           `json:"game"`
-	Peer  int             `json:"peer,omitempty"`
+	Game int64 `json:"game"`
+	Peer int   `json:"peer,omitempty"`
+	origin
 	Value json.RawMessage `json:"value"`
+}
+
+func (e *entry[I]) line() *inputLine { return &inputLine{e.Tick, e.Peer, e.origin, e.json} }
+
+func entryOf[I any](l *inputLine) (*entry[I], error) {
+	value, err := deep.Decode[I]("input", l.Value, nil)
+	if err != nil {
+		return nil, fmt.Errorf("an input is not of this game: %w", err)
+	}
+	return &entry[I]{Input: Input[I]{l.Game, l.Peer, value}, origin: l.origin, json: l.Value, fromFile: true}, nil
 }
 
 type tickLine struct {
 	Game     int64                 `json:"game"`
-	Inputs   []inputLine           `json:"inputs,omitempty"`
+	Inputs   []inputLine           `json:"inputs,omitempty"` // in version 1
 	Lost     []gametick.CreatureID `json:"lost,omitempty"`
 	TimedOut []gametick.CreatureID `json:"timedOut,omitempty"`
 	Sum      checksum              `json:"sum"`
 }
 
-func (t *tickLine) addVerdict(v gametick.Verdict) {
-	if v.TimedOut {
-		t.TimedOut = append(t.TimedOut, v.ID)
-	} else {
-		t.Lost = append(t.Lost, v.ID)
-	}
+// A markLine stands where a checkpoint was taken, or a recording ends. It has the accounts
+// of those that are in debt there.
+type markLine struct {
+	Game      int64          `json:"game"`
+	Creatures []*accountLine `json:"creatures,omitempty"`
+	Owners    []*accountLine `json:"owners,omitempty"`
 }
 
 // A checksum is stored in hexadecimal, because many readers of JSON round large numbers.
@@ -94,141 +156,73 @@ func (c *checksum) UnmarshalText(text []byte) error {
 	return err
 }
 
-func linesOf[I any](entries []entry[I]) (lines []inputLine) {
-	for _, e := range entries {
-		lines = append(lines, inputLine{e.Tick, e.Peer, e.json})
-	}
-	return lines
+var errLongLine = fmt.Errorf("a line would be over the limit of %d bytes", maxLine)
+
+// A checkpointText is a checkpoint that any number of files can take.
+type checkpointText struct {
+	head  []byte   // the JSON of its startLine
+	lines [][]byte // as bodyOf makes them
+	size  int
+	err   error
 }
 
-func entriesOf[I any](lines ...inputLine) ([]entry[I], error) {
-	entries := make([]entry[I], len(lines))
-	for i, l := range lines {
-		entries[i] = entry[I]{Input: Input[I]{Tick: l.Game, Peer: l.Peer}, json: l.Value, loaded: true}
-		if err := unmarshalWhole(l.Value, &entries[i].Value); err != nil {
-			return nil, fmt.Errorf("an input is not of this game: %w", err)
-		}
+func (t *checkpointText) add(l line) {
+	body, err := bodyOf(l)
+	t.lines, t.size, t.err = append(t.lines, body), t.size+len(body)+crcLength+1, cmp.Or(t.err, err)
+}
+
+func (t *checkpointText) setHead(head startLine) (err error) {
+	t.head, err = json.Marshal(head)
+	t.size += len(t.head)
+	return cmp.Or(t.err, err)
+}
+
+// bodyOf returns a line up to the place of its CRC.
+func bodyOf(l line) ([]byte, error) {
+	data, err := json.Marshal(l)
+	if err != nil {
+		return nil, err
 	}
-	return entries, nil
+	return data[:len(data)-len("}")], nil
 }
 
 // An encoder makes the text of a file. Each line ends with a CRC of itself and all
 // the lines before it, so a changed, missing or misplaced line is noticed there.
 type encoder struct {
-	text  []byte // that the caller has yet to take
-	crc   uint32
-	err   error // the first
-	ended bool
+	text []byte // that the caller has yet to take
+	crc  uint32
+	err  error // the first
 }
 
 func (e *encoder) add(l line) {
-	data, err := json.Marshal(l)
-	if err == nil && len(data)+crcLength > maxLine {
-		err = fmt.Errorf("a line would be over the limit of %d bytes", maxLine)
-	}
-	if e.err = cmp.Or(e.err, err); e.err != nil {
-		return
-	}
-	data = data[:len(data)-1] // the closing brace
-	e.crc = crc32.Update(e.crc, crc32.IEEETable, data)
-	e.text = fmt.Appendf(append(e.text, data...), crcFormat+"\n", e.crc)
+	body, err := bodyOf(l)
+	e.err = cmp.Or(e.err, err)
+	e.addBody(body)
 }
 
-// end adds the last lines of a file.
-func (e *encoder) end(waiting []inputLine) {
-	for i := range waiting {
-		e.add(line{Waiting: &waiting[i]})
+func (e *encoder) addBody(parts ...[]byte) {
+	start := len(e.text)
+	for _, part := range parts {
+		e.text = append(e.text, part...)
 	}
-	e.add(line{End: &struct{}{}})
-	e.ended = true
+	if len(e.text)-start+crcLength > maxLine {
+		e.err = cmp.Or(e.err, errLongLine)
+	}
+	e.crc = crc32.Update(e.crc, crc32.IEEETable, e.text[start:])
+	e.text = append(appendCRC(e.text, e.crc), '\n')
 }
 
-// A decoder reads the lines of a file, and checks each.
-type decoder struct {
-	scanner    *bufio.Scanner
-	number     int  // of the last line
-	terminated bool // it had a newline
-	started    bool
-	crc        uint32
+// addStart begins a file.
+func (e *encoder) addStart(r rules, t *checkpointText) {
+	first, err := bodyOf(line{Format: formatName, Version: fileVersion, Rules: &r})
+	e.err = cmp.Or(e.err, err)
+	e.addCheckpoint(string(first)+`,"start":`, t)
 }
 
-func newDecoder(r io.Reader) *decoder {
-	d := &decoder{scanner: bufio.NewScanner(r)}
-	d.scanner.Buffer(nil, maxLine+len("\r\n"))
-	searched := 0 // so that a long line that comes in small reads is searched once
-	d.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		at := bytes.IndexByte(data[searched:], '\n')
-		if d.terminated = at >= 0; !d.terminated && !atEOF {
-			searched = len(data)
-			return 0, nil, nil
-		}
-		searched = 0
-		return bufio.ScanLines(data, atEOF)
-	})
-	return d
-}
-
-// fail puts the number of the last line in front of err.
-func (d *decoder) fail(err error) error { return fmt.Errorf("match: line %d: %w", d.number, err) }
-
-// next returns the next line that is not blank. A file ends with an End line, so
-// the end of the text is always [ErrCut].
-func (d *decoder) next() (l line, err error) {
-	text, err := d.nextText()
-	if err == nil && !d.started {
-		d.started, err = true, d.checkVersion(text)
+func (e *encoder) addCheckpoint(prefix string, t *checkpointText) {
+	e.text = slices.Grow(e.text, t.size+1024)
+	e.addBody([]byte(prefix), t.head)
+	for _, body := range t.lines {
+		e.addBody(body)
 	}
-	if err != nil {
-		return l, d.fail(err)
-	}
-	body := text[:max(0, len(text)-crcLength)]
-	d.crc = crc32.Update(d.crc, crc32.IEEETable, body)
-	switch {
-	case string(text[len(body):]) == fmt.Sprintf(crcFormat, d.crc):
-		err = json.Unmarshal(text, &l)
-	case d.terminated || bytes.ContainsRune(text, '\r'):
-		err = errors.New("the line is damaged or reformatted, or one before it is missing")
-	default:
-		err = ErrCut
-	}
-	if err != nil {
-		return l, d.fail(err)
-	}
-	return l, nil
-}
-
-func (d *decoder) nextText() ([]byte, error) {
-	for {
-		d.number++
-		if !d.scanner.Scan() {
-			if errors.Is(d.scanner.Err(), bufio.ErrTooLong) {
-				return nil, fmt.Errorf("the line is over the limit of %d bytes", maxLine)
-			}
-			return nil, cmp.Or(d.scanner.Err(), ErrCut)
-		}
-		if err := d.scanner.Err(); err != nil && !d.terminated {
-			return nil, err
-		}
-		if text := bytes.TrimSpace(bytes.TrimPrefix(d.scanner.Bytes(), []byte("\ufeff"))); len(text) > 0 {
-			return text, nil
-		}
-	}
-}
-
-// checkVersion comes before the CRC, which another version may do differently.
-func (d *decoder) checkVersion(text []byte) error {
-	var head struct {
-		Format  string
-		Version int
-	}
-	err := json.Unmarshal(text, &head)
-	switch n := min(len(text), len(magic)); {
-	case err != nil && string(text[:n]) == magic[:n]:
-		return nil // it is cut off or damaged, and the CRC will tell
-	case head.Format != formatName:
-		return errors.New("this is not a recording or a save of gametick, in UTF-8")
-	case head.Version != version:
-		return fmt.Errorf("the file has version %d, and this release reads version %d", head.Version, version)
-	}
-	return nil
 }

@@ -50,7 +50,16 @@ func TestTheSamplesOfVersion1OpenWhole(t *testing.T) {
 	assert.Equal(t, waiting, g.Waiting())
 	var again bytes.Buffer
 	require.NoError(t, g.Save(&again))
-	assert.Equal(t, string(sample(t, "save")), again.String())
+	before, err := g.Ledger()
+	require.NoError(t, err)
+	g, err = openGame(&again, match.Load, sampleConfig())
+	require.NoError(t, err)
+	after, err := g.Ledger()
+	require.NoError(t, err)
+	assert.Equal(t, before, after)
+	assert.Equal(t, gametick.Account{Used: 2 * ms, Sleep: 1}, after.Creatures[3])
+	assert.Equal(t, waiting, g.Waiting())
+	assert.Equal(t, world{Hash: 16330313455967744716, Events: 7}, g.Latest())
 }
 
 func TestARecordingCutAtAnyByteReplaysItsWholeGameTicks(t *testing.T) {
@@ -81,13 +90,13 @@ func TestAnyDamagedByteIsReportedWithItsLine(t *testing.T) {
 }
 
 func TestAFileThatIsNoRecordingOfThisVersionIsRefused(t *testing.T) {
-	_, file := recorded(t, 4)
+	file := sample(t, "short")
 	text, lines := string(file), slices.Collect(strings.Lines(string(file)))
 	for _, c := range [][2]string{
 		{"hello\n", "line 1: this is not a recording"},
 		{"\n\n{\"tick\":1}\n", "line 3: this is not a recording"},
 		{"\x1f\x8b\x08\x00", "line 1: this is not a recording"},
-		{strings.Replace(text, `"version":1`, `"version":2`, 1), "line 1: the file has version 2"},
+		{strings.Replace(text, `"version":1`, `"version":3`, 1), "line 1: the file has version 3"},
 		{strings.Join(slices.Delete(slices.Clone(lines), 5, 6), ""), "line 6: the line is damaged or reformatted, or one before it is missing"},
 		{strings.ReplaceAll(text, "\n", "\r"), "line 1: the line is damaged or reformatted"},
 		{withCRCs(lines[0], `{"creature":{"id":1,"used":-1}}`), "line 2: the line does not belong here"},

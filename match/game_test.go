@@ -50,6 +50,7 @@ type game struct {
 	faults  []string
 	think   func(*turn)         // optional
 	tamper  func(int64, *world) // optional; it runs in Publish
+	onApply func()              // optional; it runs in an input's task
 }
 
 func (g *game) rules() match.Game[world, int64, order] {
@@ -72,6 +73,9 @@ func (g *game) rules() match.Game[world, int64, order] {
 		},
 		Apply: func(in match.Input[order]) gametick.Task {
 			return gametick.Do("order", func() error {
+				if g.onApply != nil {
+					g.onApply()
+				}
 				g.applied = append(g.applied, in)
 				if g.live.mix(in.Tick, int64(in.Peer), in.Value.N); in.Value.In > 0 {
 					return g.Schedule(in.Value.In, order{N: in.Value.N + 1})

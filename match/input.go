@@ -1,19 +1,16 @@
 package match
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
 )
 
 const (
 	maxAhead     = 1 << 16 // game ticks
-	maxInput     = 8 << 10 // bytes of JSON
 	maxScheduled = 1 << 20
 )
 
@@ -30,47 +27,13 @@ type Input[I any] struct {
 	Value I
 }
 
-// An entry is an input with its JSON.
-type entry[I any] struct {
-	Input[I]
-	json   json.RawMessage
-	loaded bool // it comes from a file, so in lockstep every peer has it
-}
-
-// An agenda holds inputs by game tick, in the order in which they came.
-type agenda[I any] struct {
-	byTick map[int64][]entry[I]
-	len    int
-}
-
-func (a *agenda[I]) add(e entry[I]) {
-	if a.byTick == nil {
-		a.byTick = map[int64][]entry[I]{}
-	}
-	a.byTick[e.Tick] = append(a.byTick[e.Tick], e)
-	a.len++
-}
-
-func (a *agenda[I]) take(tick int64) []entry[I] {
-	entries := a.byTick[tick]
-	delete(a.byTick, tick)
-	if a.len -= len(entries); a.len == 0 {
-		a.byTick = nil
-	}
-	return entries
-}
-
-func (a *agenda[I]) all() (entries []entry[I]) {
-	for _, tick := range slices.Sorted(maps.Keys(a.byTick)) {
-		entries = append(entries, a.byTick[tick]...)
-	}
-	return entries
-}
-
 // newEntry copies a value by way of its JSON, so that the sender may go on to change it.
-func newEntry[I any](value I) (entry[I], error) {
-	data, back, err := roundTrip("input", value, maxInput)
-	return entry[I]{Input: Input[I]{Value: back}, json: data}, err
+func (m *Match[W, E, I]) newEntry(value I) (*entry[I], error) {
+	data, back, err := deep.Copy("input", value, m.game.MaxInput)
+	if err != nil {
+		return nil, fmt.Errorf("match: the input cannot be stored: %w", err)
+	}
+	return &entry[I]{Input: Input[I]{Value: back}, json: data}, nil
 }
 
 // Send queues an input for the first game tick that can still take one, and
@@ -78,45 +41,70 @@ func newEntry[I any](value I) (entry[I], error) {
 // paused. It is for what comes from outside: a task uses Schedule.
 //
 // It fails with gametick.ErrInboxFull if Config.InboxSize inputs are waiting, with
-// gametick.ErrClosed, during a replay, or if the value's JSON is over 8 KiB or
-// would not come back equal.
-func (m *Match[W, E, I]) Send(value I) (tick int64, err error) {
-	return m.send(value, func(first int64) int64 { return first })
-}
+// gametick.ErrClosed, with [ErrTooLate] while the match is going to another game tick or
+// joining, during a replay, or if the value's JSON is over Game.MaxInput or would not
+// come back equal.
+func (m *Match[W, E, I]) Send(value I) (tick int64, err error) { return m.send(value, nil) }
 
-// SendAt is Send for a given game tick. It also fails with [ErrTooLate], or with
-// [ErrTooFarAhead] beyond 65,536 game ticks.
+// SendAt is Send for a given game tick. It also fails with [ErrTooLate] if that one takes
+// no more inputs, or with [ErrTooFarAhead] beyond 65,536 game ticks.
 func (m *Match[W, E, I]) SendAt(tick int64, value I) error {
-	_, err := m.send(value, func(int64) int64 { return tick })
+	_, err := m.send(value, &tick)
 	return err
 }
 
-func (m *Match[W, E, I]) send(value I, choose func(first int64) int64) (int64, error) {
-	e, err := newEntry(value)
+func (m *Match[W, E, I]) send(value I, at *int64) (int64, error) {
+	e, err := m.newEntry(value)
 	if err != nil {
 		return 0, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	first := m.next
-	if m.lockstep != nil {
-		first, e.Peer = m.next+m.lockstep.delay, m.lockstep.self
+	first, peer, err := m.source.admit()
+	e.Tick, e.Peer, e.Ordered = max(first, m.inputs.lastOrdered), peer, at == nil && first > m.inputs.open
+	if at != nil {
+		e.Tick = *at
 	}
-	e.Tick = choose(first)
 	switch {
 	case m.closed:
 		return 0, gametick.ErrClosed
-	case m.replay != nil:
-		return 0, errors.New("match: a replay takes no input until GoLive")
+	case m.requests.restarting || m.requests.seek != nil && m.requests.seek.moved:
+		return 0, fmt.Errorf("%w: the match is on its way to another game tick", ErrTooLate)
+	case err != nil:
+		return 0, err
 	case e.Tick < first:
 		return 0, fmt.Errorf("%w: %d is before %d", ErrTooLate, e.Tick, first)
 	case e.Tick-first > maxAhead:
 		return 0, fmt.Errorf("%w: %d is after %d", ErrTooFarAhead, e.Tick, first+maxAhead)
-	case m.waiting.len >= m.maxWaiting:
+	case m.inputs.own >= m.cfg.InboxSize || m.source.repeats() && !m.fitsPacket(e):
 		return 0, gametick.ErrInboxFull
 	}
-	m.waiting.add(e)
+	m.accept(e)
 	return e.Tick, nil
+}
+
+// accept makes an input wait, and puts it in the log. It needs m.mu.
+func (m *Match[W, E, I]) accept(e *entry[I]) {
+	m.inputs.add(e)
+	m.inputs.recent = append(m.inputs.recent, e)
+	for _, r := range m.outputs.active() {
+		r.addInput(e.line())
+	}
+}
+
+// Waiting lists the inputs that were sent here and are not applied yet, by game
+// tick. In a replay those are everybody's. Their values must not be changed.
+func (m *Match[W, E, I]) Waiting() []Input[I] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, replaying := m.source.(*replay[W, E, I])
+	var inputs []Input[I]
+	for _, e := range m.inputs.waiting.all() {
+		if replaying || !e.Foreign {
+			inputs = append(inputs, e.Input)
+		}
+	}
+	return inputs
 }
 
 // Schedule is a timer that survives a save: the value is applied n game ticks
@@ -128,56 +116,88 @@ func (m *Match[W, E, I]) send(value I, choose func(first int64) int64) (int64, e
 // It refuses a value as Send does, and fails with gametick.ErrInboxFull if
 // 1,048,576 are scheduled.
 func (m *Match[W, E, I]) Schedule(n int, value I) error {
-	e, err := newEntry(value)
+	e, err := m.newEntry(value)
 	if err != nil {
 		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	return m.schedule("Schedule", n, e)
+}
+
+// schedule needs m.mu.
+func (m *Match[W, E, I]) schedule(call string, n int, e *entry[I]) error {
+	started, working := m.MidTick()
+	inside := m.tick != nil && working
 	switch {
 	case m.closed:
 		return gametick.ErrClosed
-	case !m.inTick && (m.next > m.first || m.repeated()):
-		return errors.New("match: Schedule was called outside Begin to Publish, where it would not be repeated; use SendAt")
-	case m.scheduled.len >= maxScheduled:
+	case !inside && (started || m.played || m.source.repeats() || m.recording() || m.requests.restarting):
+		return fmt.Errorf("match: %s was called outside the game's hooks and tasks, where it would not be repeated; use SendAt", call)
+	case m.inputs.scheduled.len >= maxScheduled:
 		return gametick.ErrInboxFull
+	case !inside:
+		m.changedFromOutside(call)
 	}
-	e.Tick, e.Peer = m.next+min(int64(max(1, n))-1, math.MaxInt64-m.next), -1
-	m.scheduled.add(e)
+	open := m.inputs.open
+	e.Tick, e.Peer = open+min(int64(max(1, n))-1, math.MaxInt64-open), -1
+	m.inputs.scheduled.add(e)
 	return nil
 }
 
-// Waiting lists the inputs that were sent here and are not applied yet, by game
-// tick. Their values must not be changed.
-func (m *Match[W, E, I]) Waiting() []Input[I] {
+// A job finds the value of a scheduled input.
+type job struct {
+	due  int64
+	then []func() // called under the match's lock when it has ended
+}
+
+// Compute is [Match.Schedule] for a value that takes long to find. Until the value is
+// due, work runs in spare time, as the Coroutine of a Spread does. It must read only what
+// does not change, and return once yield is false. Unlike a Spread it is no obstacle to
+// SaveSoon, which waits for the value and stores that.
+//
+// A value that Schedule would refuse is an error from the driver when it is due.
+func (m *Match[W, E, I]) Compute(n int, name string, work func(yield func() bool) I) error {
+	if work == nil {
+		return fmt.Errorf("match: Compute(%q) with a nil function", name)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var inputs []Input[I]
-	for _, e := range m.waiting.all() {
-		inputs = append(inputs, e.Input)
+	e := &entry[I]{}
+	if err := m.schedule("Compute", n, e); err != nil {
+		return err
 	}
-	return inputs
+	j := &job{due: e.Tick}
+	m.jobs[j] = struct{}{}
+	var cancel func()
+	cancel = m.Loop.Spread(n, gametick.Coroutine(name, func(yield func() bool) error {
+		var found *entry[I]
+		var err error
+		defer m.change(func() { // also after a panic
+			cancel() // so that the loop's timers are the unfinished jobs, and the game's own closures
+			m.endJob(j, e, found, err)
+		})
+		if found, err = m.newEntry(work(yield)); err != nil {
+			err = fmt.Errorf("the value of %q: %w", name, err)
+		}
+		return nil
+	}), nothing())
+	return nil
 }
 
-// Add is the loop's Add. Between game ticks it fails once a recording or a replay
-// has begun, or a lockstep has started, because others would lack the creature.
-func (m *Match[W, E, I]) Add(id gametick.CreatureID, c gametick.Creature[W, E]) error {
-	if m.wouldDesync() {
-		return errors.New("match: a creature from outside would cause a desync; add it before Record, or in an input's task")
+// endJob needs m.mu.
+func (m *Match[W, E, I]) endJob(j *job, e, found *entry[I], err error) {
+	if _, wanted := m.jobs[j]; !wanted || m.closed {
+		return
 	}
-	return m.Loop.Add(id, c)
+	if delete(m.jobs, j); found != nil {
+		e.Value, e.json = found.Value, found.json
+	}
+	e.err = err
+	for _, then := range j.then {
+		then()
+	}
 }
 
-// Post is the loop's Post, and fails where [Match.Add] does.
-func (m *Match[W, E, I]) Post(t gametick.Task) error {
-	if m.wouldDesync() {
-		return errors.New("match: a post from outside would cause a desync; use Send")
-	}
-	return m.Loop.Post(t)
-}
-
-func (m *Match[W, E, I]) wouldDesync() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return (m.recording() || m.replay != nil || m.lockstep != nil && m.next > m.first) && m.betweenTicks() == nil
-}
+// nothing returns a task that has no step.
+func nothing() gametick.Task { return gametick.Each("", nil, func(struct{}) error { return nil }) }

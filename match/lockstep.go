@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // Peers say who plays a match in lockstep.
 type Peers struct {
-	// Count is how many there are, up to 256. Self is this one, from 0 to Count-1.
+	// Count is how many there can be, up to 256. Self is this one, from 0 to Count-1.
 	Count, Self int
 	// Delay, from 1 to 1,024, is how many game ticks an input waits. The game
 	// keeps its speed if that is longer than a packet takes to reach a peer.
@@ -29,205 +29,352 @@ type Peers struct {
 	Broadcast func(packet []byte)
 }
 
-// A packet holds a peer's inputs for one game tick, and its checksum of the game
-// tick Delay+1 before that one.
-type packet struct {
-	Version int               `json:"version"`
-	Delay   int64             `json:"delay"`
-	Game    int64             `json:"game"`
-	Inputs  []json.RawMessage `json:"inputs,omitempty"`
-	Sum     checksum          `json:"sum"`
-}
-
-type lockstep[I any] struct {
+// A lockstep is the source that takes each game tick's inputs from peers.
+type lockstep[W, E, I any] struct {
+	m         *Match[W, E, I]
 	self      int
 	delay     int64
 	broadcast func([]byte)
-	first     int64 // the first game tick that has packets
-	peers     []peer
-	received  agenda[I]
-	sums      []checksum // our own that have yet to be compared, the oldest first
+	ticket    uint64 // our own
+
+	seats  []seat[I]
+	next   int64              // the first game tick whose packets have not been taken
+	sums   map[int64]checksum // our own, of the last game ticks
+	newest *packet            // that has come from anybody
+	slower float64            // how much we are giving way
+	plays  bool               // we have started, or have been admitted
+	left   bool               // we take no further part
+
+	// Our own inputs that have been applied here, and that others may lack.
+	unconfirmed []*entry[I]
+	join        *join // nil unless we are still to be admitted
 }
 
-type peer struct {
-	through int64              // every packet up to this game tick is in
-	sums    map[int64]checksum // by the game tick of the packet, until that starts
-	gone    bool
+func (m *Match[W, E, I]) newLockstep(p Peers) (*lockstep[W, E, I], error) {
+	switch {
+	case p.Count < 1 || p.Count > maxPeers:
+		return nil, fmt.Errorf("match: Peers.Count is %d; it must be from 1 to %d", p.Count, maxPeers)
+	case p.Self < 0 || p.Self >= p.Count:
+		return nil, fmt.Errorf("match: Peers.Self is %d; it must be from 0 to %d", p.Self, p.Count-1)
+	case p.Delay < 1 || p.Delay > maxDelay:
+		return nil, fmt.Errorf("match: Peers.Delay is %d; it must be from 1 to %d", p.Delay, maxDelay)
+	case p.Broadcast == nil:
+		return nil, errors.New("match: Peers.Broadcast is nil")
+	case m.rules.Timeout > 0:
+		return nil, errors.New("match: Limits.Timeout is set, and peers would not agree on who reaches it")
+	}
+	return &lockstep[W, E, I]{m: m, self: p.Self, delay: int64(p.Delay), broadcast: p.Broadcast, seats: make([]seat[I], p.Count), sums: map[int64]checksum{}}, nil
 }
 
 // Lockstep makes each game tick wait until every peer's inputs for it are in. They
-// are applied by peer, and then in the order sent. Peers compare checksums, and
-// a difference ends the match with a [*DesyncError], Delay+1 game ticks later. So
-// play that many past the game tick that decides the result.
+// are applied by peer, and then in the order sent. A peer that is ahead of another gives way
+// by up to 6% until it is not. Peers compare checksums, and a difference stops the match with a
+// [*DesyncError], Delay+1 game ticks later. So play that many past the game tick that decides the result.
 //
-// All peers must call it on the same game, new or loaded from the same save,
-// before any of them sends anything or starts. Time must decide nothing, so there can be
-// no Timeout, and with a Quantum every turn must call Charge.
+// All peers must call it on the same game, new or loaded from the same save, before any of
+// them sends anything or starts. To keep a number free for [Match.Join], each calls Drop for it.
+// Time must decide nothing, so there can be no Timeout, and with a Quantum every turn must call Charge.
 func (m *Match[W, E, I]) Lockstep(p Peers) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch {
-	case p.Count < 1 || p.Count > maxPeers:
-		return fmt.Errorf("match: Peers.Count is %d; it must be from 1 to %d", p.Count, maxPeers)
-	case p.Self < 0 || p.Self >= p.Count:
-		return fmt.Errorf("match: Peers.Self is %d; it must be from 0 to %d", p.Self, p.Count-1)
-	case p.Delay < 1 || p.Delay > maxDelay:
-		return fmt.Errorf("match: Peers.Delay is %d; it must be from 1 to %d", p.Delay, maxDelay)
-	case p.Broadcast == nil:
-		return errors.New("match: Peers.Broadcast is nil")
-	case m.hasTimeout:
-		return errors.New("match: Limits.Timeout is set, and peers would not agree on who reaches it")
-	case m.lockstep != nil || m.replay != nil || m.next > m.first:
-		return errors.New("match: Lockstep must come once, before the first game tick, and not in a replay")
-	case slices.ContainsFunc(m.waiting.all(), func(e entry[I]) bool { return !e.loaded }):
-		return errors.New("match: Lockstep must come before Send, or the peers would lack those inputs")
-	}
-	sum, err := m.checksum(m.snapshot)
-	if err != nil {
-		return fmt.Errorf("match: the snapshot has no checksum: %w", err)
-	}
-	l := &lockstep[I]{self: p.Self, delay: int64(p.Delay), broadcast: p.Broadcast, first: m.next + int64(p.Delay), sums: []checksum{sum}}
-	for i := range p.Count {
-		l.peers = append(l.peers, peer{through: l.first - 1, sums: map[int64]checksum{}, gone: i == p.Self})
-	}
-	m.lockstep = l
-	m.updateHorizon()
-	return nil
-}
-
-// Receive takes a packet that the transport has got from a peer. It refuses one
-// that the peer cannot have made by the rules, and ignores one that it has had.
-func (m *Match[W, E, I]) Receive(from int, data []byte) error {
-	p, entries, err := decodePacket[I](from, data)
-	if err != nil {
-		return fmt.Errorf("match: the packet from peer %d is bad: %w", from, err)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	sender, err := m.peer(from)
+	l, err := m.newLockstep(p)
 	if err != nil {
 		return err
 	}
-	l := m.lockstep
-	_, had := sender.sums[p.Game]
-	switch {
-	case p.Delay != l.delay:
-		return fmt.Errorf("match: peer %d has a Delay of %d, and this one of %d", from, p.Delay, l.delay)
-	case len(entries) > m.maxWaiting:
-		return fmt.Errorf("%w: peer %d has sent %d inputs for one game tick", gametick.ErrInboxFull, from, len(entries))
-	case p.Game >= m.next+2*l.delay: // it would have needed a packet that we have not sent
-		return fmt.Errorf("%w: peer %d has sent inputs for %d", ErrTooFarAhead, from, p.Game)
-	case sender.gone || had || p.Game <= sender.through:
+	sum, sumErr := m.checksum(new(deep.Summer), m.Latest())
+	m.change(func() {
+		started, _ := m.MidTick()
+		waiting := m.inputs.waiting.all()
+		switch {
+		case m.source.repeats() || m.played || started || m.inLockstep() || m.requests.moving():
+			err = errors.New("match: Lockstep must come once, before the first game tick, and not in a replay")
+		case slices.ContainsFunc(waiting, func(e *entry[I]) bool { return !e.fromFile }):
+			err = errors.New("match: Lockstep must come before Send, or the peers would lack those inputs")
+		case sumErr != nil:
+			err = fmt.Errorf("match: the snapshot has no checksum: %w", sumErr)
+		default:
+			l.start(sum, waiting)
+		}
+	})
+	return err
+}
+
+func (l *lockstep[W, E, I]) start(sum checksum, waiting []*entry[I]) {
+	m := l.m
+	for i, e := range waiting {
+		waiting[i] = l.adopt(e)
+		waiting[i].Common = true
+	}
+	m.inputs.start(m.inputs.open, m.inputs.scheduled, waiting)
+	l.next, l.sums[m.inputs.open-1] = m.inputs.open, sum
+	for i := range l.seats {
+		l.seats[i].admit(0, l.next+l.delay)
+		l.seats[i].playing.heard = true
+	}
+	m.source, m.peers, l.plays = l, l, true
+	m.forgetPast()
+}
+
+// adopt returns a copy of an input from a file, as this peer sees it.
+func (l *lockstep[W, E, I]) adopt(e *entry[I]) *entry[I] {
+	adopted := *e
+	adopted.Foreign = e.Peer != l.self
+	return &adopted
+}
+
+// own returns our stint, or nil until we are admitted.
+func (l *lockstep[W, E, I]) own() *stint[I] {
+	if t := l.seats[l.self].playing; t != nil && t.ticket == l.ticket {
+		return t
+	}
+	return nil
+}
+
+// window is for how many game ticks what a joiner needs is kept.
+func (l *lockstep[W, E, I]) window() int64 { return 4*l.delay + 64 }
+
+// inLockstep reports whether others may be waiting for this match. It needs m.mu.
+func (m *Match[W, E, I]) inLockstep() bool {
+	return m.peers != nil && !m.peers.left && m.peers.stopped() == nil && (m.halted == nil || m.peers.joining())
+}
+
+// leavePeers ends our part in a lockstep. It needs m.mu.
+func (m *Match[W, E, I]) leavePeers(cause error) {
+	if l := m.peers; l != nil && !l.left {
+		l.left = true
+		l.nudge(0)
+		l.answerJoin(cmp.Or(cause, errors.New("match: the match has gone elsewhere")))
+	}
+}
+
+// Receive takes a packet that the transport has got from a peer. It refuses one that the peer
+// cannot have made by the rules, or that has other settings, and ignores one that it has had.
+func (m *Match[W, E, I]) Receive(from int, data []byte) error {
+	d, err := m.decodePacket(from, data)
+	if err != nil {
+		return err
+	}
+	d.arrived = m.now()
+	m.change(func() {
+		if err = m.checkPeer(from); err == nil && !m.peers.left {
+			err = m.peers.receive(from, d)
+		}
+	})
+	return err
+}
+
+func (l *lockstep[W, E, I]) receive(from int, d *delivery[I]) error {
+	if err := l.check(from, d); err != nil {
+		return err
+	}
+	s := &l.seats[from]
+	if !d.Asks && d.Game < l.next {
 		return nil
 	}
-	sender.sums[p.Game] = p.Sum
-	for _, e := range entries {
-		l.received.add(e)
-	}
-	for next := true; next; {
-		if _, next = sender.sums[sender.through+1]; next {
-			sender.through++
+	if s.find(d.Ticket) == nil {
+		if err := s.makeRoom(); err != nil {
+			return fmt.Errorf("match: the packet from peer %d is bad: %w", from, err)
 		}
 	}
-	m.updateHorizon()
+	t := s.stint(d.Ticket)
+	switch had := t.packets[d.Game]; {
+	case t.gone || t.differs != nil:
+	case d.Asks:
+		t.heard, t.asked = true, max(t.asked, d.Game)
+	case had != nil && had.crc != d.crc:
+		return fmt.Errorf("match: peer %d has sent two different packets for game tick %d", from, d.Game)
+	case had == nil && (!t.admitted || t == s.playing && d.Game >= t.from):
+		t.heard, t.packets[d.Game] = true, d
+		t.advance()
+		s.hear(d.Game, d.Seats[l.self].Lag)
+		if l.newest == nil || d.Game > l.newest.Game {
+			l.newest = &d.packet
+		}
+		l.hold(d)
+	}
 	return nil
 }
 
-func decodePacket[I any](from int, data []byte) (p packet, entries []entry[I], err error) {
-	if len(data) > maxLine {
-		return p, nil, fmt.Errorf("it is over the limit of %d bytes", maxLine)
-	}
-	if err := json.Unmarshal(data, &p); err != nil {
-		return p, nil, err
-	}
-	if p.Version != version {
-		return p, nil, fmt.Errorf("it has version %d, and this release reads version %d", p.Version, version)
-	}
-	lines := make([]inputLine, len(p.Inputs))
-	for i, value := range p.Inputs {
-		if len(value) > maxInput {
-			return p, nil, fmt.Errorf("an input is over the limit of %d bytes", maxInput)
+// Drop stops waiting for a peer that has left, or whose checksum differs. Its inputs count up to the
+// first packet that is missing, and not past the game tick in which the difference showed. So the
+// peers that stay must have received the same packets from it, as they have if one relay passes
+// on both packets and departures. It may come back by [Match.Join].
+func (m *Match[W, E, I]) Drop(peer int) (err error) {
+	m.change(func() {
+		if err = m.checkPeer(peer); err == nil {
+			for _, t := range m.peers.seats[peer].known {
+				t.gone = true
+			}
 		}
-		lines[i] = inputLine{p.Game, from, value}
-	}
-	entries, err = entriesOf[I](lines...)
-	return p, entries, err
+	})
+	return err
 }
 
-// Drop stops waiting for a peer that has left. Its inputs count up to the first
-// packet that is missing. So the peers that stay must have received the same
-// packets from it, as they have if one relay passes on both packets and departures.
-func (m *Match[W, E, I]) Drop(peer int) error {
+// checkPeer needs m.mu.
+func (m *Match[W, E, I]) checkPeer(n int) error {
+	if m.peers == nil {
+		return errors.New("match: Lockstep has not been called")
+	}
+	if n < 0 || n >= len(m.peers.seats) || n == m.peers.self {
+		return fmt.Errorf("match: %d is not another peer", n)
+	}
+	return nil
+}
+
+// Awaited returns the peers whose inputs the next game tick lacks. One that is paused is among them.
+func (m *Match[W, E, I]) Awaited() (peers []int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	p, err := m.peer(peer)
-	if err != nil {
-		return err
-	}
-	p.gone = true
-	received := m.lockstep.received.all()
-	m.lockstep.received = agenda[I]{}
-	for _, e := range received {
-		if e.Peer != peer || e.Tick <= p.through {
-			m.lockstep.received.add(e)
+	if l, ok := m.source.(*lockstep[W, E, I]); ok && !l.left {
+		for i := range l.seats {
+			if s := &l.seats[i]; i != l.self && s.awaited() && s.playing.through < m.inputs.open {
+				peers = append(peers, i)
+			}
 		}
 	}
-	m.updateHorizon()
+	return peers
+}
+
+// received returns the peers' inputs that are sure to count, and are not waiting yet. It needs m.mu.
+func (m *Match[W, E, I]) received() (entries []*entry[I]) {
+	l, ok := m.source.(*lockstep[W, E, I])
+	for i := 0; ok && i < len(l.seats); i++ {
+		if t := l.seats[i].playing; t != nil {
+			for game := max(t.from, m.inputs.open); game <= t.through; game++ {
+				entries = append(entries, t.packets[game].entries...)
+			}
+		}
+	}
+	return entries
+}
+
+func (l *lockstep[W, E, I]) repeats() bool           { return true }
+func (l *lockstep[W, E, I]) recorded(int64) *step[I] { return nil }
+
+func (l *lockstep[W, E, I]) admit() (int64, int, error) {
+	if !l.plays {
+		return 0, 0, errJoining
+	}
+	return l.m.inputs.open + l.delay, l.self, nil
+}
+
+func (l *lockstep[W, E, I]) stopped() error {
+	for i := range l.seats {
+		if s := &l.seats[i]; !l.left && s.awaited() && s.playing.differs != nil {
+			return s.playing.differs
+		}
+	}
 	return nil
 }
 
-// peer needs m.mu.
-func (m *Match[W, E, I]) peer(n int) (*peer, error) {
-	l := m.lockstep
-	if l == nil {
-		return nil, errors.New("match: Lockstep has not been called")
+func (l *lockstep[W, E, I]) update() int64 {
+	if l.joining() {
+		l.updateJoin()
 	}
-	if n < 0 || n >= len(l.peers) || n == l.self {
-		return nil, fmt.Errorf("match: %d is not another peer", n)
+	if l.left || l.next < l.m.inputs.open {
+		return min(l.next, l.m.inputs.open) - 1
 	}
-	return &l.peers[n], nil
+	return l.horizon()
 }
 
-// horizon returns the last game tick for which all inputs are in.
-func (l *lockstep[I]) horizon() int64 {
+// horizon returns the last game tick for which all packets are in.
+func (l *lockstep[W, E, I]) horizon() int64 {
 	horizon := int64(math.MaxInt64)
-	for _, p := range l.peers {
-		if !p.gone {
-			horizon = min(horizon, p.through)
+	for i := range l.seats {
+		if s := &l.seats[i]; s.awaited() && !l.neverCame(i) {
+			horizon = min(horizon, s.playing.through)
 		}
 	}
 	return horizon
 }
 
-// exchange begins a game tick. It returns everyone's inputs for it, and a function
-// that broadcasts our own for the game tick Delay later. It needs m.mu.
-func (m *Match[W, E, I]) exchange(game int64, own []entry[I]) (inputs []entry[I], broadcast func()) {
-	l := m.lockstep
-	out := packet{Version: version, Delay: l.delay, Game: game + l.delay, Sum: l.sums[len(l.sums)-1]}
-	for _, e := range m.waiting.byTick[out.Game] {
-		if !e.loaded {
-			out.Inputs = append(out.Inputs, e.json)
-		}
+func (l *lockstep[W, E, I]) begin(game int64) func() {
+	for _, e := range l.take(game) {
+		l.m.accept(e)
 	}
-	if game >= l.first {
-		for i, p := range l.peers {
-			if sum, ok := p.sums[game]; ok && game <= p.through && sum != l.sums[0] {
-				m.halt(&DesyncError{Tick: game - l.delay - 1, Peer: i})
-			}
-			delete(p.sums, game)
-		}
-		l.sums = l.sums[1:]
+	confirmed := func(e *entry[I]) bool { return e.Tick <= game-l.delay } // or the others could not have come this far
+	if l.plays {
+		l.unconfirmed = append(slices.DeleteFunc(l.unconfirmed, confirmed), l.ownInputs(game)...)
 	}
-	inputs = append(own, l.received.take(game)...)
-	slices.SortStableFunc(inputs, inAgreedOrder)
-	return inputs, func() {
+	out := l.nextPacket(game)
+	if out == nil || l.left {
+		return nil
+	}
+	return func() {
 		data, _ := json.Marshal(out) // it holds only numbers, and JSON that has been checked
 		l.broadcast(data)
 	}
 }
 
-// inAgreedOrder is for a stable sort. A peer's inputs from a save are the first of
-// its own everywhere, because every peer has them before any packet.
-func inAgreedOrder[I any](a, b entry[I]) int {
-	return cmp.Or(cmp.Compare(a.Tick, b.Tick), cmp.Compare(a.Peer, b.Peer))
+// take uses up a game tick's packets, and returns the other peers' inputs. Every peer comes to
+// the same seats by it.
+func (l *lockstep[W, E, I]) take(game int64) (inputs []*entry[I]) {
+	period := l.period()
+	for i := range l.seats {
+		if t := l.seats[i].playing; t != nil && i != l.self && game >= t.from && game <= t.through {
+			l.measureLag(&l.seats[i], t.packets[game], period)
+		}
+	}
+	var admits []admission
+	for i := range l.seats {
+		d := l.seats[i].take(game)
+		if d == nil {
+			continue
+		}
+		inputs, admits = append(inputs, d.entries...), append(admits, d.Admits...)
+		if sum, known := l.sums[game-l.delay-1]; known && sum != d.Sum {
+			t := l.seats[i].playing
+			t.differs, t.through = &DesyncError{Tick: game - l.delay - 1, Peer: i}, game
+		}
+	}
+	for _, a := range admits {
+		if s := &l.seats[a.Peer]; s.playing == nil && (s.find(a.Ticket) == nil || !s.find(a.Ticket).admitted) {
+			s.admit(a.Ticket, game+l.delay)
+		}
+	}
+	l.next = game + 1
+	l.giveWay(period)
+	return inputs
+}
+
+// ownInputs returns those for a game tick that go by packet.
+func (l *lockstep[W, E, I]) ownInputs(game int64) (own []*entry[I]) {
+	for _, e := range l.m.inputs.waiting.byTick[game] {
+		if !e.Foreign && !e.Common {
+			own = append(own, e)
+		}
+	}
+	return own
+}
+
+// nextPacket returns what to broadcast as a game tick begins, or nil.
+func (l *lockstep[W, E, I]) nextPacket(game int64) *packet {
+	out := &packet{Version: packetVersion, Delay: l.delay, Rules: &l.m.rules, Ticket: l.ticket, Game: game + l.delay, Sum: l.sums[game-1]}
+	own := l.own()
+	switch {
+	case own == nil && l.horizon() > game+l.delay:
+		return nil // it has yet to catch up
+	case own == nil:
+		out.Asks, out.Game = true, game
+		return out
+	case l.joining():
+		l.admitted(game)
+	}
+	for i := range l.seats {
+		s := &l.seats[i]
+		out.Seats = append(out.Seats, s.line(game))
+		asks := func(t *stint[I]) bool { return !t.gone && !t.admitted && t.asked >= max(0, game-l.window()) }
+		if at := slices.IndexFunc(s.known, asks); at >= 0 && s.playing == nil {
+			out.Admits = append(out.Admits, admission{i, s.known[at].ticket})
+		}
+	}
+	own.packets[out.Game] = &delivery[I]{packet: *out, arrived: l.m.now()}
+	own.advance()
+	for _, e := range l.ownInputs(out.Game) {
+		out.Inputs = append(out.Inputs, e.json)
+	}
+	return out
+}
+
+func (l *lockstep[W, E, I]) end(s *step[I]) {
+	l.sums[s.game] = s.sum
+	delete(l.sums, s.game-l.window()-l.delay-2)
 }

@@ -4,39 +4,100 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/gametick/gametick"
 )
 
-// ErrMidTick is what Save, Record and GoLive return between a game tick's start
-// and the end of its Publish. Try again in OnEngineTick when the report's phase
-// is PhaseDone, after Run has ended by its context, or in a pause after a Step.
-var ErrMidTick = errors.New("match: a game tick is in progress")
+// ErrRecording is wrapped when a recording's writer has failed or fallen too far behind, a
+// snapshot has no checksum, or the game was changed from outside. For Record, one driver
+// call returns it, and so does Close. The game can go on, unrecorded or after another Record.
+// What was written replays as a recording that is cut off.
+var ErrRecording = errors.New("match: the recording has stopped")
 
-// Save writes all that [Load] needs to go on: the snapshot, the next game tick's
-// number, the scheduled and waiting inputs, and the creatures with their accounts.
-// No game time passes, and the game may be paused.
+var errNilWriter = errors.New("match: the writer is nil")
+
+// SaveSoon writes all that [Load] or [Match.Reload] needs to go on: the snapshot, the next
+// game tick's number, the scheduled and waiting inputs, and the creatures with their owners
+// and accounts. It may be called at any moment, and changes neither the game nor its pace.
 //
-// It writes nothing if something would be lost, and says what: a snapshot that
-// would not come back equal or is over 64 MiB as JSON, or a post, timer, Spread or
-// background task of the loop, which are closures. So a Coroutine under way is not
-// carried over: let it land, or cancel it and start it again from the snapshot.
-// Save also fails with [ErrMidTick].
+// The drivers, or Close at the latest, take the checkpoint as soon as no game tick is in
+// progress, and wait for the values of its jobs. Both go on for it in a pause. Another
+// goroutine encodes it and calls w.Write once, and then the channel gets one value.
+//
+// Nothing is written if something would be lost, and the error says what: a snapshot that
+// would not come back equal or is over 64 MiB as JSON, or a post, timer or Spread of the loop.
+func (m *Match[W, E, I]) SaveSoon(w io.Writer) <-chan error { return m.writeSoon(w, true) }
+
+// RecordSoon is [Match.Record] from the checkpoint that [Match.SaveSoon] would take. Any
+// number may run at once, say one for each spectator. The channel gets one value when the
+// recording ends: nil if it is whole. One that fails ends alone, and stops no driver.
+func (m *Match[W, E, I]) RecordSoon(w io.Writer) <-chan error { return m.writeSoon(w, false) }
+
+func (m *Match[W, E, I]) writeSoon(w io.Writer, isSave bool) <-chan error {
+	r := newRequest()
+	if w == nil {
+		return r.refuse(errNilWriter)
+	}
+	r.file, r.start = m.newRecorder(w), m.startFiles
+	r.file.isSave, r.file.answer = isSave, r.answer
+	return m.ask(r)
+}
+
+// startFiles serves all the saves and recordings that wait in a row with one checkpoint. It needs m.mu.
+func (m *Match[W, E, I]) startFiles() {
+	m.captureBetween(func() bool { return true }, func(cp *checkpoint[W, I], changed bool, err error) {
+		files := m.requests.takeFiles()
+		if err == nil {
+			cp.waiting = m.inputs.waiting.all()
+			m.encodeSoon(cp, true, func(text *checkpointText, err error) {
+				for _, r := range files {
+					m.startFile(r, text, err)
+				}
+			})
+		}
+		for _, r := range files {
+			switch m.outputs.files = append(m.outputs.files, r); {
+			case err != nil:
+				r.abandon(err)
+			case r.isSave:
+				for _, e := range m.received() {
+					r.addInput(e.line())
+				}
+				r.end()
+			case changed:
+				r.abandon(m.outside.err())
+			}
+		}
+	})
+}
+
+// startFile needs m.mu.
+func (m *Match[W, E, I]) startFile(r *recorder, text *checkpointText, err error) {
+	if err != nil {
+		r.abandon(err)
+	} else if !r.over {
+		r.start(m.rules, text)
+	}
+}
+
+// Save is [Match.SaveSoon] for a game that can wait: it encodes and writes on the caller's
+// goroutine. It works only between two game ticks, and fails with [ErrMidTick] otherwise.
+// It also fails while a job of Compute has not ended.
 func (m *Match[W, E, I]) Save(w io.Writer) error {
-	m.mu.Lock()
-	s, err := m.capture()
-	waiting := m.waitingLines()
-	m.mu.Unlock()
+	if w == nil {
+		return errNilWriter
+	}
+	var received []*entry[I]
+	text, err := m.encodeNow(func() error { received = m.received(); return nil })
 	if err != nil {
 		return err
 	}
-	e, err := s.encode()
-	if err != nil {
-		return err
+	var e encoder
+	e.addStart(m.rules, text)
+	for _, input := range received {
+		e.add(line{Input: input.line()})
 	}
-	e.end(waiting)
+	e.add(line{End: &struct{}{}})
 	if err = e.err; err == nil {
 		_, err = w.Write(e.text)
 	}
@@ -46,82 +107,61 @@ func (m *Match[W, E, I]) Save(w io.Writer) error {
 	return nil
 }
 
-// betweenTicks needs m.mu, which keeps the next game tick from getting past Begin.
-func (m *Match[W, E, I]) betweenTicks() error {
-	switch {
-	case m.closed:
-		return gametick.ErrClosed
-	case m.inTick, m.next > m.first && m.Frame().Tick.Game >= m.next:
-		return ErrMidTick
-	case m.next == m.first && m.Restore(gametick.Ledger{}) != nil: // only this tells if the first game tick has started
-		return ErrMidTick
-	}
-	return nil
-}
-
-// A state is what both a save and a recording start with.
-type state[W any] struct {
-	next      int64
-	shuffle   uint64
-	snapshot  W
-	ledger    gametick.Ledger
-	scheduled []inputLine
-}
-
-// capture needs m.mu, and so it leaves the slow part to encode.
-func (m *Match[W, E, I]) capture() (*state[W], error) {
-	stats := m.Stats() // first, because a game tick that starts takes its posts and timers out of these
-	if err := m.betweenTicks(); err != nil {
-		return nil, err
-	}
-	if stats.Inbox > 0 {
-		return nil, fmt.Errorf("match: %d posted tasks would be lost; use Send instead of Post", stats.Inbox)
-	}
-	if stats.Pending > 0 {
-		return nil, fmt.Errorf("match: %d timers, spreads or background tasks would be lost; wait for them, cancel them, or use Schedule", stats.Pending)
-	}
-	ledger, err := m.Ledger()
-	return &state[W]{m.next, m.shuffle, m.snapshot, ledger, linesOf(m.scheduled.all())}, err
-}
-
-func (s *state[W]) encode() (*encoder, error) {
-	snapshot, _, err := roundTrip("snapshot", s.snapshot, maxLine)
+// encodeNow takes a checkpoint, calls with under the same lock, and encodes the checkpoint.
+func (m *Match[W, E, I]) encodeNow(with func() error) (*checkpointText, error) {
+	cp, err := func() (cp *checkpoint[W, I], err error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if cp, err = m.capture(nil); err != nil {
+			return nil, err
+		}
+		cp.waiting = m.inputs.waiting.all()
+		return cp, with()
+	}()
 	if err != nil {
 		return nil, err
 	}
-	e, ledger, scheduled := &encoder{}, s.ledger, s.scheduled
-	e.add(line{Format: formatName, Version: version, Start: &startLine{s.next, s.shuffle, len(ledger.Creatures), len(ledger.Owners), len(scheduled), snapshot}})
-	for _, id := range slices.Sorted(maps.Keys(ledger.Creatures)) {
-		e.add(line{Creature: accountLineOf(uint64(id), ledger.Creatures[id])})
-	}
-	for _, id := range slices.Sorted(maps.Keys(ledger.Owners)) {
-		e.add(line{Owner: accountLineOf(id, ledger.Owners[id])})
-	}
-	for i := range scheduled {
-		e.add(line{Scheduled: &scheduled[i]})
-	}
-	if e.err != nil {
-		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", e.err)
-	}
-	return e, nil
+	return cp.encode(func() {})
 }
 
-// waitingLines includes what has come from peers. It needs m.mu.
-func (m *Match[W, E, I]) waitingLines() []inputLine {
-	entries := m.waiting.all()
-	if m.lockstep != nil {
-		entries = append(entries, m.lockstep.received.all()...)
-		slices.SortStableFunc(entries, inAgreedOrder)
+// Record writes the match to w from here on: first what [Match.Save] would, under the same
+// conditions, and then each input when it is accepted, and the verdicts and checksum of each
+// game tick. Close ends the recording, and does not close w. Use it to record a match from
+// its start, and [Match.RecordSoon] for one that is running.
+//
+// The writing is done on another goroutine, within 10 ms of each game tick's
+// Publish. If w fails, or falls 10 seconds or 64 MiB behind, the recording stops
+// with [ErrRecording].
+func (m *Match[W, E, I]) Record(w io.Writer) error {
+	if w == nil {
+		return errNilWriter
 	}
-	return linesOf(entries)
+	r, o := m.newRecorder(w), &m.outputs
+	text, err := m.encodeNow(func() error { // the log queues up while the start is being encoded
+		if o.primary != nil && !o.primary.ending {
+			return errors.New("match: the match is being recorded already")
+		}
+		o.primary, o.files = r, append(o.files, r)
+		return nil
+	})
+	m.change(func() {
+		if r.reported = err != nil; err != nil && o.primary == r {
+			o.primary = nil
+		}
+		m.startFile(r, text, err)
+	})
+	return err
 }
 
-func accountLineOf(id uint64, a gametick.Account) *accountLine {
-	return &accountLine{id, a.Debt, a.Used, a.Missed, a.Sleep}
-}
-
-func (a *accountLine) valid() bool { return min(a.Debt, a.Used) >= 0 && min(a.Missed, a.Sleep) >= 0 }
-
-func (a *accountLine) account() gametick.Account {
-	return gametick.Account{Debt: a.Debt, Used: a.Used, Missed: a.Missed, Sleep: a.Sleep}
+// noteFinalDebts lets a recording that Close ends tell what is owed. It needs m.mu.
+func (m *Match[W, E, I]) noteFinalDebts() {
+	if m.rules.Quantum == 0 || !m.recording() && !m.requests.wantRecording() {
+		return
+	}
+	m.between(gametick.Coroutine("debts", func(yield func() bool) error {
+		if s, ok := m.State(yield); ok {
+			m.change(func() { m.outputs.final = &s })
+		}
+		return nil
+	}))
 }

@@ -89,7 +89,6 @@ func TestASaveThatWouldLoseAClosureFails(t *testing.T) {
 		{func(g *game) { require.NoError(t, g.Post(task)) }, "1 posted tasks would be lost"},
 		{func(g *game) { g.AfterTicks(2, task) }, pending},
 		{func(g *game) { g.Spread(2, search, task) }, pending},
-		{func(g *game) { g.Background(task) }, pending},
 	} {
 		g := newGame(t, gametick.Config{})
 		c.start(g)

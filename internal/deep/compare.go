@@ -24,9 +24,6 @@ type difference struct {
 // walk returns the first difference, or nil. Under an Equal method that has agreed, the
 // walk is lenient: it goes on past differences, only to find the references.
 func (c *comparison) walk(a, b reflect.Value, at *path, lenient bool) *difference {
-	if c.places++; c.rest != nil && c.places%1024 == 0 {
-		c.rest()
-	}
 	if equal := c.equalMethod(a); !lenient && equal != nil && equal(a, b) {
 		lenient = true
 	}
@@ -80,11 +77,27 @@ func (c *comparison) inside(a, b reflect.Value, at *path, lenient bool) *differe
 
 // part spares the commonest case the cost of a path.
 func (c *comparison) part(a, b reflect.Value, step path, lenient bool) *difference {
-	if a.Kind() < reflect.Array && samePlainValue(a, b) {
+	if c.places++; c.rest != nil && c.places%1024 == 0 {
+		c.rest()
+	}
+	if sameNumbers(a, b) {
 		return nil
 	}
 	at := step
 	return c.walk(a, b, &at, lenient)
+}
+
+// sameNumbers reports whether two values are the same, and hold only numbers and the like.
+func sameNumbers(a, b reflect.Value) bool {
+	if a.Kind() != reflect.Struct {
+		return (a.Kind() < reflect.Array || a.Kind() == reflect.String) && samePlainValue(a, b)
+	}
+	for i := range a.NumField() {
+		if !sameNumbers(a.Field(i), b.Field(i)) {
+			return false
+		}
+	}
+	return true
 }
 
 // samePlainValue tells 0 from -0. Of what leads elsewhere, only nil is the same.

@@ -1,0 +1,236 @@
+package match_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match"
+)
+
+// A table is peers on one goroutine, whose packets arrive at once unless they are held.
+type table struct {
+	peers []*game
+	sent  [][][]byte
+	held  func(from, to, packet int) bool
+}
+
+// rewindable is newGame, or Load if there is a save, for a game that can go back.
+func rewindable(t testing.TB, save []byte, cfg gametick.Config) *game {
+	g := &game{}
+	rules := g.rules()
+	rules.SetWorld, rules.Keyframes = func(w world) { g.live = w }, 5
+	f, err := match.Open[world](bytes.NewReader(save))
+	if save == nil {
+		g.testMatch, _ = match.New(rules, g.config(cfg))
+		err = g.Add(1, g.creature)
+	} else if err == nil {
+		g.testMatch, err = match.Load(f, rules, g.config(cfg))
+	}
+	require.NoError(t, err)
+	return g
+}
+
+func seatAll(t testing.TB, count, delay int, save []byte, cfg gametick.Config) *table {
+	b := &table{sent: make([][][]byte, count), held: func(int, int, int) bool { return false }}
+	for self := range count {
+		b.peers = append(b.peers, rewindable(t, save, cfg))
+		require.NoError(t, b.peers[self].Lockstep(match.Peers{Count: count, Self: self, Delay: delay, Broadcast: func(packet []byte) {
+			for i, other := range b.peers {
+				if i != self && !b.held(self, i, len(b.sent[self])) {
+					require.NoError(t, other.Receive(self, packet))
+				}
+			}
+			b.sent[self] = append(b.sent[self], packet)
+		}}))
+	}
+	return b
+}
+
+func (b *table) play(t testing.TB, gameTicks int, peers ...int) {
+	for range gameTicks {
+		for _, i := range peers {
+			b.peers[i].play(t, 1)
+		}
+	}
+}
+
+func numbers(inputs []match.Input[order]) (all []int64) {
+	for _, in := range inputs {
+		all = append(all, in.Value.N)
+	}
+	return all
+}
+
+func TestAwaitedNamesThePeerThatStallsOrPauses(t *testing.T) {
+	b := seatAll(t, 4, 2, nil, gametick.Config{})
+	b.play(t, 5, 0, 1, 2, 3)
+	assert.Empty(t, b.peers[0].Awaited())
+	b.peers[2].Pause()
+	require.NoError(t, b.peers[2].Poll(ms))
+	b.play(t, 2, 0, 1, 3)
+	require.ErrorIs(t, b.peers[0].GameTick(), gametick.ErrHorizon)
+	assert.Equal(t, []int{2}, b.peers[0].Awaited())
+	assert.Empty(t, b.peers[2].Awaited())
+	require.NoError(t, b.peers[0].Drop(2))
+	assert.Empty(t, b.peers[0].Awaited())
+	assert.Empty(t, newGame(t, gametick.Config{}).Awaited())
+}
+
+func TestThePeersThatAgreeGoOnAfterADesyncAndEachCanSaveIt(t *testing.T) {
+	b := seatAll(t, 3, 2, nil, gametick.Config{})
+	b.peers[2].tamper = func(tick int64, w *world) {
+		if tick == 12 {
+			w.Events += 100
+		}
+	}
+	assert.ErrorContains(t, <-b.peers[0].GoTo(0), "until it has stopped")
+	assert.ErrorContains(t, <-b.peers[0].Reload(nil), "until it has stopped")
+	b.play(t, 15, 0, 1, 2)
+	b.peers[2].send(t, order{N: 666})
+	desync := &match.DesyncError{Tick: 12, Peer: 2}
+	require.Equal(t, desync, b.peers[0].GameTick())
+	require.NoError(t, b.peers[0].Drop(2)) // before the last packet of peer 2, which peer 1 gets
+	require.Equal(t, &match.DesyncError{Tick: 12, Peer: 0}, b.peers[2].GameTick())
+	require.Equal(t, desync, b.peers[1].GameTick())
+	require.NoError(t, b.peers[1].Drop(2))
+	b.held = func(_, to, _ int) bool { return to == 2 }
+	b.play(t, 10, 0, 1)
+	assert.Equal(t, b.peers[0].worlds, b.peers[1].worlds)
+	assert.Empty(t, b.peers[1].applied)
+
+	odd, save := b.peers[2], new(bytes.Buffer)
+	odd.Pause()
+	went, saved := odd.GoTo(12), odd.SaveSoon(save)
+	require.NoError(t, errors.Join(odd.Close(), <-went, <-saved))
+	f, err := match.Open[world](save)
+	require.NoError(t, err)
+	assert.Equal(t, b.peers[0].worlds[12].Events+100, f.Snapshot.Events)
+}
+
+func TestWhatLiesBeyondAGapDoesNotCount(t *testing.T) {
+	b := seatAll(t, 2, 4, nil, gametick.Config{})
+	b.held = func(from, _, packet int) bool { return from == 1 && packet == 2 || from == 0 && packet >= 4 }
+	b.peers[1].tamper = func(tick int64, w *world) {
+		if tick >= 2 {
+			w.Events++ // only the checksums beyond the gap differ
+		}
+	}
+	for n := range int64(4) {
+		b.peers[1].send(t, order{N: n})
+		b.play(t, 1, 1, 0)
+	}
+	var save bytes.Buffer
+	require.NoError(t, b.peers[0].Save(&save))
+	loaded := rewindable(t, save.Bytes(), gametick.Config{})
+	require.NoError(t, b.peers[0].Drop(1))
+	for _, g := range []*game{b.peers[0], loaded} {
+		g.play(t, 10)
+		assert.Equal(t, []int64{0, 1}, numbers(g.applied))
+	}
+}
+
+func TestASaveInLockstepKeepsEachPeersInputsItsOwnAndInOrder(t *testing.T) {
+	cfg := gametick.Config{InboxSize: 3}
+	b := seatAll(t, 2, 6, nil, cfg)
+	for self, g := range b.peers {
+		for n := range 2 {
+			g.send(t, order{N: int64(10*self + n)})
+		}
+	}
+	b.play(t, 1, 0, 1)
+	var save bytes.Buffer
+	require.NoError(t, b.peers[1].Save(&save))
+	assert.Equal(t, []int64{10, 11}, numbers(rewindable(t, save.Bytes(), cfg).Waiting()))
+
+	b = seatAll(t, 2, 1, save.Bytes(), cfg)
+	for self, g := range b.peers {
+		assert.Equal(t, []int64{int64(10 * self), int64(10*self + 1)}, numbers(g.Waiting()))
+		g.send(t, order{N: int64(10*self + 2)})
+	}
+	b.play(t, 10, 0, 1)
+	for _, g := range b.peers {
+		assert.Equal(t, []int64{0, 1, 2, 10, 11, 12}, numbers(g.applied))
+	}
+}
+
+func TestAPacketThatNoHonestPeerCouldSendChangesNothing(t *testing.T) {
+	b := seatAll(t, 2, 2, nil, gametick.Config{})
+	b.held = func(from, _, _ int) bool { return from == 1 }
+	b.play(t, 2, 0, 1)
+	g, good := b.peers[0], string(b.sent[1][0])
+	require.NoError(t, g.Receive(1, b.sent[1][1]))
+	with := func(more string) string { return strings.TrimSuffix(good, "}") + "," + more + "}" }
+	for want, packet := range map[string]string{
+		`Limits.Quantum 1ns`:          with(`"rules":{"quantum":1}`),
+		`an older release`:            with(`"rules":null`),
+		`a Count of 3`:                with(`"seats":[{},{},{}]`),
+		`too many peers`:              with(`"seats":[{}` + strings.Repeat(",{}", 300) + `]`),
+		`contradicts itself`:          with(`"ticket":7`),
+		`contradicts itself,`:         with(`"asks":true`),
+		`it admits peer 0`:            with(`"admits":[{"peer":0,"ticket":1}]`),
+		`it admits peer 9`:            with(`"admits":[{"peer":9,"ticket":1}]`),
+		`two different packets`:       with(`"game":3`),
+		`too far ahead`:               with(`"game":9223372036854775807`),
+		`over the limit of 67108864`:  with(`"x":"` + strings.Repeat("x", 64<<20) + `"`),
+		`cannot unmarshal`:            with(`"sum":1`),
+		`1000000 inputs for one game`: with(`"inputs":[0` + strings.Repeat(",0", 999_999) + `]`),
+	} {
+		data := []byte(packet)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := g.Receive(1, data)
+		runtime.ReadMemStats(&after)
+		assert.ErrorContains(t, err, want)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(10*len(data)+1<<20), want)
+		assert.Equal(t, []int{1}, g.Awaited(), want)
+	}
+	require.NoError(t, g.Receive(1, b.sent[1][0]))
+	g.play(t, 2)
+}
+
+func TestAPeerWithAnotherVersionIsRefusedAtOnce(t *testing.T) {
+	var packet []byte
+	var peers []*match.Match[int, int, int]
+	for self, version := range []string{"1.0", "1.1"} {
+		m := counting(t, gametick.Config{}, func(g *match.Game[int, int, int]) { g.Version = version })
+		require.NoError(t, m.Lockstep(match.Peers{Count: 2, Self: self, Delay: 1, Broadcast: func(p []byte) { packet = p }}))
+		peers = append(peers, m)
+	}
+	require.NoError(t, peers[1].GameTick())
+	assert.ErrorContains(t, peers[0].Receive(1, packet), `peer 1 has Game.Version "1.1", and this game has "1.0"`)
+}
+
+func FuzzReceive(f *testing.F) {
+	b := seatAll(f, 3, 2, nil, gametick.Config{})
+	b.peers[1].send(f, order{N: 1})
+	b.play(f, 4, 0, 1, 2)
+	for _, packet := range b.sent[1] {
+		f.Add(packet, []byte(`{"version":1,"delay":2,"rules":{},"ticket":5,"game":2,"asks":true}`))
+	}
+	f.Add([]byte(`{"version":1,"delay":2,"rules":{},"game":2,"admits":[{"peer":2,"ticket":5}],"seats":[{},{},{"vacant":true}]}`), []byte{})
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		b := seatAll(t, 3, 2, nil, gametick.Config{})
+		g := b.peers[0]
+		require.NoError(t, g.Drop(2))
+		for range 4 {
+			for from, packet := range [][]byte{1: first, 2: second} {
+				awaited := g.Awaited()
+				if g.Receive(from, packet) != nil {
+					require.Equal(t, awaited, g.Awaited())
+				}
+			}
+			if err := g.GameTick(); err != nil && !errors.As(err, new(*match.DesyncError)) {
+				require.ErrorIs(t, err, gametick.ErrHorizon)
+			}
+		}
+		require.NoError(t, errors.Join(g.Save(io.Discard), g.Close()))
+	})
+}
