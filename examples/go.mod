@@ -1,11 +1,12 @@
 module github.com/gametick/gametick/examples
 
-go 1.25.0
+go 1.26.5
 
 require (
+	github.com/coder/websocket v1.8.16
 	github.com/gdamore/tcell/v2 v2.13.10
 	github.com/hajimehoshi/ebiten/v2 v2.10.6
-	github.com/heroiclabs/nakama-common v1.44.0
+	github.com/heroiclabs/nakama-common v1.47.0
 	github.com/natefinch/atomic v1.0.1
 	github.com/prometheus/client_golang v1.23.2
 	github.com/gametick/gametick v0.0.0
@@ -34,7 +35,7 @@ require (
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/sync v0.22.0 // indirect
 	golang.org/x/sys v0.47.0 // indirect
-	google.golang.org/protobuf v1.36.8 // indirect
+	google.golang.org/protobuf v1.36.11 // indirect
 )
 
 replace github.com/gametick/gametick => ../

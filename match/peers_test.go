@@ -219,6 +219,7 @@ func FuzzReceive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		b := seatAll(t, 3, 2, nil, gametick.Config{})
 		g := b.peers[0]
+		b.held = func(int, int, int) bool { return true }
 		require.NoError(t, g.Drop(2))
 		for range 4 {
 			for from, packet := range [][]byte{1: first, 2: second} {

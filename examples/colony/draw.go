@@ -6,6 +6,7 @@ import (
 	"image"
 	"image/color"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hajimehoshi/ebiten/v2"
@@ -17,9 +18,9 @@ import (
 
 const (
 	cellSize                  = 4
-	panelTop, panelHeight     = sim.Height * cellSize, 100
+	panelTop, panelHeight     = sim.Height * cellSize, 132
 	screenWidth, screenHeight = sim.Width * cellSize, panelTop + panelHeight
-	keptFrames                = 480 // one pixel each in the graph, and one pixel a millisecond
+	keptFrames                = 440 // one pixel each in the graph, and one pixel a millisecond
 )
 
 var (
@@ -29,16 +30,23 @@ var (
 	blue   = color.RGBA{0x58, 0xa8, 0xff, 0xff}
 	yellow = color.RGBA{0xff, 0xd8, 0x4c, 0xff}
 	red    = color.RGBA{0xff, 0x50, 0x48, 0xff}
+
+	// By player: a unit that strolls, and one that has an order.
+	liveries = [players][2]color.RGBA{{green, blue}, {{0xe8, 0x8c, 0x48, 0xff}, {0xf0, 0x70, 0xd0, 0xff}}}
+
+	seekBar = image.Rect(0, panelTop, screenWidth, panelTop+14)
 )
 
 // A view is what drawing keeps between frames.
 type view struct {
-	walls      *ebiten.Image
-	lastFrame  time.Time
-	frameTimes []time.Duration
-	vertices   []ebiten.Vertex
-	indices    []uint32
-	white      *ebiten.Image
+	walls         *ebiten.Image
+	stopped       error // what the last Poll returned
+	lastFrame     time.Time
+	lastFrameTime time.Duration
+	frameTimes    []time.Duration
+	vertices      []ebiten.Vertex
+	indices       []uint32
+	white         *ebiten.Image
 }
 
 // box adds a rectangle to the batch that flush draws.
@@ -66,16 +74,16 @@ func (g *game) drawUnits(screen *ebiten.Image, prev, cur []sim.Unit, alpha float
 	screen.DrawImage(g.walls, nil)
 	blend := func(from, to int) float32 { return (float32(from) + float32(to-from)*alpha) * cellSize }
 	for i, u := range cur {
-		paint := green
+		paint := liveries[u.Player&1][0]
 		if g.selected[i] {
 			paint = yellow
 		} else if u.Ordered {
-			paint = blue
+			paint = liveries[u.Player&1][1]
 		}
 		g.box(blend(prev[i].Pos.X, u.Pos.X), blend(prev[i].Pos.Y, u.Pos.Y), cellSize-1, cellSize-1, paint)
 	}
 	g.flush(screen)
-	if box := g.dragged(); ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft) {
+	if box := g.dragged(); ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft) && !g.onSeekBar() {
 		vector.StrokeRect(screen, float32(box.Min.X), float32(box.Min.Y), float32(box.Dx()), float32(box.Dy()), 1, yellow, false)
 	}
 }
@@ -94,14 +102,21 @@ func drawWalls(m *sim.Map) *ebiten.Image {
 
 func (g *game) drawPanel(screen *ebiten.Image) {
 	now := time.Now()
-	g.frameTimes = append(g.frameTimes[max(0, len(g.frameTimes)+1-keptFrames):], now.Sub(cmp.Or(g.lastFrame, now)))
-	g.lastFrame = now
+	g.lastFrame, g.lastFrameTime = now, now.Sub(cmp.Or(g.lastFrame, now))
+	g.frameTimes = append(g.frameTimes[max(0, len(g.frameTimes)+1-keptFrames):], g.lastFrameTime)
 	for i, d := range g.frameTimes {
-		height, paint := min(float32(d.Seconds()*1000), panelHeight), green
+		height, paint := min(float32(d.Seconds()*1000), 100), green
 		if d > 50*time.Millisecond {
 			paint = red
 		}
 		g.box(float32(screenWidth-len(g.frameTimes)+i), screenHeight-height, 1, height, paint)
+	}
+	keys, tick := "F5: save   F9: load   R: rewind 5 s", g.colony.Frame().Tick.Game
+	if g.replaying {
+		first, last := g.colony.Span()
+		g.box(0, panelTop, screenWidth, float32(seekBar.Dy()), stone)
+		g.box(0, panelTop, screenWidth*float32(tick-1-first)/float32(max(1, last-first)), float32(seekBar.Dy()), blue)
+		keys = "click or drag the bar: seek   R: back 5 s   T: take over   F5: save"
 	}
 	g.flush(screen)
 
@@ -116,7 +131,24 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 	ebitenutil.DebugPrintAt(screen, fmt.Sprintf(`drag: select (%d)   click: order   A: everybody across the map
 space: pause   up, down: speed (%s)
 O: searches are %s
+%s
+game tick %d; last %d frames: median %d ms, longest %d ms
+%s`,
+		len(g.selected), speed, mode, keys, tick, len(sorted), sorted[len(sorted)/2].Milliseconds(), slices.Max(sorted).Milliseconds(), g.status()), 8, seekBar.Max.Y+2)
+}
 
-last %d frames: median %d ms, longest %d ms`,
-		len(g.selected), speed, mode, len(sorted), sorted[len(sorted)/2].Milliseconds(), slices.Max(sorted).Milliseconds()), 8, panelTop+8)
+// status says what the game is waiting for, and the latest news.
+func (g *game) status() (text string) {
+	switch awaited := g.colony.Awaited(); {
+	case g.colony.Seeking():
+		text = "catching up..."
+	case g.stopped != nil:
+		text = g.stopped.Error()
+	case len(awaited) > 0 && g.colony.Frame().Alpha == 1:
+		text = fmt.Sprint("waiting for player ", awaited[0]+1)
+	}
+	if news := g.news.Load(); news != nil {
+		text += "\n" + strings.ReplaceAll(*news, "\n", " ")
+	}
+	return text
 }

@@ -42,6 +42,9 @@ func newMap(random *rand.Rand) *Map {
 	return m
 }
 
+// Across returns a cell on the far side of the map.
+func Across(p image.Point) image.Point { return image.Pt((p.X+Width/2)%Width, Height-1-p.Y) }
+
 // nearestOpen moves a cell onto the map, and off a wall.
 func (m *Map) nearestOpen(p image.Point) image.Point {
 	p = image.Pt(min(max(p.X, 0), Width-1), min(max(p.Y, 0), Height-1))
@@ -59,7 +62,7 @@ func (m *Map) canGo(from, way image.Point) bool {
 // findPath is A* as it stands in any textbook, but for the call to yield. It
 // returns the cells to step on, or nil once yield says that it is cancelled.
 func (m *Map) findPath(from, to image.Point, yield func() bool) (path []image.Point) {
-	to = m.nearestOpen(to)
+	from, to = m.nearestOpen(from), m.nearestOpen(to)
 	cost, cameBy := make([]int32, Width*Height), make([]uint8, Width*Height) // a cost of 0 means unseen
 	cost[cell(from)] = 1
 	for open := (&frontier{{from, 1, 0}}); open.Len() > 0; {

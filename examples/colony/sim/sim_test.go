@@ -33,7 +33,7 @@ func play(t *testing.T, c *sim.Colony, gameTicks int) {
 // across sends the first n units to the far side of the map.
 func across(c *sim.Colony, n int) (orders []sim.Order) {
 	for i, u := range c.Latest()[:n] {
-		orders = append(orders, sim.Order{Unit: i, To: image.Pt((u.Pos.X+sim.Width/2)%sim.Width, sim.Height-1-u.Pos.Y)})
+		orders = append(orders, sim.Order{Unit: i, To: sim.Across(u.Pos)})
 	}
 	return orders
 }

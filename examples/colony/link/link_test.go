@@ -1,0 +1,243 @@
+package link_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/examples/colony/link"
+	"github.com/gametick/gametick/examples/colony/sim"
+)
+
+// run drives a colony until the test ends.
+func run(t *testing.T, c *sim.Colony) {
+	require.NoError(t, c.SetSpeed(5))
+	var running sync.WaitGroup
+	running.Go(func() { assert.ErrorIs(t, c.Run(t.Context()), context.Canceled) })
+	t.Cleanup(func() { running.Wait(); assert.NoError(t, c.Close()) })
+}
+
+// soon waits for as long as it takes, so that a slow machine does not fail.
+func soon(t *testing.T, condition func() bool) {
+	t.Helper()
+	require.Eventually(t, condition, time.Minute, 5*time.Millisecond)
+}
+
+type host struct {
+	*sim.Colony
+	*link.Host
+	address string
+	news    sync.Map
+}
+
+func newHost(t *testing.T) *host {
+	c, err := sim.NewShared(1, 20, 2, gametick.Config{})
+	require.NoError(t, err)
+	h := &host{Colony: c}
+	h.Host, err = link.NewHost(c, 2, 3, "games.example", func(news string) { h.news.Store(news, true) })
+	require.NoError(t, err)
+	server := httptest.NewServer(h.Host)
+	t.Cleanup(server.Close)
+	h.address = server.Listener.Addr().String()
+	run(t, c)
+	return h
+}
+
+func (h *host) hears(t *testing.T, want string) {
+	t.Helper()
+	soon(t, func() (heard bool) {
+		h.news.Range(func(news, _ any) bool { heard = strings.Contains(news.(string), want); return !heard })
+		return heard
+	})
+}
+
+// A cable is a TCP proxy that can go dead without closing anything.
+type cable struct {
+	address string
+	dead    atomic.Bool
+}
+
+type cableWriter struct {
+	io.Writer
+	dead *atomic.Bool
+	lost bool
+}
+
+func (w *cableWriter) Write(p []byte) (int, error) {
+	if w.lost = w.lost || w.dead.Load(); w.lost {
+		return len(p), nil
+	}
+	return w.Writer.Write(p)
+}
+
+func newCable(t *testing.T, to string) *cable {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	c := &cable{address: listener.Addr().String()}
+	carry := func(from, to net.Conn) {
+		w := &cableWriter{Writer: to, dead: &c.dead}
+		if _, _ = io.Copy(w, from); !w.lost {
+			_ = to.Close()
+		}
+		_ = from.Close()
+	}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			if far, err := net.Dial("tcp", to); err == nil {
+				go carry(near, far)
+				go carry(far, near)
+			}
+		}
+	}()
+	return c
+}
+
+func join(ctx context.Context, t *testing.T, address string) (c *sim.Colony, seated *atomic.Int32) {
+	c, err := sim.New(1, 0, gametick.Config{})
+	require.NoError(t, err)
+	run(t, c)
+	seated = new(atomic.Int32)
+	var playing sync.WaitGroup
+	playing.Go(func() { link.Play(ctx, c, address, func(self int) { seated.Add(int32(self)) }, func(string) {}) })
+	t.Cleanup(playing.Wait)
+	soon(t, func() bool { return seated.Load() == 1 })
+	return c, seated
+}
+
+func ranked(c *sim.Colony, unit int) func() bool {
+	return func() bool { return len(c.Latest()) > unit && c.Latest()[unit].Rank > 0 }
+}
+
+type handshake struct {
+	Token   string
+	Watch   bool
+	Refusal string
+	Self    int
+}
+
+func dial(t *testing.T, address string, asked handshake) (*websocket.Conn, handshake) {
+	conn, _, err := websocket.Dial(t.Context(), "ws://"+address, nil) //nolint:bodyclose // Dial sees to that
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.CloseNow() })
+	var got handshake
+	require.NoError(t, wsjson.Write(t.Context(), conn, asked))
+	require.NoError(t, wsjson.Read(t.Context(), conn, &got))
+	return conn, got
+}
+
+var stranger = handshake{Token: strings.Repeat("x", 26)}
+
+func TestAPlayerWhoseConnectionBreaksComesBackToTheSameUnits(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	wire := newCable(t, h.address)
+	guest, seated := join(t.Context(), t, wire.address)
+	recording, err := link.Watch(t.Context(), h.address)
+	require.NoError(t, err)
+	spectator, err := sim.Open(1, recording, true, gametick.Config{})
+	require.NoError(t, err)
+	run(t, spectator)
+
+	require.NoError(t, guest.Command([]sim.Order{{Unit: 0}, {Unit: 1}}, false))
+	require.NoError(t, h.Command([]sim.Order{{Unit: 2}, {Unit: 3}}, false))
+	soon(t, ranked(h.Colony, 1))
+	soon(t, ranked(guest, 2))
+
+	wire.dead.Store(true)
+	require.NoError(t, guest.Command([]sim.Order{{Unit: 5}}, false))
+	soon(t, func() bool { return slices.Equal(h.Awaited(), []int{1}) })
+	h.hears(t, "player 2 is dropped")
+	_, got := dial(t, h.address, stranger)
+	assert.Equal(t, "the game is full", got.Refusal, "the seat is kept")
+	wire.dead.Store(false)
+
+	soon(t, func() bool { return seated.Load() == 2 })
+	for _, c := range []*sim.Colony{h.Colony, guest, spectator} {
+		soon(t, ranked(c, 5))
+		units := c.Latest()
+		assert.Equal(t, []int{0, 0, 3}, []int{units[0].Rank, units[3].Rank, units[5].Rank}, "each order of one's own counts once")
+	}
+
+	h.Kick(1, io.EOF)
+	soon(t, func() bool { return seated.Load() == 3 })
+}
+
+func TestAGoodbyeFreesTheSeat(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	ctx, leave := context.WithCancel(t.Context())
+	join(ctx, t, h.address)
+	leave()
+	h.hears(t, "it has left")
+	join(t.Context(), t, h.address)
+}
+
+func TestNobodyCanSendAsAnotherOrTooMuch(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	soon(t, func() bool { return h.Frame().Tick.Game > 5 })
+	conn, got := dial(t, h.address, stranger)
+	require.Equal(t, 1, got.Self)
+	for {
+		_, message, err := conn.Read(t.Context())
+		require.NoError(t, err)
+		if message[0] == 'p' { // the host's own packet, sent back
+			require.NoError(t, conn.Write(t.Context(), websocket.MessageBinary, slices.Delete(message, 1, 2)))
+			break
+		}
+	}
+	h.hears(t, "is another peer's")
+
+	conn, _ = dial(t, h.address, stranger)
+	_ = conn.Write(t.Context(), websocket.MessageBinary, make([]byte, link.MaxMessage+1))
+	h.hears(t, "too big")
+	_, got = dial(t, h.address, handshake{})
+	assert.Equal(t, "the token is too short", got.Refusal)
+}
+
+func TestAForeignPageCannotConnect(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	for _, c := range []struct {
+		host, origin string
+		want         int
+	}{
+		{h.address, "http://" + h.address, http.StatusSwitchingProtocols},
+		{"games.example", "http://games.example", http.StatusSwitchingProtocols},
+		{h.address, "http://foreign.example", http.StatusForbidden},
+		{"foreign.example", "http://foreign.example", http.StatusForbidden},
+	} {
+		conn, response, _ := websocket.Dial(t.Context(), "ws://"+h.address, &websocket.DialOptions{Host: c.host, HTTPHeader: http.Header{"Origin": {c.origin}}}) //nolint:bodyclose // Dial sees to that
+		if assert.Equal(t, c.want, response.StatusCode, c); conn != nil {
+			_ = conn.CloseNow()
+		}
+	}
+}
+
+func TestSpectatorsAreLimitedAndKeepNoPlayerOut(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	for range link.MaxSpectators {
+		recording, err := link.Watch(t.Context(), h.address)
+		require.NoError(t, err)
+		go func() { _, _ = io.Copy(io.Discard, recording) }()
+	}
+	_, err := link.Watch(t.Context(), h.address)
+	assert.ErrorContains(t, err, "too many spectators")
+	join(t.Context(), t, h.address)
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/examples/colony/link"
+	"github.com/gametick/gametick/examples/colony/sim"
+)
+
+const (
+	seed, maxUnits = 1, 100_000
+	players, delay = 2, 3 // the delay is in game ticks, so a packet may take 300 ms
+)
+
+type options struct {
+	units                      int
+	save, load, record, replay string
+	host, join, watch, web     string
+}
+
+func readFlags() (o options, err error) {
+	flag.IntVar(&o.units, "units", 4000, "how many units there are")
+	flag.StringVar(&o.save, "save", "colony.save", "the `file` of F5 and F9")
+	flag.StringVar(&o.load, "load", "", "start from the save in this `file`")
+	flag.StringVar(&o.record, "record", "", "record the game in this `file`, which must be new")
+	flag.StringVar(&o.replay, "replay", "", "play the recording in this `file`")
+	flag.StringVar(&o.host, "host", "", "let a second player and spectators connect to this `address`")
+	flag.StringVar(&o.join, "join", "", "play with the host at this `address`")
+	flag.StringVar(&o.watch, "watch", "", "watch the host at this `address`")
+	flag.StringVar(&o.web, "web", "", "with -host, serve the browser's files from this `folder`")
+	flag.Parse()
+	given := func(values ...string) int {
+		return len(slices.DeleteFunc(values, func(v string) bool { return v == "" }))
+	}
+	switch {
+	case flag.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case o.units < 1 || o.units > maxUnits:
+		err = fmt.Errorf("-units is %d; it must be from 1 to %d", o.units, maxUnits)
+	case given(o.load, o.replay, o.join, o.watch) > 1 || given(o.host, o.replay, o.join, o.watch) > 1:
+		err = errors.New("-replay, -join and -watch go with neither each other, -load nor -host")
+	case given(o.record, o.join) > 1:
+		err = errors.New("-record cannot go with -join; let the host or a spectator record")
+	case o.web != "" && o.host == "":
+		err = errors.New("-web needs -host")
+	}
+	return o, err
+}
+
+// start makes the colony. Files and connections that it opens last until the program ends.
+func (g *game) start(ctx context.Context, o options) (err error) {
+	cfg := gametick.Config{Pacing: gametick.Smooth}
+	var from io.Reader
+	switch {
+	case o.watch != "":
+		from, err = link.Watch(ctx, o.watch)
+	case o.load+o.replay != "":
+		from, err = os.Open(o.load + o.replay)
+	case o.host != "":
+		g.colony, err = sim.NewShared(seed, o.units, players, cfg)
+	case o.join != "":
+		g.colony, err = sim.New(seed, 0, cfg) // the host's world takes its place
+	default:
+		g.colony, err = sim.New(seed, o.units, cfg)
+	}
+	if g.replaying = o.watch+o.replay != ""; err == nil && from != nil {
+		g.colony, err = sim.Open(seed, from, g.replaying, cfg)
+	}
+	if err == nil && o.host != "" {
+		err = g.serve(ctx, o)
+	}
+	if err == nil && o.join != "" {
+		seated := func(self int) { g.self.Store(int32(self)); g.tell(fmt.Sprint("you are player ", self+1)) }
+		g.connected.Go(func() { link.Play(ctx, g.colony, o.join, seated, g.tell) })
+	}
+	if err == nil && o.record != "" {
+		err = g.record(o.record)
+	}
+	return err
+}
+
+func (g *game) record(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		ended := g.colony.RecordSoon(file)
+		g.report("the recording has ended", func() error { return errors.Join(<-ended, file.Close()) })
+	}
+	return err
+}
+
+func (g *game) serve(ctx context.Context, o options) error {
+	listener, err := net.Listen("tcp", o.host)
+	if err != nil {
+		return err
+	}
+	name, _, _ := net.SplitHostPort(o.host)
+	if g.host, err = link.NewHost(g.colony, players, delay, name, g.tell); err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	if mux.Handle(link.Path, g.host); o.web != "" {
+		mux.Handle("/", http.FileServer(http.Dir(o.web)))
+	}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: link.DropAfter, IdleTimeout: link.DropAfter}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }()
+	return nil
+}
