@@ -8,19 +8,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/heroiclabs/nakama-common/runtime"
 
+	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/match"
 )
 
 const (
-	tickRate   = 20 // Nakama allows 1 to 60
-	maxPlayers = 32
-	maxMoves   = 4             // of one player in one tick
-	maxIdle    = 60 * tickRate // ticks for which an empty match lives
+	tickRate    = 20 // Nakama allows 1 to 60
+	maxPlayers  = 32
+	maxMatches  = 1000
+	maxJoinWait = 30 * tickRate // ticks for which a seat waits for its MatchJoin
+	maxMoves    = 4             // of one player in one tick
+	maxIdle     = 60 * tickRate // ticks for which an empty match lives
 
 	opMove, opState, opRefused = 1, 2, 3
 )
@@ -28,71 +33,134 @@ const (
 func main() {} // a plugin needs none, but "go build" does
 
 // InitModule is what Nakama calls. Recordings go to the folder that the runtime's
-// environment gives as "recordings".
+// environment gives as "recordings". A client makes a match with the RPC "create_orchard",
+// which answers with its ID.
 func InitModule(ctx context.Context, _ runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, initializer runtime.Initializer) error {
 	env, _ := ctx.Value(runtime.RUNTIME_CTX_ENV).(map[string]string)
 	if env["recordings"] == "" {
 		return errors.New(`runtime.env must set "recordings" to a folder`)
 	}
-	return initializer.RegisterMatch("orchard", func(context.Context, runtime.Logger, *sql.DB, runtime.NakamaModule) (runtime.Match, error) {
-		return handler{env["recordings"]}, nil
-	})
+	probe, err := os.CreateTemp(env["recordings"], "probe")
+	if err == nil {
+		err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+	}
+	if err != nil {
+		return fmt.Errorf(`the folder that runtime.env gives as "recordings" cannot be written to: %w`, err)
+	}
+	h := handler{env["recordings"], make(chan struct{}, maxMatches)}
+	return errors.Join(
+		initializer.RegisterMatch("orchard", func(context.Context, runtime.Logger, *sql.DB, runtime.NakamaModule) (runtime.Match, error) {
+			return h, nil
+		}),
+		initializer.RegisterRpc("create_orchard", createMatch),
+	)
 }
 
-type handler struct{ folder string }
+func createMatch(ctx context.Context, _ runtime.Logger, _ *sql.DB, nk runtime.NakamaModule, _ string) (string, error) {
+	id, err := nk.MatchCreate(ctx, "orchard", nil)
+	if err != nil {
+		return "", err
+	}
+	answer, err := json.Marshal(map[string]string{"match_id": id})
+	return string(answer), err
+}
+
+type handler struct {
+	folder  string
+	running chan struct{} // holds one value for each match
+}
 
 // A room is the state that Nakama keeps for a match. Nakama calls the handler for
 // one match from one goroutine.
 type room struct {
 	*orchard
-	file    *os.File
-	players map[string]bool // by session
-	idle    int
+	players  map[string]bool  // by session
+	promised map[string]int64 // seats of those who may join and have not yet, and in which tick they asked
+	idle     int
+	close    func() error // any number of times
+
+	driving sync.Mutex // keeps the end of the context from meeting a game tick
 }
 
 func (h handler) MatchInit(ctx context.Context, logger runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, _ map[string]any) (any, int, string) {
 	id, _ := ctx.Value(runtime.RUNTIME_CTX_MATCH_ID).(string)
-	r, err := openRoom(filepath.Join(h.folder, id+".jsonl"))
+	r, err := h.openRoom(id)
 	if err != nil {
 		logger.Error("the match cannot start: %v", err)
 		return nil, 0, ""
 	}
+	// Without a shutdown_grace_sec, or after max_empty_sec, this is the only sign of the end.
+	context.AfterFunc(ctx, func() { r.end(logger, nil) })
 	return r, tickRate, "orchard"
 }
 
-func openRoom(path string) (r *room, err error) {
-	r = &room{players: map[string]bool{}}
+func (h handler) openRoom(id string) (r *room, err error) {
+	r = &room{players: map[string]bool{}, promised: map[string]int64{}}
 	if r.orchard, err = newOrchard(); err != nil {
 		return nil, err
 	}
-	if r.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	select {
+	case h.running <- struct{}{}:
+	default:
+		return nil, fmt.Errorf("%d matches are running", maxMatches)
+	}
+	file, err := os.OpenFile(filepath.Join(h.folder, id+".jsonl"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		<-h.running
 		return nil, err
 	}
-	if err := r.Record(r.file); err != nil {
-		return nil, errors.Join(err, r.file.Close())
+	r.close = func() error {
+		r.close = func() error { return nil }
+		defer func() { <-h.running }()
+		return errors.Join(r.Close(), file.Close())
+	}
+	if err := r.Record(file); err != nil {
+		return nil, errors.Join(err, r.close())
 	}
 	return r, nil
 }
 
 // end returns the nil state that makes Nakama end the match.
 func (r *room) end(logger runtime.Logger, cause error) any {
-	if err := errors.Join(cause, r.Close(), r.file.Close()); err != nil {
+	r.driving.Lock()
+	defer r.driving.Unlock()
+	if errors.Is(cause, gametick.ErrClosed) { // its context has ended
+		cause = nil
+	}
+	if err := errors.Join(cause, r.close()); err != nil {
 		logger.Error("the match has ended: %v", err)
 	}
 	return nil
 }
 
-func (handler) MatchJoinAttempt(_ context.Context, _ runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, _ runtime.MatchDispatcher, _ int64, state any, _ runtime.Presence, _ map[string]string) (any, bool, string) {
-	if len(state.(*room).players) >= maxPlayers {
-		return state, false, "the match is full"
+func (r *room) gameTick() error {
+	r.driving.Lock()
+	defer r.driving.Unlock()
+	return r.GameTick()
+}
+
+// MatchJoinAttempt takes the seat, because MatchJoin comes later, after other attempts.
+func (handler) MatchJoinAttempt(_ context.Context, _ runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, _ runtime.MatchDispatcher, tick int64, state any, p runtime.Presence, _ map[string]string) (any, bool, string) {
+	r, session := state.(*room), p.GetSessionId()
+	maps.DeleteFunc(r.promised, func(other string, asked int64) bool { return other == session || tick-asked > maxJoinWait })
+	switch {
+	case r.players[session]:
+	case len(r.players)+len(r.promised) >= maxPlayers:
+		return r, false, "the match is full"
+	default:
+		r.promised[session] = tick
 	}
-	return state, true, ""
+	return r, true, ""
 }
 
 // Joining and leaving change the world, so they are inputs too.
-func (handler) MatchJoin(_ context.Context, logger runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, _ runtime.MatchDispatcher, _ int64, state any, joined []runtime.Presence) any {
+func (handler) MatchJoin(_ context.Context, logger runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, dispatcher runtime.MatchDispatcher, _ int64, state any, joined []runtime.Presence) any {
 	r := state.(*room)
 	for _, p := range joined {
+		if delete(r.promised, p.GetSessionId()); !r.players[p.GetSessionId()] && len(r.players)+len(r.promised) >= maxPlayers {
+			_ = dispatcher.MatchKick([]runtime.Presence{p}) // it came so late that its seat is gone
+			continue
+		}
 		r.players[p.GetSessionId()] = true
 		if _, err := r.Send(input{Verb: join, Player: p.GetSessionId()}); err != nil {
 			return r.end(logger, err)
@@ -105,6 +173,7 @@ func (handler) MatchLeave(_ context.Context, logger runtime.Logger, _ *sql.DB, _
 	r := state.(*room)
 	for _, p := range left {
 		delete(r.players, p.GetSessionId())
+		delete(r.promised, p.GetSessionId())
 		if _, err := r.Send(input{Verb: leave, Player: p.GetSessionId()}); err != nil {
 			return r.end(logger, err)
 		}
@@ -121,7 +190,7 @@ func (handler) MatchLoop(_ context.Context, logger runtime.Logger, _ *sql.DB, _ 
 			_ = dispatcher.BroadcastMessage(opRefused, []byte(err.Error()), []runtime.Presence{message}, nil, true)
 		}
 	}
-	if err := r.GameTick(); errors.Is(err, match.ErrRecording) {
+	if err := r.gameTick(); errors.Is(err, match.ErrRecording) {
 		logger.Error("the match goes on unrecorded: %v", err)
 	} else if err != nil {
 		return r.end(logger, err)

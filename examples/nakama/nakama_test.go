@@ -5,11 +5,13 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/heroiclabs/nakama-common/runtime"
 	"github.com/stretchr/testify/assert"
@@ -24,6 +26,11 @@ type server struct {
 	runtime.MatchDispatcher
 	runtime.Logger
 
+	rpcs   map[string]rpc
+	stop   context.CancelFunc // ends MatchInit's context, as a shutdown with no grace does
+	now    int64
+	kicked []string
+
 	handler                runtime.Match
 	state                  any
 	states, refusals, logs []string
@@ -32,6 +39,33 @@ type server struct {
 func (s *server) RegisterMatch(_ string, create func(context.Context, runtime.Logger, *sql.DB, runtime.NakamaModule) (runtime.Match, error)) (err error) {
 	s.handler, err = create(context.Background(), s, nil, nil)
 	return err
+}
+
+type rpc = func(context.Context, runtime.Logger, *sql.DB, runtime.NakamaModule, string) (string, error)
+
+func (s *server) RegisterRpc(name string, fn rpc) error {
+	s.rpcs[name] = fn
+	return nil
+}
+
+func (s *server) MatchKick(kicked []runtime.Presence) error {
+	s.kicked = append(s.kicked, kicked[0].GetSessionId())
+	return nil
+}
+
+type module struct {
+	runtime.NakamaModule
+	server *server
+}
+
+//nolint:staticcheck // Nakama's context keys are plain strings
+func (m module) MatchCreate(ctx context.Context, name string, _ map[string]any) (string, error) {
+	s := m.server
+	ctx, s.stop = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), runtime.RUNTIME_CTX_MATCH_ID, "abc.node"))
+	if s.state, _, _ = s.handler.MatchInit(ctx, s, nil, m, nil); s.state == nil || name != "orchard" {
+		return "", errors.New("there is no match")
+	}
+	return "abc.node", nil
 }
 
 func (s *server) BroadcastMessage(op int64, data []byte, to []runtime.Presence, _ runtime.Presence, _ bool) error {
@@ -58,17 +92,37 @@ func (m message) GetOpCode() int64     { return opMove }
 func (m message) GetData() []byte      { return []byte(m.data) }
 
 //nolint:staticcheck // Nakama's context keys are plain strings
+func load(t *testing.T, folder string) (*server, error) {
+	s := &server{rpcs: map[string]rpc{}}
+	return s, InitModule(context.WithValue(t.Context(), runtime.RUNTIME_CTX_ENV, map[string]string{"recordings": folder}), s, nil, nil, s)
+}
+
+func (s *server) create(t *testing.T) (string, error) {
+	return s.rpcs["create_orchard"](t.Context(), s, nil, module{server: s}, "")
+}
+
+// start makes a match as a client does.
 func start(t *testing.T, folder string) *server {
-	s := &server{}
-	ctx := context.WithValue(t.Context(), runtime.RUNTIME_CTX_ENV, map[string]string{"recordings": folder})
-	require.NoError(t, InitModule(ctx, s, nil, nil, s))
-	s.state, _, _ = s.handler.MatchInit(context.WithValue(ctx, runtime.RUNTIME_CTX_MATCH_ID, "abc.node"), s, nil, nil, nil)
+	s, err := load(t, folder)
+	require.NoError(t, err)
+	answer, err := s.create(t)
+	require.NoError(t, err)
+	require.JSONEq(t, `{"match_id":"abc.node"}`, answer)
 	return s
 }
 
+func (s *server) attempt(t *testing.T, name string) (accepted bool) {
+	s.state, accepted, _ = s.handler.MatchJoinAttempt(t.Context(), s, nil, nil, s, s.now, s.state, message{from: name}, nil)
+	return accepted
+}
+
+func (s *server) arrive(t *testing.T, name string) {
+	s.state = s.handler.MatchJoin(t.Context(), s, nil, nil, s, s.now, s.state, []runtime.Presence{message{from: name}})
+}
+
 func (s *server) join(t *testing.T, name string) (accepted bool) {
-	if s.state, accepted, _ = s.handler.MatchJoinAttempt(t.Context(), s, nil, nil, s, 0, s.state, message{from: name}, nil); accepted {
-		s.state = s.handler.MatchJoin(t.Context(), s, nil, nil, s, 0, s.state, []runtime.Presence{message{from: name}})
+	if accepted = s.attempt(t, name); accepted {
+		s.arrive(t, name)
 	}
 	return accepted
 }
@@ -131,7 +185,53 @@ func TestAnEmptyMatchEndsAfterAMinute(t *testing.T) {
 
 func TestAMatchThatCannotBeRecordedDoesNotStart(t *testing.T) {
 	assert.ErrorContains(t, InitModule(t.Context(), nil, nil, nil, nil), "recordings")
-	s := start(t, filepath.Join(t.TempDir(), "nowhere"))
+	folder := filepath.Join(t.TempDir(), "nowhere")
+	_, err := load(t, folder)
+	assert.ErrorContains(t, err, "nowhere")
+
+	require.NoError(t, os.Mkdir(folder, 0o700))
+	s, err := load(t, folder)
+	require.NoError(t, errors.Join(err, os.Remove(folder)))
+	_, err = s.create(t)
+	assert.Error(t, err)
 	assert.Nil(t, s.state)
 	assert.Contains(t, s.logs[0], "nowhere")
+}
+
+func TestJoinsThatComeLateDoNotOverfillAMatch(t *testing.T) {
+	s, accepted := start(t, t.TempDir()), []string{}
+	for n := range 48 {
+		if s.attempt(t, fmt.Sprint(n)) {
+			accepted = append(accepted, fmt.Sprint(n))
+		}
+	}
+	require.Len(t, accepted, maxPlayers)
+	for _, name := range accepted[1:] {
+		s.arrive(t, name)
+	}
+	assert.False(t, s.join(t, "early"))
+	s.now += maxJoinWait + 1
+	assert.True(t, s.join(t, "in its place"), "a seat does not wait for ever")
+	s.arrive(t, accepted[0])
+	assert.Equal(t, accepted[:1], s.kicked)
+	s.tick(t)
+	assert.Len(t, s.state.(*room).Latest().Players, maxPlayers)
+	s.handler.MatchTerminate(t.Context(), s, nil, nil, s, 0, s.state, 0)
+}
+
+func TestARecordingIsWholeWhenOnlyTheContextEnds(t *testing.T) {
+	folder := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t, folder)
+		s.join(t, "ann")
+		s.tick(t)
+		s.stop()
+		synctest.Wait()
+		recording, err := os.ReadFile(filepath.Join(folder, "abc.node.jsonl"))
+		require.NoError(t, err)
+		assert.Contains(t, string(recording), `{"end":`)
+		s.tick(t)
+		assert.Nil(t, s.state)
+		assert.Empty(t, s.logs)
+	})
 }

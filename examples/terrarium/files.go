@@ -21,6 +21,8 @@ type files struct {
 	record, replay, save, load string
 
 	input, recording *os.File
+	recordingIsNew   bool
+	replaces         string // the old recording that the new one is written beside; "" if there is none
 	saved            bytes.Buffer
 }
 
@@ -29,6 +31,7 @@ func (f *files) from() string { return cmp.Or(f.replay, f.load) }
 
 // open refuses what would destroy a file, or fail only when the game is over.
 func (f *files) open(o *sim.Options) (err error) {
+	f.record, f.save = resolve(f.record), resolve(f.save)
 	switch {
 	case f.replay != "" && f.load != "":
 		return errors.New("-replay and -load cannot be used together")
@@ -48,26 +51,48 @@ func (f *files) open(o *sim.Options) (err error) {
 		o.From, o.Replay = f.input, f.replay != ""
 	}
 	if f.record != "" {
-		// It is emptied at the first write, so a run that cannot start spares an old recording.
-		if f.recording, err = os.OpenFile(f.record, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
-			return err
+		err = f.openRecording()
+		o.Record = f.recording
+	}
+	return err
+}
+
+// openRecording leaves an old file alone until the run has succeeded.
+func (f *files) openRecording() (err error) {
+	switch old, statErr := os.Stat(f.record); {
+	case statErr != nil:
+		f.recordingIsNew = true
+		f.recording, err = os.OpenFile(f.record, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	case !old.Mode().IsRegular(): // such as a pipe
+		f.recording, err = os.OpenFile(f.record, os.O_WRONLY, 0)
+	default:
+		f.recordingIsNew, f.replaces = true, f.record
+		if f.recording, err = os.CreateTemp(filepath.Dir(f.record), filepath.Base(f.record)+".*.partial"); err == nil {
+			_ = f.recording.Chmod(old.Mode()) // not every file system has modes
 		}
-		o.Record = &overwriter{file: f.recording}
 	}
-	return nil
+	return err
 }
 
-type overwriter struct {
-	file    *os.File
-	started bool
-}
-
-func (w *overwriter) Write(p []byte) (int, error) {
-	if !w.started {
-		w.started = true
-		_ = w.file.Truncate(0) // a pipe cannot be, and need not be
+// resolve follows the symbolic links in a path, also to a file that does not exist yet.
+func resolve(path string) string {
+	for range 40 { // links may form a loop
+		if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
+			break
+		}
+		folder, name := filepath.Split(path)
+		if real, err := filepath.EvalSymlinks(cmp.Or(folder, ".")); err == nil {
+			folder, path = real+string(filepath.Separator), filepath.Join(real, name)
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = folder + target
+		}
 	}
-	return w.file.Write(p)
+	return path
 }
 
 func sameFile(a, b string) bool {
@@ -82,7 +107,7 @@ func sameFile(a, b string) bool {
 }
 
 func canReplace(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
 	probe, err := os.CreateTemp(filepath.Dir(path), "terrarium")
@@ -101,12 +126,12 @@ func (f *files) close(world *sim.World, err error, stderr io.Writer) error {
 			err = fmt.Errorf("%s: %w", f.from(), err)
 		}
 	}
-	if world != nil && errors.Is(err, match.ErrCut) && !errors.Is(err, match.ErrRecording) {
+	if saved := f.save == "" || f.saved.Len() > 0; saved && world != nil && errors.Is(err, match.ErrCut) && !errors.Is(err, match.ErrRecording) {
 		warn(stderr, "%v; the replay ends with its last whole game tick", err)
 		err = nil
 	}
 	if f.recording != nil {
-		err = errors.Join(err, f.recording.Close())
+		err = f.closeRecording(err, world != nil && f.replay == "", stderr)
 	}
 	if f.saved.Len() == 0 {
 		return err
@@ -115,6 +140,21 @@ func (f *files) close(world *sim.World, err error, stderr io.Writer) error {
 		warn(stderr, "%s cannot hold the globals of scripts such as %s; after -load, their animals start with fresh ones", f.save, world.Animals[i].Species.Name)
 	}
 	return errors.Join(err, atomic.WriteFile(f.save, &f.saved))
+}
+
+// closeRecording keeps that of a run that has failed only if it holds a game that is nowhere else.
+func (f *files) closeRecording(err error, played bool, stderr io.Writer) error {
+	written := f.recording.Name()
+	switch err = errors.Join(err, f.recording.Close()); {
+	case err != nil && !played && f.recordingIsNew:
+		_ = os.Remove(written)
+	case f.replaces == "":
+	case err == nil:
+		return atomic.ReplaceFile(written, f.replaces)
+	default:
+		warn(stderr, "%s is as it was, and what was recorded is in %s", f.replaces, written)
+	}
+	return err
 }
 
 func warn(stderr io.Writer, format string, args ...any) {

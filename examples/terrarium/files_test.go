@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gdamore/tcell/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -58,7 +60,7 @@ func TestARecordingThatWasCutOffPlaysAndSaysSo(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile("game", text[:bytes.Index(text, []byte(`"game":7`))], 0o600))
 	got := lines(t, "-replay game", time.Hour)
-	assert.Contains(t, got[7], "game: match: line 9: the file is cut off")
+	assert.Contains(t, got[7], "game: match: line 11: the file is cut off")
 	assert.Equal(t, lines(t, "-ticks 7", time.Hour)[7], got[8])
 }
 
@@ -91,4 +93,60 @@ func TestWrongFilesAreRefusedAndNoneIsHarmed(t *testing.T) {
 	after, err := os.ReadFile("recording")
 	require.NoError(t, err)
 	assert.Equal(t, before, after)
+}
+
+func contents(t *testing.T) map[string]string {
+	all := map[string]string{}
+	entries, err := os.ReadDir(".")
+	require.NoError(t, err)
+	for _, entry := range entries {
+		text, _ := os.ReadFile(entry.Name()) // a folder has none
+		all[entry.Name()] = string(text)
+	}
+	return all
+}
+
+func TestARunThatFailsLeavesTheOldFilesAsTheyWere(t *testing.T) {
+	inTempDir(t)
+	lines(t, "-ticks 10 -record game -save save", time.Hour)
+	text := contents(t)["game"]
+	require.NoError(t, os.WriteFile("damaged", []byte(strings.Replace(text, `"game":7`, `"game":9`, 1)), 0o600))
+	before := contents(t)
+	for _, args := range []string{"-replay damaged -save save -record game", "-replay damaged -save new -record newer", "-load damaged -record game", "-creatures -1 -record new"} {
+		assert.Error(t, run(t.Context(), strings.Fields(args+" -speed inf"), nil, io.Discard, io.Discard))
+		assert.Equal(t, before, contents(t), args)
+	}
+	lines(t, "-ticks 3 -record game", time.Hour)
+	assert.Len(t, contents(t), len(before))
+	assert.Len(t, lines(t, "-replay game", time.Hour), 4)
+}
+
+func TestASymbolicLinkIsFollowed(t *testing.T) {
+	inTempDir(t)
+	require.NoError(t, os.Mkdir("real", 0o700))
+	if os.Symlink("real", "link") != nil {
+		t.Skip("this system has no symbolic links")
+	}
+	require.NoError(t, errors.Join(os.Symlink("../target", "real/save"), os.Symlink("loop", "loop")))
+	for args, want := range map[string]string{
+		"-record real/g -save link/g": "a file of its own", "-record target -save link/save": "a file of its own", "-save loop": "not a regular file",
+	} {
+		assert.ErrorContains(t, run(t.Context(), strings.Fields(args), nil, io.Discard, io.Discard), want)
+	}
+	for _, ticks := range []string{"2", "3"} {
+		lines(t, "-save link/save -ticks "+ticks, time.Hour)
+		assert.Contains(t, lines(t, "-load target -ticks 1", time.Hour)[0], "tick "+ticks+" ")
+		_, err := os.Readlink("real/save")
+		assert.NoError(t, err)
+	}
+}
+
+type deadScreen struct{ tcell.Screen }
+
+func (deadScreen) Init() error { return os.ErrNotExist }
+
+func TestWithoutATerminalDeviceItPrintsLines(t *testing.T) {
+	var out bytes.Buffer
+	require.NoError(t, run(t.Context(), strings.Fields("-load testdata/v1-save.jsonl -ticks 1 -speed inf"), deadScreen{}, &out, &out))
+	assert.Regexp(t, `^tick 3 .*\nhash`, out.String())
 }

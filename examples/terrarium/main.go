@@ -30,6 +30,7 @@ func main() {
 	ctx, stop := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a write then fails, and the run can save
 	go func() {
 		<-signals
 		stop()
@@ -92,7 +93,7 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 			return err
 		}
 	}
-	if *scripts != "" || s != nil {
+	if *scripts != "" {
 		cfg.Limits = limits
 	}
 
@@ -112,11 +113,15 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	var world *sim.World
 	if s != nil {
 		world, err = draw(ctx, s, o, cfg, stderr)
-	} else {
+	}
+	if s == nil || errors.Is(err, screen.ErrNoTerminal) {
 		world, err = printLines(ctx, o, cfg, stdout, stderr)
 	}
-	if err = f.close(world, err, stderr); err == nil {
-		_, err = fmt.Fprintf(stdout, "hash %016x\n", world.Hash())
+	if err = f.close(world, err, stderr); err != nil {
+		return err
+	}
+	if _, err = fmt.Fprintf(stdout, "hash %016x\n", world.Hash()); errors.Is(err, syscall.EPIPE) { // its reader has had enough
+		return nil
 	}
 	return err
 }
@@ -124,6 +129,7 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 // draw prints the last faults at the end, because the screen has room for little of them.
 func draw(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config, stderr io.Writer) (*sim.World, error) {
 	var faults []string
+	cfg.Limits = limits
 	o.OnFault = func(species string, f gametick.Fault) {
 		faults = append(faults[max(0, len(faults)-19):], "fault "+sim.Describe(species, f)+"\n")
 	}
@@ -132,6 +138,8 @@ func draw(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Confi
 }
 
 func printLines(ctx context.Context, o sim.Options, cfg gametick.Config, stdout, stderr io.Writer) (*sim.World, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var t *sim.Terrarium
 	var work, lost time.Duration
 	frames, also := 0, cfg.OnEngineTick
@@ -140,9 +148,11 @@ func printLines(ctx context.Context, o sim.Options, cfg gametick.Config, stdout,
 	cfg.OnEngineTick = func(r gametick.Report) {
 		if work, lost = work+r.WorkTime, lost+r.Lost; r.Tick.Engine == sim.EngineTicks-1 {
 			c := t.Latest().Census()
-			_, _ = fmt.Fprintf(stdout, "tick %d  plants %d  herbivores %d  carnivores %d  work %v  frames %d  lost %v\n",
+			_, err := fmt.Fprintf(stdout, "tick %d  plants %d  herbivores %d  carnivores %d  work %v  frames %d  lost %v\n",
 				r.Tick.Game, c.Plants, c.Herbivores, c.Carnivores, work.Round(time.Microsecond), frames, lost.Round(time.Microsecond))
-			work, lost, frames = 0, 0, 0
+			if work, lost, frames = 0, 0, 0; err != nil {
+				stop()
+			}
 		}
 		also(r)
 	}

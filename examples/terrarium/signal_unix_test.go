@@ -4,8 +4,10 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -33,4 +35,21 @@ func TestASecondInterruptEndsTheProgram(t *testing.T) {
 		}
 	}()
 	assert.EqualError(t, child.Wait(), "exit status 130")
+}
+
+func TestARunWhoseReaderLeavesStillSaves(t *testing.T) {
+	if save := os.Getenv("TERRARIUM_SAVE"); save != "" {
+		os.Args = []string{"terrarium", "-speed", "inf", "-creatures", "12", "-save", save}
+		main()
+		os.Exit(0)
+	}
+	save := filepath.Join(t.TempDir(), "save")
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "TERRARIUM_SAVE="+save)
+	stdout, err := child.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, child.Start())
+	_, err = stdout.Read(make([]byte, 10))
+	require.NoError(t, errors.Join(err, stdout.Close(), child.Wait()))
+	assert.Len(t, lines(t, "-ticks 1 -load "+save, time.Hour), 2)
 }

@@ -3,6 +3,8 @@ package screen
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -22,6 +24,9 @@ const (
 	frameInterval      = 50 * time.Millisecond
 	spike              = time.Second
 )
+
+// ErrNoTerminal is wrapped if the screen cannot be opened. Nothing has been read or played then.
+var ErrNoTerminal = errors.New("there is no terminal")
 
 // A view is drawn by the loop's Render.
 type view struct {
@@ -51,11 +56,12 @@ func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config
 			onEngineTick(r)
 		}
 	}
-	var err error
-	if v.world, err = sim.New(o, cfg); err != nil {
-		return nil, err
+	err := s.Init()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
-	if err := s.Init(); err != nil {
+	if v.world, err = sim.New(o, cfg); err != nil {
+		v.restore()
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, v.restore)() // at once, because a second signal kills

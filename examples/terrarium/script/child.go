@@ -38,7 +38,8 @@ type child struct {
 
 // serve answers requests until its input ends, as it does when the terrarium dies.
 func serve() {
-	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // the terrarium still has a game tick to finish
+	// The terrarium still has a game tick to finish. On Windows, signal.Ignore would not keep this process alive.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	ctx, stop := context.WithCancel(context.Background())
 	requests := make(chan request, 1)
 	go func() {

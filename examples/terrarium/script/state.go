@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -115,6 +116,7 @@ func compile(path string, source []byte) (*lua.FunctionProto, error) {
 	chunk, err := parse.Parse(bytes.NewReader(source), path)
 	var proto *lua.FunctionProto
 	if err == nil {
+		mendAssignments(reflect.ValueOf(chunk))
 		proto, err = lua.Compile(chunk, path)
 	}
 	var syntax *parse.Error

@@ -164,8 +164,10 @@ func (t *Terrarium) Play(ctx context.Context) (*World, error) {
 	if err == context.Cause(ctx) || err == match.ErrEnd { //nolint:errorlint // if it is joined with step errors, those matter
 		err = nil
 	}
-	if w := t.options.Save; w != nil && !errors.As(err, new(*match.DesyncError)) {
-		err = errors.Join(err, t.Save(w))
+	// A replay that has gone wrong stands somewhere that nobody asked for.
+	if w := t.options.Save; w != nil && (err == nil || !t.options.Replay || errors.Is(err, match.ErrCut) || errors.Is(err, match.ErrRecording)) {
+		saved := t.SaveSoon(w)
+		err = errors.Join(err, t.Close(), <-saved)
 	}
 	err = errors.Join(err, t.Close())
 	return t.Latest(), err
