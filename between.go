@@ -121,6 +121,9 @@ func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked bool, 
 	switch {
 	case m.Now >= c.until:
 		return false, nil
+	case l.beat == nil && l.frameIsOverdue(c):
+		l.drawFrame(c)
+		return true, nil
 	case piece.gameTick:
 		err = l.work(c)
 		worked = l.sched.phase == PhaseDone || l.gate.Admits(l.sched.now, l.sched.nextCost()) || !l.gate.Open(l.sched.now)
@@ -130,9 +133,6 @@ func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked bool, 
 		}
 	default:
 		worked, err = true, l.runBetween(m.Now, piece.task)
-	}
-	if l.beat == nil && err == nil && l.frameIsOverdue(c) {
-		l.drawFrame(c)
 	}
 	return worked || err != nil, err
 }

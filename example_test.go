@@ -553,3 +553,28 @@ func ExampleLoop_Ledger() {
 	// player 0 used 1.12s and owes 120ms
 	// player 1 used 800ms and owes 0s
 }
+
+// A plain loop starts its level again. Package match does this with inputs and files too.
+func ExampleLoop_Reset() {
+	loop := counter(gametick.Config{})
+	guard := func(gametick.CreatureID) gametick.Creature[int64, int] {
+		return func(t *gametick.Turn[int64, int]) error {
+			fmt.Println("a turn in game tick", t.Tick().Game)
+			return nil
+		}
+	}
+	check(loop.Add(1, guard(1)))
+	start, _ := loop.State(nil)
+	loop.FastForward(1) // the intro
+	check(loop.GameTick())
+
+	check(loop.Reset(start, guard))
+	check(loop.Between(gametick.Do("restart", func() error { fmt.Println("the game's own world goes back here"); return nil })))
+	check(loop.GameTick())
+	check(loop.GameTick())
+	// Output:
+	// a turn in game tick 0
+	// a turn in game tick 1
+	// the game's own world goes back here
+	// a turn in game tick 0
+}

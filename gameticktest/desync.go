@@ -1,11 +1,15 @@
 package gameticktest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
 )
 
 // A Desync is the first place at which a game depends on more than its inputs.
@@ -17,11 +21,18 @@ type Desync struct {
 	Creature *gametick.CreatureID
 	// Reason says in a sentence who did what.
 	Reason string
+	// Field is the path to a place in the world or the snapshot that differed, such as
+	// ".Units[3].HP". It is empty if none was found.
+	Field string
 }
 
-// Error gives the game tick and the reason.
+// Error gives the game tick and the reason, and the field if it is one of a struct.
 func (d *Desync) Error() string {
-	return fmt.Sprintf("gameticktest: game tick %d: %s", d.Tick, d.Reason)
+	text := fmt.Sprintf("gameticktest: game tick %d: %s", d.Tick, d.Reason)
+	if strings.Contains(d.Field, ".") {
+		text += ", at " + d.Field
+	}
+	return text
 }
 
 // An Attach prepares a game for [FindDesync]. Call it once, just before gametick.New
@@ -29,36 +40,77 @@ func (d *Desync) Error() string {
 // not reach the loop. If it is nil, a task that goes wrong cannot be named.
 type Attach[W, E any] func(game *gametick.Game[W, E], cfg *gametick.Config, world any)
 
-// FindDesync plays so many game ticks of a game six times, under different workers,
-// pacings and stalls, on fake time. It returns a [*Desync] for the first game tick
-// in which the plays differ or a snapshot is changed, and nil if there is none.
+// FindDesync plays so many game ticks of a game ten times, under different orders of turns,
+// workers, pacings and stalls, on fake time. It returns a [*Desync] for the first game tick
+// in which the plays differ or a snapshot is changed, and nil if there is none. For a match,
+// [FindDesyncIn] finds more.
 //
 // The function build makes a fresh game with the same start and inputs each time.
-// Values are compared in depth, unexported fields included. No turn is lost to debt
-// or timed out, and step errors are passed over.
+// Values are compared in depth, unexported fields included. No turn is lost to debt, and
+// step errors are passed over. A creature that reaches the Timeout twice over is named.
 func FindDesync[W, E any](gameTicks int, build func(Attach[W, E]) (*gametick.Loop[W, E], error)) error {
 	if gameTicks < 1 || build == nil {
 		return fmt.Errorf("gameticktest: FindDesync needs a build function and 1 game tick or more, not %d", gameTicks)
 	}
-	f := finder[W, E]{build}
-	want, err := f.play(settings[0], gameTicks, probe{})
+	f := finder[W, E]{build: func(attach Attach[W, E], _ setting) (driven, error) {
+		loop, err := build(attach)
+		if loop == nil {
+			return nil, err
+		}
+		return loop, err
+	}}
+	err := f.findHang(gameTicks)
+	if err == nil {
+		f.want, err = f.play(settings[0], gameTicks, probe{})
+	}
 	if err != nil {
 		return err
 	}
+	return f.find(min(gameTicks, len(f.want.ticks)))
+}
+
+type finder[W, E any] struct {
+	build   func(Attach[W, E], setting) (driven, error)
+	replays bool   // it plays a recording
+	want    *trace // the first play
+}
+
+// findHang comes first, since the other plays have no Timeout to end a turn.
+func (f finder[W, E]) findHang(gameTicks int) error {
+	var hung *gametick.Fault
+	for range 2 { // once may be a stall of the machine
+		t, err := f.play(setting{workers: 1, timed: true}, gameTicks, probe{})
+		if err != nil || t.timedOut == nil {
+			return err
+		}
+		hung = t.timedOut
+	}
+	return &Desync{Tick: hung.Tick.Game, Creature: &hung.ID, Reason: fmt.Sprintf("creature %d ran until its Timeout", hung.ID)}
+}
+
+// find holds a play under each setting against the first.
+func (f finder[W, E]) find(gameTicks int) error {
 	var found error
 	// With workers, a creature that changes its snapshot would be a data race.
-	if at := slices.IndexFunc(want.ticks, func(t tickTrace) bool { return t.changedSnapshot }); at >= 0 {
+	if at := slices.IndexFunc(f.want.ticks, func(t tickTrace) bool { return t.changedSnapshot }); at >= 0 {
 		gameTicks = at
-		found = f.blame(want.ticks[at].game, "changed the snapshot", settings[0], probe{tick: at, of: theSnapshot, markAt: 1})
+		found = f.blame(f.want.ticks[at].game, "changed the snapshot", settings[0], probe{tick: at, of: theSnapshot, markAt: 1})
+		f.nameField(found, at, settings[0], at+1, func(a, b *trace) string {
+			if a.snapshot == nil || reflect.TypeOf(a.snapshot).Kind() == reflect.Pointer && a.snapshot == a.world {
+				return "" // tasks change this one too
+			}
+			return deep.Difference(a.snapshot, b.snapshotBefore)
+		})
 	}
 	for _, s := range settings[1:] {
 		got, err := f.play(s, gameTicks, probe{})
 		if err != nil {
 			return err
 		}
-		for at := range gameTicks {
-			if desync := f.compare(at, &want.ticks[at], &got.ticks[at], s); desync != nil {
+		for at := range min(gameTicks, len(got.ticks)) {
+			if desync := f.compare(at, &f.want.ticks[at], &got.ticks[at], s); desync != nil {
 				found, gameTicks = desync, at
+				f.nameField(found, at+1, s, at+1, differentField)
 				break
 			}
 		}
@@ -66,8 +118,22 @@ func FindDesync[W, E any](gameTicks int, build func(Attach[W, E]) (*gametick.Loo
 	return found
 }
 
-type finder[W, E any] struct {
-	build func(Attach[W, E]) (*gametick.Loop[W, E], error)
+func differentField(a, b *trace) string {
+	return cmp.Or(deep.Difference(a.world, b.world), deep.Difference(a.snapshot, b.snapshot))
+}
+
+// nameField plays so many game ticks under the first setting and under another, and
+// looks at what they have left.
+func (f finder[W, E]) nameField(found error, gameTicks int, other setting, otherTicks int, look func(a, b *trace) string) {
+	var d *Desync
+	other.poll = false // a Poll may play on
+	for try := 0; try < 5 && errors.As(found, &d) && d.Field == ""; try++ {
+		a, errA := f.play(settings[0], gameTicks, probe{})
+		b, errB := f.play(other, otherTicks, probe{})
+		if errA == nil && errB == nil {
+			d.Field = look(a, b)
+		}
+	}
 }
 
 // compare goes through a game tick in the order of its phases.

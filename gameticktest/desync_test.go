@@ -108,26 +108,28 @@ func TestAGameThatKeepsTheRulesHasNoDesync(t *testing.T) {
 	}
 }
 
+var plantedFaults = map[string]fault{
+	"a map": func(_ gametick.Tick, f *farm, _ gametick.Clock) (n int) {
+		for key := range f.stock {
+			n = n*31 + key
+		}
+		return n
+	},
+	"the global rand": func(gametick.Tick, *farm, gametick.Clock) int { return rand.Int() },
+	"the system clock": func(gametick.Tick, *farm, gametick.Clock) int {
+		time.Sleep(time.Millisecond)
+		return int(time.Now().UnixNano())
+	},
+	"the loop's clock": func(_ gametick.Tick, _ *farm, c gametick.Clock) int { return int(c.Now().UnixMicro()) },
+	"Tick.Engine":      func(tick gametick.Tick, _ *farm, _ gametick.Clock) int { return tick.Engine },
+	"a changed snapshot": func(_ gametick.Tick, f *farm, _ gametick.Clock) int {
+		f.stock[3]++
+		return 0
+	},
+}
+
 func TestAPlantedFaultIsFoundWithItsGameTickAndItsCause(t *testing.T) {
-	for name, planted := range map[string]fault{
-		"a map": func(_ gametick.Tick, f *farm, _ gametick.Clock) (n int) {
-			for key := range f.stock {
-				n = n*31 + key
-			}
-			return n
-		},
-		"the global rand": func(gametick.Tick, *farm, gametick.Clock) int { return rand.Int() },
-		"the system clock": func(gametick.Tick, *farm, gametick.Clock) int {
-			time.Sleep(time.Millisecond)
-			return int(time.Now().UnixNano())
-		},
-		"the loop's clock": func(_ gametick.Tick, _ *farm, c gametick.Clock) int { return int(c.Now().UnixMicro()) },
-		"Tick.Engine":      func(tick gametick.Tick, _ *farm, _ gametick.Clock) int { return tick.Engine },
-		"a changed snapshot": func(_ gametick.Tick, f *farm, _ gametick.Clock) int {
-			f.stock[3]++
-			return 0
-		},
-	} {
+	for name, planted := range plantedFaults {
 		for _, place := range []string{"creature 0", "creature 17", "harvest", "timer", "Begin", "RollUp", "Publish"} {
 			var d *gameticktest.Desync
 			require.ErrorAs(t, gameticktest.FindDesync(10, plant(place, planted, false)), &d, "%s in %s", name, place)

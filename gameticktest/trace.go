@@ -1,13 +1,16 @@
 package gameticktest
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
 )
 
 // A setting is one way to play a game that should make no difference to it.
@@ -16,10 +19,15 @@ type setting struct {
 	pacing  gametick.Pacing
 	stall   time.Duration // the most that passes at a reading of the clock
 	poll    bool          // so that spare time is used
+	// Unless this is 0, the turns go in another order, and the game is told of them in its own.
+	// That shows what creatures share without waiting for workers to race for it.
+	shuffle uint64
+	timed   bool // the game's Timeout holds
 }
 
 var settings = []setting{
 	{},
+	{shuffle: 1}, {shuffle: 2}, {shuffle: 3}, {shuffle: 4},
 	{pacing: gametick.Classic, stall: time.Millisecond, poll: true},
 	{stall: 40 * time.Millisecond},
 	{workers: 1, pacing: gametick.Smooth, stall: 50 * time.Microsecond, poll: true},
@@ -29,15 +37,26 @@ var settings = []setting{
 
 // A trace is what one play has shown, as hashes.
 type trace struct {
+	summer deep.Summer
 	ticks  []tickTrace
 	states []uint64 // that the probe has seen, each different from the one before
 	stats  gametick.Stats
+
+	faults   []gametick.CreatureID // of the game tick in progress
+	timedOut *gametick.Fault
+	ended    error // why a replay went no further
+
+	// As the play has left them.
+	world, snapshot, snapshotBefore any
 }
+
+func (t *trace) hash(v any) uint64 { return t.summer.SumAll(v) }
 
 type tickTrace struct {
 	game                                int64
 	afterBegin, afterRollUp, afterTasks uint64 // the world
 	events                              []event
+	faults                              []gametick.CreatureID
 	tasks                               []string
 	published                           uint64
 	changedSnapshot                     bool
@@ -102,16 +121,32 @@ func (c *probingClock) watch(look func() uint64) {
 	}
 }
 
-// play builds the game and traces so many game ticks of it.
+// A driven is a loop or a match.
+type driven interface {
+	Poll(time.Duration) error
+	EngineTick() (gametick.Report, error)
+	Stats() gametick.Stats
+	Close() error
+}
+
+// play builds the game and traces so many game ticks of it, or as many as a replay has.
 func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 	t, attached := &trace{}, false
 	clock := &probingClock{random: rand.New(rand.NewPCG(1, uint64(s.stall))), stall: s.stall, markAt: p.markAt}
 	loop, err := f.build(func(game *gametick.Game[W, E], cfg *gametick.Config, world any) {
 		attached = true
 		cfg.Workers, cfg.Pacing, cfg.Clock, cfg.Precise = s.workers, s.pacing, clock, false
-		cfg.Verdicts = func(int64) ([]gametick.Verdict, bool) { return nil, true }
+		cfg.Verdicts = func(int64) ([]gametick.Verdict, bool) { return nil, !s.timed }
+		if s.timed && cfg.Limits.Timeout == 0 {
+			gameTicks = 0
+		}
+		faults := traceFaults(cfg, t, s)
 		traceHooks(game, world, t, clock, p)
-	})
+		if s.shuffle != 0 {
+			cfg.Shuffle = s.shuffle
+			f.restoreOrder(game, t, faults)
+		}
+	}, s)
 	if err != nil {
 		return nil, err
 	}
@@ -119,23 +154,77 @@ func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 		return nil, errors.New("gameticktest: build must call its Attach, and return the loop")
 	}
 	defer func() { _ = loop.Close() }()
-	for ended := int64(0); ended < int64(gameTicks); ended = t.stats.GameTicks {
-		var failed *gametick.TaskError
+	for ended := int64(0); ended < int64(gameTicks) && t.timedOut == nil; ended = t.stats.GameTicks {
 		if s.poll {
 			_ = loop.Poll(20 * time.Millisecond) // EngineTick below returns any error that lasts
 		}
-		if _, err := loop.EngineTick(); err != nil && !errors.As(err, &failed) {
+		_, err := loop.EngineTick()
+		switch t.stats = loop.Stats(); {
+		case err == nil || errors.As(err, new(*gametick.TaskError)):
+		case !f.replays || !endsReplay(err):
 			return nil, err
+		case t.stats.GameTicks >= int64(len(t.ticks)):
+			t.ended, gameTicks = err, 0
 		}
-		t.stats = loop.Stats()
 	}
 	t.states = clock.states
 	return t, nil
 }
 
+// heldFaults are those of a shuffled play that OnFault has yet to be told of.
+type heldFaults struct {
+	faults  []gametick.Fault
+	onFault func(gametick.Fault)
+}
+
+func traceFaults(cfg *gametick.Config, t *trace, s setting) *heldFaults {
+	held := &heldFaults{onFault: cfg.OnFault}
+	cfg.OnFault = func(fault gametick.Fault) {
+		if s.timed && errors.Is(fault.Err, gametick.ErrTimeout) && t.timedOut == nil {
+			t.timedOut = &fault
+		}
+		switch t.faults = append(t.faults, fault.ID); {
+		case held.onFault == nil:
+		case s.shuffle != 0:
+			held.faults = append(held.faults, fault)
+		default:
+			held.onFault(fault)
+		}
+	}
+	return held
+}
+
+// restoreOrder gives a shuffled play its faults and events in the order of the first play.
+func (f finder[W, E]) restoreOrder(game *gametick.Game[W, E], t *trace, held *heldFaults) {
+	rollUp := game.RollUp
+	game.RollUp = func(tick gametick.Tick, events []gametick.Event[E]) []gametick.Task {
+		want := f.want.ticks[min(len(t.ticks), len(f.want.ticks)-1)]
+		var senders []gametick.CreatureID
+		for _, e := range want.events {
+			senders = append(senders, e.from)
+		}
+		sortAs(events, senders, func(e gametick.Event[E]) gametick.CreatureID { return e.From })
+		sortAs(held.faults, want.faults, func(fault gametick.Fault) gametick.CreatureID { return fault.ID })
+		for _, fault := range held.faults {
+			held.onFault(fault)
+		}
+		held.faults = nil
+		return rollUp(tick, events)
+	}
+}
+
+func sortAs[T any](values []T, order []gametick.CreatureID, idOf func(T) gametick.CreatureID) {
+	place := map[gametick.CreatureID]int{}
+	for i, id := range order {
+		place[id] = i
+	}
+	slices.SortStableFunc(values, func(a, b T) int { return cmp.Compare(place[idOf(a)], place[idOf(b)]) })
+}
+
 // traceHooks wraps a game's hooks so that they fill in t.
 func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock *probingClock, p probe) {
-	own, snapshot := *game, game.Initial
+	own, snapshot, hash := *game, game.Initial, t.hash
+	t.world, t.snapshot = world, snapshot
 	// A game that publishes its one mutable world may change it in tasks.
 	mutable := reflect.ValueOf(world).Kind() == reflect.Pointer && any(game.Initial) == world
 	var now tickTrace
@@ -180,7 +269,8 @@ func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock 
 			snapshot = own.Publish(tick)
 		}
 		now.changedSnapshot = now.changedSnapshot || !mutable && hash(old) != atBegin
-		now.published = hash(snapshot)
+		now.published, now.faults = hash(snapshot), t.faults
+		t.snapshotBefore, t.snapshot, t.faults = old, snapshot, nil
 		t.ticks = append(t.ticks, now)
 		return snapshot
 	}

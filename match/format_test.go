@@ -156,6 +156,8 @@ func FuzzReplay(f *testing.F) {
 		f.Add(string(sample(f, name)), false)
 		f.Add(string(sample(f, name)), true)
 	}
+	_, file := recorded(f, 4)
+	f.Add(string(file), true)
 	f.Fuzz(func(t *testing.T, text string, mend bool) {
 		if mend {
 			text = withCRCs(slices.Collect(strings.Lines(text))...)

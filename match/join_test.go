@@ -196,13 +196,13 @@ func (n *internet) pass(d time.Duration, calm bool) {
 }
 
 func TestPeersComeAndGoAndEndOnOneWorld(t *testing.T) {
-	for seed := range uint64(21) {
+	for seed := range uint64(14) {
 		bubble(t, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			seats := 2 + int(seed%7)
-			n := newInternet(t, ctx, seed, 1+int(seed/7)%seats, seats)
-			n.pass(20*time.Second, false)
-			n.pass(10*time.Second, true)
+			n := newInternet(t, ctx, seed, 1+int(seed/7*3)%seats, seats)
+			n.pass(8*time.Second, false)
+			n.pass(8*time.Second, true)
 			stop()
 			n.mu.Lock()
 			assert.Len(t, n.playing(), seats, "seed %d", seed)

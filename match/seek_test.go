@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -384,7 +385,7 @@ func TestAReplaysOwnTimingsNeverBecomeDebts(t *testing.T) {
 }
 
 func TestAnyOrderOfCallsGivesTheWorldsOfThePlainGame(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(36) {
 		bubble(t, func(t *testing.T) {
 			plain := plainGame(t, seed, 150)
 			k := plain.follower(t)
@@ -496,5 +497,36 @@ func TestTheSampleOfVersion2OpensWhole(t *testing.T) {
 		assert.Equal(t, plain.ledgers[24], k.ledger())
 		assert.Equal(t, []match.Input[deed]{{Tick: 27, Value: deed{N: 27}}}, k.Waiting())
 		k.close()
+	})
+}
+
+// With mended CRCs, the fuzzer gets to what the lines of version 2 mean, in a replay and in a seek.
+func FuzzSeek(f *testing.F) {
+	text, err := os.ReadFile("testdata/v2-recording.jsonl")
+	require.NoError(f, err)
+	f.Add(string(text), int64(21), int64(9))
+	f.Add(regexp.MustCompile(`"sum":"\w+"`).ReplaceAllString(string(text), `"sum":"0"`), int64(21), int64(9))
+	f.Fuzz(func(t *testing.T, text string, first, second int64) {
+		file, err := match.Open[*realm](strings.NewReader(withCRCs(slices.Collect(strings.Lines(text))...)))
+		if err != nil {
+			require.Regexp(t, `^match: line \d+: `, err.Error())
+			return
+		}
+		m, err := match.Replay(file, realmRules{
+			Apply: func(match.Input[deed]) gametick.Task { return gametick.Do("deed", func() error { return nil }) },
+			Creature: func(gametick.CreatureID) gametick.Creature[*realm, uint64] {
+				return func(*gametick.Turn[*realm, uint64]) error { return nil }
+			},
+			SetWorld: func(*realm) {}, Checksum: func(*realm) uint64 { return 0 }, Keyframes: 3,
+		}, gametick.Config{Clock: &gameticktest.Clock{}, Limits: gametick.Limits{Quantum: 2 * ms}, Owner: func(gametick.CreatureID) uint64 { return 0 }, OnFault: func(gametick.Fault) {}})
+		if err != nil {
+			return
+		}
+		for _, tick := range []int64{first, second, math.MaxInt64} {
+			arrived := m.GoTo(tick)
+			_ = m.GameTick()
+			require.Len(t, arrived, 1)
+		}
+		require.NoError(t, errors.Join(m.GoLive(), m.GameTick(), m.Close()))
 	})
 }

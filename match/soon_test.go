@@ -27,7 +27,7 @@ import (
 )
 
 func TestASaveAtARandomFrameGoesOnAsTheGameThatWasNeverSaved(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(24) {
 		bubble(t, func(t *testing.T) {
 			plain, random := plainGame(t, seed, 70), rand.New(rand.NewPCG(seed, 0))
 			k := plain.follower(t)

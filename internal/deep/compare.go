@@ -1,6 +1,7 @@
 package deep
 
 import (
+	"bytes"
 	"math"
 	"reflect"
 )
@@ -8,6 +9,7 @@ import (
 // A comparison walks through a value and its copy side by side.
 type comparison struct {
 	rest   func() // called now and then; it may be nil
+	raw    bool   // Equal methods do not count, and functions and channels are only nil or not
 	places int
 	equals map[reflect.Type]func(a, b reflect.Value) bool
 	seen   map[identity]bool
@@ -19,6 +21,15 @@ type comparison struct {
 type difference struct {
 	at       *path
 	original reflect.Value
+}
+
+// Difference returns the path to the first place at which two values differ, as SumAll sees them.
+func Difference(a, b any) string {
+	c := comparison{raw: true}
+	if d := c.walk(reflect.ValueOf(&a).Elem(), reflect.ValueOf(&b).Elem(), nil, false); d != nil {
+		return d.at.String()
+	}
+	return ""
 }
 
 // walk returns the first difference, or nil. Under an Equal method that has agreed, the
@@ -35,7 +46,7 @@ func (c *comparison) walk(a, b reflect.Value, at *path, lenient bool) *differenc
 
 func (c *comparison) equalMethod(v reflect.Value) func(a, b reflect.Value) bool {
 	t := v.Type()
-	if t.PkgPath() == "" || !v.CanInterface() {
+	if c.raw || t.PkgPath() == "" || !v.CanInterface() {
 		return nil
 	}
 	equal, known := c.equals[t]
@@ -60,6 +71,10 @@ func (c *comparison) inside(a, b reflect.Value, at *path, lenient bool) *differe
 		return nil
 	case reflect.Array:
 		return c.elements(a, b, at, lenient)
+	case reflect.Func, reflect.Chan:
+		if c.raw && a.IsNil() == b.IsNil() {
+			return nil
+		}
 	case reflect.Interface:
 		if !a.IsNil() && !b.IsNil() && a.Elem().Type() == b.Elem().Type() {
 			return c.walk(a.Elem(), b.Elem(), at, lenient)
@@ -112,6 +127,9 @@ func samePlainValue(a, b reflect.Value) bool {
 }
 
 func (c *comparison) elements(a, b reflect.Value, at *path, lenient bool) *difference {
+	if a.Kind() == reflect.Slice && a.Type().Elem().Kind() == reflect.Uint8 && bytes.Equal(a.Bytes(), b.Bytes()) {
+		return nil
+	}
 	for i := range a.Len() {
 		if d := c.part(a.Index(i), b.Index(i), path{parent: at, in: a.Type(), index: i}, lenient); d != nil {
 			return d

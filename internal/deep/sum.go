@@ -34,6 +34,7 @@ const (
 	omitted                // the same, but not if it is empty
 	unstored               // not at all, or through a marshaler
 	onlyStored             // the place is under an Equal method, so what is not stored does not count
+	raw                    // JSON and methods do not matter
 )
 
 type planKey struct {
@@ -72,6 +73,13 @@ func Sum[T any](s *Summer, what string, v T) (uint64, error) {
 	return sum, nil
 }
 
+// SumAll returns a checksum of all that can be reached from v, whatever its methods say.
+func (s *Summer) SumAll(v any) uint64 {
+	root := reflect.ValueOf(&v).Elem()
+	defer func() { clear(s.seen) }()
+	return s.value(root, s.plan(root.Type(), raw))
+}
+
 func (s *Summer) plan(t reflect.Type, v view) *plan {
 	if p := s.plans[planKey{t, v}]; p != nil {
 		return p
@@ -82,6 +90,7 @@ func (s *Summer) plan(t reflect.Type, v view) *plan {
 	p := &plan{kind: t.Kind(), view: v}
 	s.plans[planKey{t, v}] = p
 	switch {
+	case v == raw:
 	case equalMethod(t) != nil || v == onlyStored:
 		p.view, p.marshaled = onlyStored, marshalsItself(t)
 	case marshalsItself(t):
@@ -113,7 +122,7 @@ func (s *Summer) planFields(p *plan, t reflect.Type, inner view) {
 		switch {
 		case f.hidden && v == onlyStored && !p.marshaled:
 			continue
-		case f.hidden:
+		case f.hidden && v != raw:
 			v = unstored
 		case f.omitEmpty && v == stored:
 			v = omitted
@@ -184,7 +193,7 @@ func (s *Summer) value(v reflect.Value, p *plan) uint64 {
 }
 
 func (s *Summer) float(x float64, p *plan) uint64 {
-	if x-x == 0 { //nolint:staticcheck // it is false for NaN and the infinities
+	if x-x == 0 { // it is false for NaN and the infinities
 		return math.Float64bits(x)
 	}
 	if p.view == stored || p.view == omitted {
@@ -231,7 +240,7 @@ func (s *Summer) reference(v reflect.Value, p *plan) uint64 {
 		t := v.Elem().Type()
 		return mix(sumBytes([]byte(t.Name())) + uint64(t.Kind())*golden + s.value(v.Elem(), s.plan(t, p.view)))
 	case p.kind != reflect.Pointer && v.Len() == 0:
-		if p.view == stored || p.view == onlyStored {
+		if p.view != omitted && p.view != unstored {
 			return 0
 		}
 		return golden

@@ -152,8 +152,10 @@ func (h *Host) stream(ctx context.Context, conn *websocket.Conn, token string) (
 	w := websocket.NetConn(ctx, conn, websocket.MessageBinary)
 	select {
 	case <-conn.CloseRead(ctx).Done(): // the recording ends at its next write
-	case <-h.match.RecordSoon(w):
-		_ = w.Close()
+	case err := <-h.match.RecordSoon(w):
+		if err == nil {
+			_ = w.Close()
+		}
 	}
 	return ""
 }

@@ -1,0 +1,123 @@
+package gameticktest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match"
+)
+
+// So many saves are tried: one before each of the first game ticks, and the rest spread out.
+const firstSaves, laterSaves = 8, 24
+
+// A Start takes the place of match.Replay for [FindDesyncIn]. The world is as for [Attach].
+type Start[W, E, I any] func(game match.Game[W, E, I], cfg gametick.Config, world any) (*match.Match[W, E, I], error)
+
+// FindDesyncIn is [FindDesync] for a recorded match, with its inputs and verdicts. It also
+// saves the match in up to 32 places and goes on from each save, to find state that a save
+// loses, such as what a creature remembers outside the snapshot.
+//
+// The function build makes a fresh game whose world is first, and calls start once.
+func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start Start[W, E, I]) error) error {
+	if recording == nil || build == nil {
+		return errors.New("gameticktest: FindDesyncIn needs a recording and a build function")
+	}
+	text, err := io.ReadAll(recording)
+	if err != nil {
+		return err
+	}
+	f := replayer(text, build, nil)
+	if f.want, err = f.play(settings[0], math.MaxInt, probe{}); err != nil {
+		return err
+	}
+	if err := f.find(len(f.want.ticks)); err != nil {
+		return err
+	}
+	if desync := new(match.DesyncError); errors.As(f.want.ended, &desync) {
+		return &Desync{Tick: desync.Tick, Reason: "the plays agree, but not with the recording: it had other rules, another kind of machine, or a change from outside"}
+	}
+	return findLostState(f.want, text, build)
+}
+
+func endsReplay(err error) bool {
+	return errors.Is(err, match.ErrEnd) || errors.Is(err, match.ErrCut) || errors.As(err, new(*match.DesyncError))
+}
+
+// replayer returns a finder that plays a recording. Unless afterTick is nil, it is called
+// after each game tick.
+func replayer[W, E, I any](text []byte, build func(W, Start[W, E, I]) error, afterTick func(*match.Match[W, E, I])) finder[W, E] {
+	return finder[W, E]{replays: true, build: func(attach Attach[W, E], s setting) (driven, error) {
+		file, err := match.Open[W](bytes.NewReader(text))
+		if err != nil {
+			return nil, err
+		}
+		var m *match.Match[W, E, I]
+		err = build(file.Snapshot, func(game match.Game[W, E, I], cfg gametick.Config, world any) (_ *match.Match[W, E, I], err error) {
+			game.Initial, game.Keyframes = file.Snapshot, 0
+			attach(&game.Game, &cfg, world)
+			if publish := game.Publish; afterTick != nil {
+				game.Publish = func(tick gametick.Tick) W { afterTick(m); return publish(tick) }
+			}
+			if m, err = match.Replay(file, game, cfg); err == nil && s.shuffle != 0 { // the file has given it its own
+				state, _ := m.State(nil)
+				state.Shuffle = s.shuffle
+				err = m.Reset(state, game.Creature)
+			}
+			return m, err
+		})
+		if m == nil {
+			return nil, err
+		}
+		return m, err
+	}}
+}
+
+// findLostState records the replay again from several places, and replays each of those.
+func findLostState[W, E, I any](want *trace, text []byte, build func(W, Start[W, E, I]) error) error {
+	type save struct {
+		next  int // the index of the game tick after it
+		file  *bytes.Buffer
+		ended <-chan error
+	}
+	var saves []save
+	next, stride := 0, len(want.ticks)/laterSaves|1 // odd, so that it meets what alternates
+	saver := replayer(text, build, func(m *match.Match[W, E, I]) {
+		if next++; next < len(want.ticks) && len(saves) < firstSaves+laterSaves && (next <= firstSaves || next%stride == 0) {
+			file := new(bytes.Buffer)
+			saves = append(saves, save{next, file, m.RecordSoon(file)})
+		}
+	})
+	if _, err := saver.play(settings[0], len(want.ticks), probe{}); err != nil {
+		return err
+	}
+	for _, s := range saves {
+		savedAfter := want.ticks[s.next-1].game
+		if err := <-s.ended; err != nil {
+			return &Desync{Tick: savedAfter, Reason: "it cannot be saved: " + err.Error()}
+		}
+		got, err := replayer(s.file.Bytes(), build, nil).play(settings[0], math.MaxInt, probe{})
+		if err != nil {
+			return err
+		}
+		after := fmt.Sprintf(" once the game was saved after game tick %d and loaded", savedAfter)
+		for at, tick := range got.ticks {
+			if events := want.ticks[s.next+at].events; !slices.Equal(events, tick.events) {
+				id := firstDifferentSender(events, tick.events)
+				return &Desync{Tick: tick.game, Creature: &id, Reason: fmt.Sprintf("creature %d emitted different events%s", id, after)}
+			}
+		}
+		if desync := new(match.DesyncError); errors.As(got.ended, &desync) {
+			d := &Desync{Tick: desync.Tick, Reason: "a task or a hook did something different" + after}
+			if unsaved, err := replayer(text, build, nil).play(settings[0], s.next+len(got.ticks), probe{}); err == nil {
+				d.Field = differentField(unsaved, got)
+			}
+			return d
+		}
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package match_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
+	"github.com/gametick/gametick/match"
+)
+
+type (
+	mover   struct{ X, Y, HP, Energy float64 }
+	counter struct{ X, Y, HP, Energy int }
+	cell    struct{ Height, Kind int }
+)
+
+func filled[T any](n int, make func(*rand.Rand) T) (all []T) {
+	for random := rand.New(rand.NewPCG(1, 2)); len(all) < n; {
+		all = append(all, make(random))
+	}
+	return all
+}
+
+func movers() []mover {
+	return filled(50_000, func(r *rand.Rand) mover { return mover{1000 * r.Float64(), 1000 * r.Float64(), 100, r.Float64()} })
+}
+
+func cells() []cell {
+	return filled(1024*1024, func(r *rand.Rand) cell { return cell{r.IntN(256), r.IntN(8)} })
+}
+
+func BenchmarkChecksum(b *testing.B) {
+	b.Run("floats", func(b *testing.B) { againstJSON(b, movers()) })
+	b.Run("ints", func(b *testing.B) {
+		againstJSON(b, filled(50_000, func(r *rand.Rand) counter { return counter{r.IntN(1000), r.IntN(1000), 100, r.IntN(100)} }))
+	})
+	b.Run("map", func(b *testing.B) { againstJSON(b, cells()) })
+}
+
+func againstJSON[W any](b *testing.B, snapshot W) {
+	var summer deep.Summer
+	var walk, text time.Duration
+	for b.Loop() {
+		start := time.Now()
+		_, err := deep.Sum(&summer, "snapshot", snapshot)
+		middle := time.Now()
+		require.NoError(b, errors.Join(err, json.NewEncoder(io.Discard).Encode(snapshot)))
+		walk, text = walk+middle.Sub(start), text+time.Since(middle)
+	}
+	b.ReportMetric(walk.Seconds()*1000/float64(b.N), "ms-checksum")
+	b.ReportMetric(float64(walk)/float64(text), "of-JSON")
+}
+
+// host polls at 60 Hz for 15 s, with a game tick of 100 ms, and calls each once a second.
+func host[T any](b *testing.B, snapshot []T, creatures int, each func(m *match.Match[[]T, int, int], second int)) {
+	const budget = 8 * ms
+	for b.Loop() {
+		m, err := match.New(stillLife(snapshot, snapshot), gametick.Config{Period: 100 * ms, Pacing: gametick.Smooth})
+		require.NoError(b, err)
+		for id := range creatures {
+			require.NoError(b, m.Add(gametick.CreatureID(id), func(*gametick.Turn[[]T, int]) error { return nil }))
+		}
+		require.NoError(b, m.GameTick())
+		var longest, gap time.Duration
+		start, second := time.Now(), 0
+		for frames, last := time.Tick(hostFrame), start; time.Since(start) < 15*time.Second; <-frames {
+			before := time.Now()
+			if time.Since(start) > time.Duration(second)*time.Second {
+				each(m, second)
+				second++
+			}
+			require.NoError(b, m.Poll(budget))
+			longest, gap, last = max(longest, time.Since(before)), max(gap, before.Sub(last)), before
+		}
+		b.ReportMetric(max(0, longest-budget).Seconds()*1000, "ms-over-budget")
+		b.ReportMetric(gap.Seconds()*1000, "ms-longest-frame")
+		b.ReportMetric(m.Stats().Lost.Seconds()*1000, "ms-lost")
+		require.NoError(b, m.Close())
+	}
+}
+
+func saving[T any](b *testing.B, snapshot []T, creatures int) {
+	var saved []<-chan error
+	host(b, snapshot, creatures, func(m *match.Match[[]T, int, int], _ int) { saved = append(saved, m.SaveSoon(io.Discard)) })
+	for _, answer := range saved {
+		require.NoError(b, <-answer)
+	}
+}
+
+func BenchmarkASaveEverySecond(b *testing.B) {
+	b.Run("none", func(b *testing.B) { host(b, movers(), 50_000, func(*match.Match[[]mover, int, int], int) {}) })
+	b.Run("units", func(b *testing.B) { saving(b, movers(), 50_000) })
+	b.Run("map", func(b *testing.B) { saving(b, cells(), 0) })
+}
+
+func BenchmarkTwentySpectatorsWithOneStuck(b *testing.B) {
+	r, stuck := io.Pipe()
+	host(b, movers(), 50_000, func(m *match.Match[[]mover, int, int], second int) {
+		for i, w := 0, io.Writer(stuck); second == 0 && i < 20; i++ {
+			m.RecordSoon(w)
+			w = io.Discard
+		}
+	})
+	require.NoError(b, r.Close())
+}
+
+func heap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func BenchmarkALongRecording(b *testing.B) {
+	rules := stillLife(0, 1)
+	rules.SetWorld, rules.Keyframes = func(int) {}, 100
+	cfg := gametick.Config{EngineTicks: 1}
+	for name, gameTicks := range map[string]int64{"100,000": 100_000, "1,000,000": 1_000_000} {
+		b.Run(name, func(b *testing.B) {
+			file, err := os.Create(filepath.Join(b.TempDir(), "long"))
+			require.NoError(b, err)
+			w := bufio.NewWriter(file)
+			m, err := match.New(rules, cfg)
+			require.NoError(b, errors.Join(err, m.Record(w)))
+			for range gameTicks {
+				require.NoError(b, m.GameTick())
+			}
+			require.NoError(b, errors.Join(m.Close(), w.Flush()))
+
+			for b.Loop() {
+				before, start := heap(), time.Now()
+				f, err := match.Open[int](io.NewSectionReader(file, 0, 1<<40))
+				require.NoError(b, err)
+				m, err := match.Replay(f, rules, cfg)
+				require.NoError(b, err)
+				b.ReportMetric(time.Since(start).Seconds()*1000, "ms-to-open")
+				for last := int64(0); last < gameTicks-1; _, last = m.Span() {
+					time.Sleep(ms)
+				}
+				b.ReportMetric(time.Since(start).Seconds()*1000, "ms-to-span")
+				start = time.Now()
+				for random, seeks := rand.New(rand.NewPCG(1, 2)), 0; seeks < 100; seeks++ {
+					arrived := m.GoTo(random.Int64N(gameTicks))
+					require.NoError(b, errors.Join(m.GameTick(), <-arrived))
+				}
+				b.ReportMetric(time.Since(start).Seconds()*10, "ms-per-seek")
+				b.ReportMetric(float64(heap()-before)/1024, "KiB")
+				require.NoError(b, m.Close())
+			}
+			require.NoError(b, file.Close())
+		})
+	}
+}
