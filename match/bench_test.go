@@ -73,6 +73,7 @@ func host[T any](b *testing.B, snapshot []T, creatures int, each func(m *match.M
 		}
 		require.NoError(b, m.GameTick())
 		var longest, gap time.Duration
+		late := 0
 		start, second := time.Now(), 0
 		for frames, last := time.Tick(hostFrame), start; time.Since(start) < 15*time.Second; <-frames {
 			before := time.Now()
@@ -81,10 +82,14 @@ func host[T any](b *testing.B, snapshot []T, creatures int, each func(m *match.M
 				second++
 			}
 			require.NoError(b, m.Poll(budget))
+			if before.Sub(last) > hostFrame*3/2 {
+				late++
+			}
 			longest, gap, last = max(longest, time.Since(before)), max(gap, before.Sub(last)), before
 		}
 		b.ReportMetric(max(0, longest-budget).Seconds()*1000, "ms-over-budget")
 		b.ReportMetric(gap.Seconds()*1000, "ms-longest-frame")
+		b.ReportMetric(float64(late), "late-frames")
 		b.ReportMetric(m.Stats().Lost.Seconds()*1000, "ms-lost")
 		require.NoError(b, m.Close())
 	}

@@ -96,15 +96,21 @@ func (cp *checkpoint[W, I]) encode(rest func()) (*checkpointText, error) {
 		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", err)
 	}
 	text := &checkpointText{}
+	var next line // one for all, since garbage holds up the game
 	add := func(l line) {
-		if text.add(l); len(text.lines)%256 == 0 {
+		next = l
+		if text.add(&next); text.count%256 == 0 {
 			rest()
 		}
 	}
 	for i := range links {
 		add(line{Shared: &links[i]})
 	}
-	for _, c := range slices.SortedFunc(slices.Values(cp.Creatures), func(a, b gametick.CreatureState) int { return cmp.Compare(a.ID, b.ID) }) {
+	creatures, byID := cp.Creatures, func(a, b gametick.CreatureState) int { return cmp.Compare(a.ID, b.ID) }
+	if !slices.IsSortedFunc(creatures, byID) {
+		creatures = slices.SortedFunc(slices.Values(creatures), byID)
+	}
+	for _, c := range creatures {
 		add(line{Creature: creatureLineOf(c)})
 	}
 	for _, o := range slices.SortedFunc(slices.Values(cp.Owners), func(a, b gametick.OwnerState) int { return cmp.Compare(a.ID, b.ID) }) {

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
@@ -87,7 +88,8 @@ func accountLineOf(id uint64, a gametick.Account) *accountLine {
 func creatureLineOf(c gametick.CreatureState) *accountLine {
 	l := accountLineOf(uint64(c.ID), c.Account)
 	if c.HasOwner {
-		l.Owner = &c.Owner
+		owner := c.Owner
+		l.Owner = &owner
 	}
 	return l
 }
@@ -160,21 +162,30 @@ var errLongLine = fmt.Errorf("a line would be over the limit of %d bytes", maxLi
 
 // A checkpointText is a checkpoint that any number of files can take.
 type checkpointText struct {
-	head  []byte   // the JSON of its startLine
-	lines [][]byte // as bodyOf makes them
-	size  int
-	err   error
+	head, snapshot []byte       // its startLine is head, snapshot and a brace
+	lines          bytes.Buffer // the others, without CRCs
+	encoder        *json.Encoder
+	count          int
+	err            error
 }
 
-func (t *checkpointText) add(l line) {
-	body, err := bodyOf(l)
-	t.lines, t.size, t.err = append(t.lines, body), t.size+len(body)+crcLength+1, cmp.Or(t.err, err)
+func (t *checkpointText) add(l *line) {
+	if t.encoder == nil {
+		t.encoder = json.NewEncoder(&t.lines)
+	}
+	t.count, t.err = t.count+1, cmp.Or(t.err, t.encoder.Encode(l))
 }
 
+// setHead spares the snapshot, which is large, another pass through encoding/json.
 func (t *checkpointText) setHead(head startLine) (err error) {
+	t.snapshot, head.Snapshot = head.Snapshot, nil
 	t.head, err = json.Marshal(head)
-	t.size += len(t.head)
+	t.head = bytes.TrimSuffix(t.head, []byte("null}"))
 	return cmp.Or(t.err, err)
+}
+
+func (t *checkpointText) size() int {
+	return len(t.head) + len(t.snapshot) + t.lines.Len() + t.count*crcLength
 }
 
 // bodyOf returns a line up to the place of its CRC.
@@ -220,9 +231,9 @@ func (e *encoder) addStart(r rules, t *checkpointText) {
 }
 
 func (e *encoder) addCheckpoint(prefix string, t *checkpointText) {
-	e.text = slices.Grow(e.text, t.size+1024)
-	e.addBody([]byte(prefix), t.head)
-	for _, body := range t.lines {
-		e.addBody(body)
+	e.text = slices.Grow(e.text, t.size()+1024)
+	e.addBody([]byte(prefix), t.head, t.snapshot, []byte("}"))
+	for text := range bytes.Lines(t.lines.Bytes()) {
+		e.addBody(text[:len(text)-len("}\n")])
 	}
 }

@@ -105,7 +105,7 @@ func (m *Match[W, E, I]) encodeSoon(cp *checkpoint[W, I], urgent bool, then func
 			text, err := encodeBeside(cp)
 			m.change(func() {
 				if then(text, err); text != nil {
-					o.lastSize = text.size
+					o.lastSize = text.size()
 				}
 			})
 		})

@@ -85,8 +85,8 @@ func (r *recorder) addMark(mark func() *markLine) {
 // addKeyframe takes one that is owed. It is nil if it could not be encoded. A writer that is
 // far behind goes without.
 func (r *recorder) addKeyframe(text *checkpointText) {
-	if r.owed--; text != nil && r.err == nil && r.keyframes < maxBacklog && len(text.head) < maxLine-100 {
-		r.keyframes += text.size
+	if r.owed--; text != nil && r.err == nil && r.keyframes < maxBacklog && len(text.snapshot) < maxLine-1024 {
+		r.keyframes += text.size()
 		r.push(0, func(e *encoder) { e.addCheckpoint(checkpointPrefix, text) })
 	}
 	r.wake(r.ending)

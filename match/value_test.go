@@ -236,7 +236,7 @@ func TestTheDefaultChecksumIsFixed(t *testing.T) {
 	}
 	units := map[int]*soldier{1: {HP: -3, Route: []image.Point{{1, 2}}}, 2: {HP: 4}}
 	units[1].Next, units[2].Next = units[2], units[1]
-	const want = "3263f44f60ad704f"
+	const want = "9fcfacf9656a2d43"
 	for range 10 {
 		assert.Equal(t, want, sumOf(t, old{"caf\xc3", units, 1.5}))
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"math/bits"
 	"reflect"
 	"slices"
 )
@@ -142,13 +143,10 @@ func mix(x uint64) uint64 {
 
 const golden = 0x9e3779b97f4a7c15
 
-// salted is what a part adds to the whole: nothing if it is zero.
+// salted is what a part adds to the whole: nothing if it is zero. The salt has bits all over.
 func salted(part, salt uint64) uint64 {
-	sum := mix(part + salt)
-	if part == 0 {
-		sum = 0
-	}
-	return sum
+	high, low := bits.Mul64(part, salt|1)
+	return high ^ low
 }
 
 func sumBytes(b []byte) uint64 {
@@ -196,6 +194,10 @@ func (s *Summer) float(x float64, p *plan) uint64 {
 	if x-x == 0 { // it is false for NaN and the infinities
 		return math.Float64bits(x)
 	}
+	return s.notFinite(x, p)
+}
+
+func (s *Summer) notFinite(x float64, p *plan) uint64 {
 	if p.view == stored || p.view == omitted {
 		s.err = errNotFinite
 	}
@@ -211,9 +213,11 @@ func (s *Summer) fields(v reflect.Value, p *plan) (sum uint64) {
 		f := &p.fields[i]
 		var part uint64
 		switch field := v.Field(f.index); {
-		case f.kind == reflect.Int && !f.marshaled:
+		case f.marshaled:
+			part = s.value(field, f.plan)
+		case field.CanInt():
 			part = uint64(field.Int())
-		case f.kind == reflect.Float64 && !f.marshaled:
+		case field.CanFloat():
 			part = s.float(field.Float(), f.plan)
 		default:
 			part = s.value(field, f.plan)
@@ -224,8 +228,12 @@ func (s *Summer) fields(v reflect.Value, p *plan) (sum uint64) {
 }
 
 func (s *Summer) elements(v reflect.Value, elem *plan) (sum uint64) {
+	sumOf := (*Summer).value
+	if elem.kind == reflect.Struct && !elem.marshaled {
+		sumOf = (*Summer).fields
+	}
 	for i := range v.Len() {
-		sum += salted(s.value(v.Index(i), elem), uint64(i+1)*golden)
+		sum += salted(sumOf(s, v.Index(i), elem), mix(uint64(i+1)))
 	}
 	return sum
 }
