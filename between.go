@@ -3,6 +3,7 @@ package gametick
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
@@ -12,6 +13,8 @@ import (
 // offGrid is the work that belongs to no engine tick, and so goes on in a pause and at
 // the horizon: the tasks of Between and Reset, and what they or FinishSpreads wait for.
 type offGrid struct {
+	used atomic.Bool // until then, a game tick costs the driver nothing here
+
 	// These need the loop's lock.
 	tasks          store.Queue[betweenJob]
 	spreadsThrough int64 // the work of spreads that are due up to this game tick must be done
@@ -54,7 +57,7 @@ func (l *Loop[W, E]) Between(t Task) error {
 		return ErrClosed
 	}
 	l.offGrid.tasks.Push(betweenJob{job: job{Task: t}})
-	l.clock.wakeUp()
+	l.wakeOffGrid()
 	return nil
 }
 
@@ -66,6 +69,12 @@ func (l *Loop[W, E]) FinishSpreads(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.offGrid.spreadsThrough = game
+	l.wakeOffGrid()
+}
+
+// wakeOffGrid needs l.mu.
+func (l *Loop[W, E]) wakeOffGrid() {
+	l.offGrid.used.Store(true)
 	l.clock.wakeUp()
 }
 
@@ -106,6 +115,9 @@ func (l *Loop[W, E]) nextOffGrid(c call) (p offGridPiece) {
 // workOffGrid does a slice of that work, starting nothing from idleUntil on. It
 // reports whether it has got anywhere.
 func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked bool, err error) {
+	if !l.offGrid.used.Load() {
+		return false, nil
+	}
 	l.mu.Lock()
 	landed := l.landFastForward()
 	piece := l.nextOffGrid(c)

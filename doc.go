@@ -48,7 +48,7 @@
 // A game needs [New], [Game], [Each], [Loop.Add] and a driver; the first example
 // is a whole one. If it is watched, set [Smooth] and a FrameInterval. The rest can
 // wait until it is needed: [Loop.Spread] and [Coroutine] for long jobs, [Limits]
-// for creature code that may misbehave, package match for recordings, saves and
+// for creature code that may misbehave, package match for saves, replays and
 // lockstep, and package gameticktest for tests.
 //
 // In the source, start at Loop.engineTick in loop.go.

@@ -121,7 +121,7 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 	l.offGrid.tasks.Push(betweenJob{job{Task: l.resetTask(s, code)}, true})
 	l.controls.resets++
 	l.controls.fastForward = false
-	l.clock.wakeUp()
+	l.wakeOffGrid()
 	l.mu.Unlock()
 	if !atOnce {
 		return nil
@@ -218,7 +218,7 @@ func (l *Loop[W, E]) FastForward(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.controls.fastForward, l.controls.fastForwardTo = true, game
-	l.clock.wakeUp()
+	l.wakeOffGrid()
 }
 
 // hurried reports whether the next engine tick is to start without waiting, for a

@@ -23,9 +23,10 @@ type farming struct {
 
 // rules serve a new game, a replay and a load alike.
 func (g *farming) rules(first Farm) match.Game[Farm, int, Command] {
-	g.farm = first
 	return match.Game[Farm, int, Command]{
-		Game: gametick.Game[Farm, int]{Initial: first, Publish: func(gametick.Tick) Farm { return g.farm }},
+		Game:      gametick.Game[Farm, int]{Initial: first, Publish: func(gametick.Tick) Farm { return g.farm }},
+		SetWorld:  func(f Farm) { g.farm = f },
+		Keyframes: 20,
 		Apply: func(in match.Input[Command]) gametick.Task {
 			return gametick.Do(in.Value.Verb, func() error {
 				if in.Value.Verb == "sow" {
@@ -114,4 +115,42 @@ func ExampleMatch_Lockstep() {
 	// Output:
 	// sowing in game tick 2
 	// the other peer has {Fields:1 Wheat:0}
+}
+
+// A quick-save and a quick-load, at any moment of a running match.
+func ExampleMatch_SaveSoon() {
+	var file bytes.Buffer
+	g := &farming{}
+	g.Match = must(match.New(g.rules(Farm{Wheat: 5}), gametick.Config{}))
+	check(g.SendAt(0, Command{"sow"}))
+	saved := g.SaveSoon(&file)
+	check(g.GameTick()) // or Poll, or Run
+	check(<-saved)
+	fmt.Printf("played on: %+v\n", g.Latest())
+
+	loaded := g.Reload(must(match.Open[Farm](&file)))
+	check(g.GameTick())
+	check(<-loaded)
+	fmt.Printf("loaded:    %+v\n", g.Latest())
+	// Output:
+	// played on: {Fields:1 Wheat:5}
+	// loaded:    {Fields:0 Wheat:5}
+}
+
+// A live match is rewound to before the harvest.
+func ExampleMatch_GoTo() {
+	g := &farming{}
+	g.Match = must(match.New(g.rules(Farm{}), gametick.Config{}))
+	check(g.SendAt(40, Command{"sow"}))
+	for range 50 {
+		check(g.GameTick())
+	}
+	fmt.Println(g.Span())
+	arrived := g.GoTo(41)
+	check(g.GameTick()) // or Poll, or Run
+	check(<-arrived)
+	fmt.Printf("%+v\n", g.Latest())
+	// Output:
+	// -1 49
+	// {Fields:1 Wheat:0}
 }

@@ -62,7 +62,7 @@ func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {
 		m.readBeside(&stream{}, func(func() bool) func() { return l.open(r) })
 	}
 	m.change(func() {
-		if m.closed {
+		if m.closed || m.closing > 0 {
 			answer <- gametick.ErrClosed
 			return
 		}

@@ -181,6 +181,8 @@ func (l *lockstep[W, E, I]) receive(from int, d *delivery[I]) error {
 		t.heard, t.asked = true, max(t.asked, d.Game)
 	case had != nil && had.crc != d.crc:
 		return fmt.Errorf("match: peer %d has sent two different packets for game tick %d", from, d.Game)
+	case had == nil && l.plays && !t.admitted && int64(len(t.packets)) > 2*l.delay:
+		return fmt.Errorf("match: peer %d plays without having been admitted", from)
 	case had == nil && (!t.admitted || t == s.playing && d.Game >= t.from):
 		t.heard, t.packets[d.Game] = true, d
 		t.advance()

@@ -140,6 +140,7 @@ func encodeBeside[W, I any](cp *checkpoint[W, I]) (text *checkpointText, err err
 		}
 	}()
 	var yielder sleep.Yielder
+	yielder.YieldNow() // on one core, the driver has yet to finish its call
 	return cp.encode(yielder.Yield)
 }
 

@@ -77,7 +77,7 @@ func (m *Match[W, E, I]) ask(r *request) <-chan error {
 
 // enqueue needs m.mu.
 func (m *Match[W, E, I]) enqueue(r *request) {
-	if m.closed {
+	if m.closed || r.file == nil && m.closing > 0 && m.cancelRun == nil { // Close would leave a move half done
 		r.refuse(gametick.ErrClosed)
 		return
 	}

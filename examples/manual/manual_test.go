@@ -35,7 +35,7 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 
 func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 	var code []string
-	for _, text := range files(t, "*_test.go", "../hello/main.go", "../colony/main.go", "../colony/sim/sim.go", "../../example_test.go",
+	for _, text := range files(t, "*_test.go", "../hello/main.go", "../colony/*.go", "../colony/sim/*.go", "../../example_test.go",
 		"../../gameticktest/*_test.go", "../../match/example_test.go") {
 		code = append(code, squeeze(text))
 	}
@@ -56,4 +56,12 @@ func TestEveryLinkLeadsToAFile(t *testing.T) {
 			assert.NoError(t, err, page)
 		}
 	}
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	words := 0
+	for _, text := range files(t, "../../docs/*.md") {
+		words += len(strings.Fields(text))
+	}
+	assert.LessOrEqual(t, words, 10_000)
 }

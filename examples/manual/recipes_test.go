@@ -142,55 +142,6 @@ func TestReplacedCodeLosesNoTurnAndInheritsNoFault(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "b fails", "c", "d"}, log)
 }
 
-// A survey is a long job, as the snapshot knows it.
-type survey struct {
-	Tick, Due int64
-	Result    int
-}
-
-func TestASpreadIsStartedAgainFromTheSnapshot(t *testing.T) {
-	var m *match.Match[survey, Action, int]
-	var world survey
-	game := match.Game[survey, Action, int]{
-		Game:  gametick.Game[survey, Action]{Publish: func(t gametick.Tick) survey { world.Tick = t.Game; return world }},
-		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
-	}
-	var sum int
-	work := gametick.Coroutine("survey", func(yield func() bool) error {
-		sum = 0
-		for i := 0; i < 100 && yield(); i++ {
-			sum += i
-		}
-		return nil
-	})
-	apply := gametick.Do("report", func() error { world.Result = sum; return nil })
-	start := func() (cancel func()) {
-		return m.Spread(int(world.Due-world.Tick), work, apply)
-	}
-
-	world = survey{Tick: -1, Due: 5}
-	m, err := match.New(game, gametick.Config{})
-	require.NoError(t, err)
-	cancel := start()
-	require.NoError(t, errors.Join(m.GameTick(), m.GameTick()))
-	var save bytes.Buffer
-	require.ErrorContains(t, m.Save(&save), "would be lost")
-	cancel()
-	require.NoError(t, m.Save(&save))
-
-	f, err := match.Open[survey](&save)
-	require.NoError(t, err)
-	world = f.Snapshot
-	m, err = match.Load(f, game, gametick.Config{})
-	require.NoError(t, err)
-	start()
-	for tick := 2; tick <= 5; tick++ {
-		assert.Zero(t, m.Latest().Result)
-		require.NoError(t, m.GameTick())
-	}
-	assert.Equal(t, 4950, m.Latest().Result)
-}
-
 func TestAGeneratorIsStoredAsBytes(t *testing.T) {
 	type dice struct{ Random []byte }
 	source := rand.NewPCG(1, 2)

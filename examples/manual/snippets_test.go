@@ -213,3 +213,51 @@ func TestOneCreatureCanPlayAllOfAPlayersUnits(t *testing.T) {
 	assert.Equal(t, 275, moved, "100 quanta and the tolerated debt")
 	assert.Zero(t, loop.Stats().Faults)
 }
+
+func TestASpreadLandsInAFixedGameTick(t *testing.T) {
+	loop, depth, found := walker(t, gametick.Config{}), 0, 0
+	search := gametick.Coroutine("search", func(yield func() bool) error {
+		for depth < 1000 && yield() {
+			depth++
+		}
+		return nil
+	})
+	loop.Spread(3, search, gametick.Do("use it", func() error { found = depth; return nil }))
+	for _, want := range []int{0, 0, 1000} {
+		require.NoError(t, loop.GameTick())
+		assert.Equal(t, want, found)
+	}
+}
+
+// A coarseClock shows the time in steps, as that of Windows may.
+type coarseClock struct{ gameticktest.Clock }
+
+func (c *coarseClock) Now() time.Time { return c.Clock.Now().Truncate(15600 * time.Microsecond) }
+
+func TestPollOverrunsItsBudgetByOnePieceAndOneStepOfTheClock(t *testing.T) {
+	clk := &coarseClock{}
+	loop := walker(t, gametick.Config{Clock: clk})
+	require.NoError(t, loop.Post(gametick.Each("work", make([]int, 400), func(int) error { clk.Spend(time.Millisecond); return nil })))
+	var longest time.Duration
+	for range 20 {
+		start := clk.Elapsed()
+		require.NoError(t, loop.Poll(4*time.Millisecond))
+		longest = max(longest, clk.Elapsed()-start)
+	}
+	assert.Equal(t, 16*time.Millisecond, longest)
+}
+
+func TestMeteringKeepsAShortStallFromBeingCharged(t *testing.T) {
+	for _, metered := range []bool{false, true} {
+		clk, faults := &gameticktest.Clock{}, 0
+		loop := walker(t, gametick.Config{Clock: clk, Limits: gametick.Limits{Quantum: 16 * time.Millisecond, Timeout: time.Hour}, OnFault: func(gametick.Fault) { faults++ }})
+		require.NoError(t, loop.Add(1, func(t *gametick.Turn[World, Action]) error {
+			if clk.Spend(212 * time.Millisecond); metered { // 200 ms of that are another's stall
+				t.Charge(12 * time.Millisecond)
+			}
+			return nil
+		}))
+		require.NoError(t, errors.Join(loop.GameTick(), loop.GameTick()))
+		assert.Equal(t, metered, faults == 0)
+	}
+}

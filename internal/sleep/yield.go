@@ -21,6 +21,12 @@ type Yielder struct {
 // Reset notes that the loop has waited, which serves as well as a yield.
 func (y *Yielder) Reset() { *y = Yielder{} }
 
+// YieldNow comes before long work that cannot be cut.
+func (y *Yielder) YieldNow() {
+	y.rounds, y.since = yieldEvery-1, time.Now().Add(-2*wasmWork)
+	y.Yield()
+}
+
 // Yield is called in every round of the loop, and yields in some of them.
 func (y *Yielder) Yield() {
 	y.rounds++
