@@ -53,7 +53,7 @@ func (m *Match[W, E, I]) EngineTick() (report gametick.Report, err error) {
 
 // GameTick is the loop's GameTick, with the further errors of [Match.Run]. In a replay it
 // waits for the reader. The last game tick of a recording returns nil, and the call after it
-// [ErrEnd]. One call does all of a Reload or a GoTo, and nothing more.
+// [ErrEnd]. One call does all of a GoTo, or of a Reload from memory or a disk, and nothing more.
 func (m *Match[W, E, I]) GameTick() error {
 	err := m.force(m.Loop.GameTick)
 	for err == nil && m.isSeekUnderWay() {
@@ -156,7 +156,7 @@ func (m *Match[W, E, I]) update() {
 		horizon = min(horizon, m.inputs.open-1)
 	case s != nil && s.stage == playing:
 		horizon = min(horizon, s.target)
-	case s != nil || m.requests.settling:
+	case s != nil || m.requests.settling || m.requests.reading != nil && m.requests.reading.local:
 		horizon = min(horizon, m.inputs.open-1)
 	default:
 		horizon = min(horizon, m.horizon)

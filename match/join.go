@@ -25,9 +25,10 @@ var errJoining = fmt.Errorf("%w: this peer has not been admitted", ErrTooLate)
 //  3. Those who hear that put an admission in their next packet. It plays from Delay game ticks after
 //     the first game tick that has one.
 type join struct {
-	answer chan<- error
-	seats  map[int64][]seatLine // by the game tick that their sender was beginning
-	held   int                  // bytes
+	answer  chan<- error
+	seats   map[int64][]seatLine // by the game tick that their sender was beginning
+	hurries bool                 // it has started to catch up
+	held    int                  // bytes
 }
 
 // Join makes this match a peer of a lockstep that is running, as one who is new or who comes back
@@ -39,8 +40,9 @@ type join struct {
 // missing after the first. The others must have dropped whoever had the number p.Self.
 //
 // The channel gets nil once the peer plays and Send works, and r can then be closed. Inputs that it
-// had sent before it was dropped, and that did not count, are sent again. If the channel gets an
-// error, the match stands still, and Join can be called again. The others call Drop for a joiner
+// had sent before it was dropped, and that did not count, are sent again. After an error,
+// Join can be called again. A match that had left a lockstep or taken the recording's world stands still
+// until then, and another goes on as it was. The others call Drop for a joiner
 // that leaves, as for any peer.
 func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {
 	req := newRequest()
@@ -53,9 +55,9 @@ func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {
 	}
 	answer := req.answer
 	l.ticket, l.next, l.join = 1+rand.Uint64N(1<<53-1), math.MinInt64, &join{answer: answer, seats: map[int64][]seatLine{}}
-	req.answer, req.joins = nil, true
+	req.answer, req.joins, l.queued = nil, true, true
 	req.start = func() {
-		if l.left {
+		if l.queued = false; l.left {
 			m.requests.finish(nil)
 			return
 		}
@@ -67,9 +69,7 @@ func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {
 			return
 		}
 		m.leavePeers(errors.New("match: a later Join has replaced this one"))
-		if q := &m.requests; q.serving && q.queue[0].joins && !q.restarting {
-			q.finish(nil)
-		}
+		m.requests.stopReadingForJoin()
 		m.peers = l
 		m.enqueue(req)
 	})
@@ -92,6 +92,7 @@ func (l *lockstep[W, E, I]) open(r io.Reader) (then func()) {
 		if m.requests.finish(nil); err != nil {
 			l.fail(err)
 		} else if !l.left {
+			l.join.hurries = true
 			m.FastForward(math.MaxInt64)
 		}
 	}
@@ -133,17 +134,22 @@ func (l *lockstep[W, E, I]) takeOver() {
 func (l *lockstep[W, E, I]) joining() bool { return l.join != nil && !l.left }
 
 func (l *lockstep[W, E, I]) answerJoin(err error) {
-	if l.join != nil {
-		l.join.answer <- err
-		l.join = nil
+	if l.join == nil {
+		return
+	}
+	if l.join.hurries {
 		l.m.FastForward(math.MinInt64) // it has caught up, or never will
 	}
+	l.join.answer <- err
+	l.join = nil
 }
 
 func (l *lockstep[W, E, I]) fail(err error) {
-	if l == l.m.peers {
-		l.m.leavePeers(err)
+	if l != l.m.peers {
+		return
 	}
+	l.m.leavePeers(err)
+	l.m.requests.stopReadingForJoin()
 }
 
 // hold notes a packet that has been kept in the first part.

@@ -37,13 +37,15 @@ type lockstep[W, E, I any] struct {
 	broadcast func([]byte)
 	ticket    uint64 // our own
 
-	seats  []seat[I]
-	next   int64              // the first game tick whose packets have not been taken
-	sums   map[int64]checksum // our own, of the last game ticks
-	newest *packet            // that has come from anybody
-	slower float64            // how much we are giving way
-	plays  bool               // we have started, or have been admitted
-	left   bool               // we take no further part
+	seats   []seat[I]
+	next    int64              // the first game tick whose packets have not been taken
+	sums    map[int64]checksum // our own, of the last game ticks
+	newest  *packet            // that has come from anybody
+	slower  float64            // how much we are giving way
+	plays   bool               // we have started, or have been admitted
+	dropped error              // another peer has gone on without us
+	queued  bool               // its Join waits for earlier requests, which must not take it for a lockstep
+	left    bool               // we take no further part
 
 	// Our own inputs that have been applied here, and that others may lack.
 	unconfirmed []*entry[I]
@@ -67,7 +69,7 @@ func (m *Match[W, E, I]) newLockstep(p Peers) (*lockstep[W, E, I], error) {
 }
 
 // Lockstep makes each game tick wait until every peer's inputs for it are in. They
-// are applied by peer, and then in the order sent. A peer that is ahead of another gives way
+// are applied by peer, and then in the order sent. A peer that is ahead of another slows down
 // by up to 6% until it is not. Peers compare checksums, and a difference stops the match with a
 // [*DesyncError], Delay+1 game ticks later. So play that many past the game tick that decides the result.
 //
@@ -133,12 +135,12 @@ func (l *lockstep[W, E, I]) window() int64 { return 4*l.delay + 64 }
 
 // inLockstep reports whether others may be waiting for this match. It needs m.mu.
 func (m *Match[W, E, I]) inLockstep() bool {
-	return m.peers != nil && !m.peers.left && m.peers.stopped() == nil && (m.halted == nil || m.peers.joining())
+	return m.peers != nil && !m.peers.left && !m.peers.queued && m.peers.stopped() == nil && (m.halted == nil || m.peers.joining())
 }
 
-// leavePeers ends our part in a lockstep. It needs m.mu.
+// leavePeers ends our part in a lockstep. Without a cause it spares a Join that is still to come. It needs m.mu.
 func (m *Match[W, E, I]) leavePeers(cause error) {
-	if l := m.peers; l != nil && !l.left {
+	if l := m.peers; l != nil && !l.left && (cause != nil || !l.queued) {
 		l.left = true
 		l.nudge(0)
 		l.answerJoin(cmp.Or(cause, errors.New("match: the match has gone elsewhere")))
@@ -264,7 +266,10 @@ func (l *lockstep[W, E, I]) stopped() error {
 			return s.playing.differs
 		}
 	}
-	return nil
+	if l.left {
+		return nil
+	}
+	return l.dropped
 }
 
 func (l *lockstep[W, E, I]) update() int64 {
@@ -292,7 +297,7 @@ func (l *lockstep[W, E, I]) begin(game int64) func() {
 	for _, e := range l.take(game) {
 		l.m.accept(e)
 	}
-	confirmed := func(e *entry[I]) bool { return e.Tick <= game-l.delay } // or the others could not have come this far
+	confirmed := func(e *entry[I]) bool { return e.Tick <= game-l.delay && l.dropped == nil } // or the others could not have come this far
 	if l.plays {
 		l.unconfirmed = append(slices.DeleteFunc(l.unconfirmed, confirmed), l.ownInputs(game)...)
 	}
@@ -322,6 +327,9 @@ func (l *lockstep[W, E, I]) take(game int64) (inputs []*entry[I]) {
 			continue
 		}
 		inputs, admits = append(inputs, d.entries...), append(admits, d.Admits...)
+		if own, seat := l.own(), d.Seats[l.self]; own != nil && game >= own.from && (seat.Vacant || seat.Ticket != l.ticket) {
+			l.dropped = fmt.Errorf("match: peer %d has dropped this one, which can come back by Join", i)
+		}
 		if sum, known := l.sums[game-l.delay-1]; known && sum != d.Sum {
 			t := l.seats[i].playing
 			t.differs, t.through = &DesyncError{Tick: game - l.delay - 1, Peer: i}, game

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -234,4 +235,51 @@ func FuzzReceive(f *testing.F) {
 		}
 		require.NoError(t, errors.Join(g.Save(io.Discard), g.Close()))
 	})
+}
+
+func TestADroppedPeerThatStillHearsTheOthersIsToldAndLosesNoInput(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := seatAll(t, 2, 2, nil, gametick.Config{})
+		host, guest := b.peers[0], b.peers[1]
+		b.play(t, 5, 0, 1)
+		guest.send(t, order{N: 100})
+		b.held = func(from, _, _ int) bool { return from == 1 }
+		require.NoError(t, host.Drop(1))
+		b.play(t, 4, 0, 1)
+		host.play(t, 1)
+		require.Error(t, guest.playOut())
+
+		r, w := io.Pipe()
+		host.RecordSoon(w)
+		joined := guest.Join(r, match.Peers{Count: 2, Self: 1, Delay: 2, Broadcast: func(p []byte) { require.NoError(t, host.Receive(1, p)) }})
+		for range 40 {
+			_ = host.GameTick() // either may be at its horizon
+			time.Sleep(20 * ms)
+			_ = guest.GameTick()
+		}
+		require.NoError(t, errors.Join(<-joined, r.Close()))
+		assert.Equal(t, []int64{100}, numbers(host.applied))
+		require.NoError(t, errors.Join(host.Close(), guest.Close()))
+	})
+}
+
+func TestRequestsAreServedInTheOrderOfTheCalls(t *testing.T) {
+	for range 200 {
+		g := rewindable(t, nil, gametick.Config{})
+		var save bytes.Buffer
+		require.NoError(t, g.Save(&save))
+		g.play(t, 12)
+		f, err := match.Open[world](&save)
+		require.NoError(t, err)
+		saved, loaded := g.SaveSoon(io.Discard), g.Reload(f)
+		g.play(t, 1)
+		require.Len(t, loaded, 1)
+		require.Equal(t, world{}, g.Latest())
+
+		went, joined := g.GoTo(3), g.Join(strings.NewReader("hello\n"), match.Peers{Count: 2, Delay: 1, Broadcast: func([]byte) {}})
+		g.play(t, 1)
+		require.NoError(t, errors.Join(<-saved, <-loaded, <-went))
+		require.ErrorContains(t, <-joined, "not a recording")
+		require.NoError(t, g.Close())
+	}
 }

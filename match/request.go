@@ -63,6 +63,13 @@ func (q *requests) pop() *request {
 	return r
 }
 
+// stopReadingForJoin gives up a Join that has not changed the match yet.
+func (q *requests) stopReadingForJoin() {
+	if q.reading != nil && q.queue[0].joins {
+		q.finish(nil)
+	}
+}
+
 // finish answers the request that is being served.
 func (q *requests) finish(err error) {
 	if r := q.pop(); r.answer != nil {

@@ -36,8 +36,8 @@ const (
 // that seeks must not change its world there.
 //
 // In a live match it is a rewind: inputs that were accepted later are forgotten, and recordings
-// end whole. It needs Game.SetWorld, and to go far back or to be quick, Game.Keyframes. A
-// lockstep refuses until it has stopped.
+// end whole. It needs Game.SetWorld. Without Game.Keyframes, only a file that can seek can go
+// back at all. A lockstep refuses until it has stopped.
 //
 // The channel gets one value. If a checkpoint or the log is damaged, that names the line, and the
 // match stays where it was. If the next call is a GoTo too, and comes before this one has

@@ -109,7 +109,7 @@ func TestOneMutableWorldCanBeRewound(t *testing.T) {
 			Publish: func(gametick.Tick) *Stock { return world },
 		},
 		Clone:    func(w *Stock) *Stock { return &Stock{maps.Clone(w.Goods)} },
-		SetWorld: func(w *Stock) { world = w }, // it is a clone already
+		SetWorld: func(w *Stock) { world = w }, // Initial at first, and later a clone
 
 		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} }, Keyframes: 5,
 	}, gametick.Config{}))
