@@ -1,6 +1,7 @@
 package link_test
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -203,9 +204,17 @@ func TestNobodyCanSendAsAnotherOrTooMuch(t *testing.T) {
 	}
 	h.hears(t, "is another peer's")
 
+	// A heartbeat of any allowed size is passed over, and further ones keep silence from being the cause.
+	h.news.Clear()
 	conn, _ = dial(t, h.address, stranger)
-	_ = conn.Write(t.Context(), websocket.MessageBinary, make([]byte, link.MaxMessage+1))
-	h.hears(t, "too big")
+	go func() { _, _ = io.Copy(io.Discard, websocket.NetConn(t.Context(), conn, websocket.MessageBinary)) }()
+	_ = conn.Write(t.Context(), websocket.MessageBinary, bytes.Repeat([]byte("h"), link.MaxMessage+1))
+	go func() {
+		for conn.Write(t.Context(), websocket.MessageBinary, []byte("h")) == nil {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
+	h.hears(t, "player 2 is dropped")
 	_, got = dial(t, h.address, handshake{})
 	assert.Equal(t, "the token is too short", got.Refusal)
 }
