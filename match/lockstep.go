@@ -15,15 +15,14 @@ type lockstep[W, E, I any] struct {
 	broadcast func([]byte)
 	ticket    uint64 // our own
 
-	seats   []seat[I]
-	next    int64              // the first game tick whose packets have not been taken
-	sums    map[int64]checksum // our own, of the last game ticks
-	newest  *packet            // that has come from anybody
-	slower  float64            // how much we are giving way
-	plays   bool               // we have started, or have been admitted
-	dropped error              // another peer has gone on without us
-	queued  bool               // its Join waits for earlier requests, which must not take it for a lockstep
-	left    bool               // we take no further part
+	seats  []seat[I]
+	next   int64              // the first game tick whose packets have not been taken
+	sums   map[int64]checksum // our own, of the last game ticks
+	newest *packet            // that has come from anybody
+	slower float64            // how much we are giving way
+	plays  bool               // we have started, or have been admitted
+	queued bool               // its Join waits for earlier requests, which must not take it for a lockstep
+	left   bool               // we take no further part
 
 	// Our own inputs that have been applied here, and that others may lack.
 	unconfirmed []*entry[I]
@@ -109,15 +108,24 @@ func (l *lockstep[W, E, I]) admit() (int64, int, error) {
 }
 
 func (l *lockstep[W, E, I]) stopped() error {
-	for i := range l.seats {
-		if s := &l.seats[i]; !l.left && s.awaited() && s.playing.differs != nil {
-			return s.playing.differs
-		}
-	}
 	if l.left {
 		return nil
 	}
-	return l.dropped
+	for i := range l.seats {
+		if s := &l.seats[i]; s.awaited() && s.playing.differs != nil {
+			return s.playing.differs
+		}
+	}
+	if peer := l.droppedBy(); peer >= 0 {
+		return fmt.Errorf("match: peer %d has dropped this one, which can come back by Join", peer)
+	}
+	return nil
+}
+
+// droppedBy returns a peer that has gone on without us, or -1. The word of one that we have
+// dropped does not count, or one wrong peer could stop all the others.
+func (l *lockstep[W, E, I]) droppedBy() int {
+	return slices.IndexFunc(l.seats, func(s seat[I]) bool { return s.awaited() && s.playing.droppedUs })
 }
 
 func (l *lockstep[W, E, I]) update() int64 {
@@ -145,7 +153,8 @@ func (l *lockstep[W, E, I]) begin(game int64) func() {
 	for _, e := range l.take(game) {
 		l.m.accept(e)
 	}
-	confirmed := func(e *entry[I]) bool { return e.Tick <= game-l.delay && l.dropped == nil } // or the others could not have come this far
+	dropped := l.droppedBy() >= 0
+	confirmed := func(e *entry[I]) bool { return e.Tick <= game-l.delay && !dropped } // or the others could not have come this far
 	if l.plays {
 		l.unconfirmed = append(slices.DeleteFunc(l.unconfirmed, confirmed), l.ownInputs(game)...)
 	}
@@ -174,12 +183,12 @@ func (l *lockstep[W, E, I]) take(game int64) (inputs []*entry[I]) {
 		if d == nil {
 			continue
 		}
+		t := l.seats[i].playing
 		inputs, admits = append(inputs, d.entries...), append(admits, d.Admits...)
 		if own, seat := l.own(), d.Seats[l.self]; own != nil && game >= own.from && (seat.Vacant || seat.Ticket != l.ticket) {
-			l.dropped = fmt.Errorf("match: peer %d has dropped this one, which can come back by Join", i)
+			t.droppedUs = true
 		}
 		if sum, known := l.sums[game-l.delay-1]; known && sum != d.Sum {
-			t := l.seats[i].playing
 			t.differs, t.through = &DesyncError{Tick: game - l.delay - 1, Peer: i}, game
 		}
 	}

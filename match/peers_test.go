@@ -3,6 +3,7 @@ package match_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"strings"
@@ -209,31 +210,66 @@ func TestAPeerWithAnotherVersionIsRefusedAtOnce(t *testing.T) {
 	assert.ErrorContains(t, peers[0].Receive(1, packet), `peer 1 has Game.Version "1.1", and this game has "1.0"`)
 }
 
+func TestAPeerThatWronglyDropsAnotherStopsNobodyOnceItIsDropped(t *testing.T) {
+	b := seatAll(t, 3, 2, nil, gametick.Config{})
+	b.play(t, 5, 0, 1, 2)
+	b.held = func(from, to, _ int) bool { return from == 0 && to == 1 }
+	require.NoError(t, b.peers[1].Drop(0))
+	b.play(t, 5, 1, 2, 0)
+	require.ErrorContains(t, b.peers[0].playOut(), "peer 1 has dropped this one")
+	require.NoError(t, errors.Join(b.peers[0].Drop(1), b.peers[2].Drop(1)))
+	b.held = func(_, to, _ int) bool { return to == 1 }
+	b.peers[0].send(t, order{N: 7})
+	b.play(t, 10, 0, 2)
+	assert.Equal(t, []int64{7}, numbers(b.peers[2].applied))
+	assert.Equal(t, b.peers[0].worlds[:15], b.peers[2].worlds[:15])
+}
+
+// Whatever peer 1 sends, the two others play on with one world once they have dropped it.
 func FuzzReceive(f *testing.F) {
-	b := seatAll(f, 3, 2, nil, gametick.Config{})
+	b := seatAll(f, 4, 2, nil, gametick.Config{})
+	b.held = func(_, to, _ int) bool { return to == 3 }
+	for _, g := range b.peers[:3] {
+		require.NoError(f, g.Drop(3))
+	}
 	b.peers[1].send(f, order{N: 1})
 	b.play(f, 4, 0, 1, 2)
-	for _, packet := range b.sent[1] {
-		f.Add(packet, []byte(`{"version":1,"delay":2,"rules":{},"ticket":5,"game":2,"asks":true}`))
+	sent := b.sent[1]
+	f.Add(sent[0], sent[1], sent[2])
+	f.Add(sent[0], sent[3], []byte(`{"version":1,"delay":2,"rules":{},"ticket":5,"game":2,"asks":true}`))
+	for _, more := range []string{
+		`"seats":[{"vacant":true},{},{"ticket":3,"from":4,"until":2,"lag":9},{}]`,
+		`"admits":[{"peer":3,"ticket":5}],"seats":[{},{},{},{"vacant":true}]`,
+	} {
+		f.Add(fmt.Appendf(nil, "%s,%s}", bytes.TrimSuffix(sent[0], []byte("}")), more), sent[1], sent[2])
 	}
-	f.Add([]byte(`{"version":1,"delay":2,"rules":{},"game":2,"admits":[{"peer":2,"ticket":5}],"seats":[{},{},{"vacant":true}]}`), []byte{})
-	f.Fuzz(func(t *testing.T, first, second []byte) {
-		b := seatAll(t, 3, 2, nil, gametick.Config{})
-		g := b.peers[0]
-		b.held = func(int, int, int) bool { return true }
-		require.NoError(t, g.Drop(2))
-		for range 4 {
-			for from, packet := range [][]byte{1: first, 2: second} {
-				awaited := g.Awaited()
-				if g.Receive(from, packet) != nil {
-					require.Equal(t, awaited, g.Awaited())
-				}
-			}
-			if err := g.GameTick(); err != nil && !errors.As(err, new(*match.DesyncError)) {
-				require.ErrorIs(t, err, gametick.ErrHorizon)
+	f.Fuzz(func(t *testing.T, first, second, third []byte) {
+		b := seatAll(t, 4, 2, nil, gametick.Config{})
+		b.held = func(_, to, _ int) bool { return to%2 == 1 }
+		honest := []*game{b.peers[0], b.peers[2]}
+		dropOthers := func(peers ...int) {
+			for _, peer := range peers {
+				require.NoError(t, errors.Join(honest[0].Drop(peer), honest[1].Drop(peer)))
 			}
 		}
-		require.NoError(t, errors.Join(g.Save(io.Discard), g.Close()))
+		dropOthers(3)
+		for range 5 {
+			for _, packet := range [][]byte{first, second, third} {
+				awaited := honest[0].Awaited()
+				if honest[0].Receive(1, packet) != nil { // as a relay, it passes on only what it takes
+					require.Equal(t, awaited, honest[0].Awaited())
+				} else if honest[1].Receive(1, packet) != nil {
+					return // it is too far ahead for the one that is behind
+				}
+			}
+			_, _ = honest[0].GameTick(), honest[1].GameTick() // either may have to wait, or have been stopped
+		}
+		for len(honest[0].worlds) < 12 || len(honest[1].worlds) < 12 {
+			dropOthers(1, 3)
+			require.False(t, honest[0].GameTick() != nil && honest[1].GameTick() != nil, "both are stuck")
+		}
+		require.Equal(t, honest[0].worlds[:12], honest[1].worlds[:12])
+		require.NoError(t, errors.Join(honest[0].Save(io.Discard), honest[0].Close(), honest[1].Close()))
 	})
 }
 

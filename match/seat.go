@@ -23,7 +23,10 @@ type stint[I any] struct {
 	asked   int64                  // the game tick in which it last asked to play; -1 if it has not
 	heard   bool                   // it is known to exist, so Drop will be called if it leaves
 	gone    bool
-	differs *DesyncError
+
+	// Either of these stops the match until it is gone.
+	differs   *DesyncError
+	droppedUs bool
 
 	// Once it is admitted.
 	admitted bool
