@@ -22,7 +22,6 @@ type offGrid struct {
 
 	// These belong to the driver.
 	stepper stepper
-	landed  bool // a Reset or a FastForward has ended, and the driver has yet to return for it
 }
 
 type betweenJob struct {
@@ -78,15 +77,6 @@ func (l *Loop[W, E]) wakeOffGrid() {
 	l.clock.wakeUp()
 }
 
-// MidTick reports whether a game tick has started and not published, and whether its
-// work is running at this moment. That is so in a hook, a turn, a queued task or a
-// notice, and not in Render, OnEngineTick or spare time. It is safe for concurrent use.
-func (l *Loop[W, E]) MidTick() (started, working bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.midTick, l.working.Load()
-}
-
 // An offGridPiece is what workOffGrid has to do next. At most one field is set.
 type offGridPiece struct {
 	gameTick bool // the rest of its work
@@ -95,21 +85,27 @@ type offGridPiece struct {
 }
 
 // nextOffGrid needs l.mu.
-func (l *Loop[W, E]) nextOffGrid(c call) (p offGridPiece) {
+func (l *Loop[W, E]) nextOffGrid(c call) offGridPiece {
 	o := &l.offGrid
-	waiting := o.waiting()
-	spread, due, hasSpread := l.inbox.timers.NextWork()
-	owed := hasSpread && due <= o.spreadsThrough
-	switch {
-	case l.current.open || l.hurried() && l.inProgress():
-	case l.midTick:
-		p.gameTick = c.mode == whenDue && l.grid.Frozen() && (waiting || l.tick.Game <= o.spreadsThrough)
-	case waiting && (!owed || !o.tasks.Front().afterSpreads):
-		p.task = o.tasks.Front().current()
-	case owed && (waiting || l.atHorizon() || c.mode == whenDue && l.grid.Frozen() || l.lifecycle.stage > running):
-		p.spread = spread
+	hasTask := o.waiting()
+	paused := c.mode == whenDue && l.grid.Frozen()
+	if l.current.open || l.hurried() && l.inProgress() {
+		return offGridPiece{} // engine ticks come first, and they are running
 	}
-	return p
+	if l.midTick { // tasks wait for its end, and the spreads that are due in it are in its queue
+		return offGridPiece{gameTick: paused && (hasTask || l.tick.Game <= o.spreadsThrough)}
+	}
+	spread, due, hasSpread := l.inbox.timers.NextWork()
+	spreadIsOwed := hasSpread && due <= o.spreadsThrough
+	taskWaitsForSpread := hasTask && spreadIsOwed && o.tasks.Front().afterSpreads
+	gameStands := paused || l.atHorizon() || l.lifecycle.stage > running // otherwise the spread ends by itself
+	switch {
+	case hasTask && !taskWaitsForSpread:
+		return offGridPiece{task: o.tasks.Front().current()}
+	case taskWaitsForSpread, spreadIsOwed && gameStands:
+		return offGridPiece{spread: spread}
+	}
+	return offGridPiece{}
 }
 
 // workOffGrid does a slice of that work, starting nothing from idleUntil on. It
@@ -119,11 +115,11 @@ func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked bool, 
 		return false, nil
 	}
 	l.mu.Lock()
-	landed := l.landFastForward()
+	arrived := l.endFastForward()
 	piece := l.nextOffGrid(c)
 	if piece == (offGridPiece{}) {
 		l.mu.Unlock()
-		return landed, nil
+		return arrived, nil
 	}
 	m := l.moment(c, l.clock.Now())
 	limit := l.pacer.OffGrid(&m, idleUntil)
@@ -176,7 +172,7 @@ func (l *Loop[W, E]) drainOffGrid() (errs []error) {
 	for {
 		err := l.finishOffGrid(call{context.Background(), forcedDrain, grid.Never})
 		if err == nil {
-			l.offGrid.landed = false // the caller is about to return anyway
+			l.jump.arrived = false // the caller is about to return anyway
 			return errs
 		}
 		errs = append(errs, err)

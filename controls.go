@@ -12,10 +12,6 @@ type controls struct {
 	speed   float64
 	nudge   float64
 	horizon int64
-
-	fastForward   bool
-	fastForwardTo int64
-	resets        int // that have been asked for, and have not ended
 }
 
 func (c *controls) frozen() bool    { return c.paused && c.steps == 0 }

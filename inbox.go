@@ -22,8 +22,8 @@ type inbox struct {
 
 // Post queues t for the next game tick, ahead of that one's timers and RollUp's
 // tasks. An accepted task runs exactly once, in the order posted, in Close at
-// the latest, unless [Loop.Reset] drops it. Post never waits: it fails with [ErrInboxFull] or [ErrClosed], or
-// if t is the zero Task. It is safe for concurrent use.
+// the latest, unless [Loop.Reset] drops it. Post never waits: it fails with
+// [ErrInboxFull] or [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
 func (l *Loop[W, E]) Post(t Task) error {
 	if t.zero() {
 		return errZeroTask

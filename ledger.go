@@ -55,9 +55,9 @@ func (l *Loop[W, E]) Ledger() (Ledger, error) {
 }
 
 // Restore gives a new loop the accounts of an earlier one. Call it after adding
-// the creatures and before the first game tick, or else in a task of [Loop.Between]. It changes nothing if it fails:
-// for a creature that has not been added, or a negative figure. It is safe for
-// concurrent use.
+// the creatures and before the first game tick, or else in a task of [Loop.Between].
+// It fails, and changes nothing, for a creature that has not been added or a
+// negative figure. It is safe for concurrent use.
 func (l *Loop[W, E]) Restore(ledger Ledger) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -67,7 +67,7 @@ func (l *Loop[W, E]) beginClose() (_ stage, acquired bool) {
 	defer l.mu.Unlock()
 	if acquired = l.lifecycle.tryDrive(); acquired {
 		l.lifecycle.stage = max(l.lifecycle.stage, refusingPosts)
-		l.lifecycle.driven, l.controls.fastForward = true, false
+		l.lifecycle.driven, l.jump.forward = true, false
 	}
 	return l.lifecycle.stage, acquired
 }
@@ -97,12 +97,15 @@ func (l *Loop[W, E]) stopCancelled(until time.Duration) {
 	for more := l.inbox.cancelled.Len() > 0; more; more = l.inbox.cancelled.Len() > 0 && l.clock.Now() < until {
 		s := l.inbox.cancelled.Pop()
 		l.inbox.cancelled.Shrink()
-		func() {
-			l.mu.Unlock()
-			defer l.mu.Lock()
-			s.stop(&l.sched.env)
-		}()
+		l.unlocked(func() { s.stop(&l.sched.env) })
 	}
+}
+
+// unlocked lets go of l.mu while it runs some of the game's code.
+func (l *Loop[W, E]) unlocked(code func()) {
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	code()
 }
 
 // stopSomeCancelled does a slice of that, so that Run and Poll keep their time.

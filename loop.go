@@ -53,6 +53,7 @@ type Loop[W, E any] struct {
 	inbox             inbox
 	spare             spareTime
 	offGrid           offGrid
+	jump              jump
 	lifecycle         lifecycle
 
 	// These belong to the driver.
@@ -250,7 +251,7 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
 	l.clock.forgetWakeUp()
 	l.stopSomeCancelled(c)
-	if l.reportLanding(c) && c.polled() {
+	if l.reportArrival(c) && c.polled() {
 		return grid.Never, nil
 	}
 	if idleUntil, err = l.engineTick(c); idleUntil == 0 || l.drawFrameIfDue(c) {
@@ -308,11 +309,11 @@ func (l *Loop[W, E]) forceEngineTick() (ran, more bool, err error) {
 		l.endEngineTick(c)
 	}
 	for {
-		if err := l.finishOffGrid(c); err != nil || l.reportLanding(c) {
+		if err := l.finishOffGrid(c); err != nil || l.reportArrival(c) {
 			return ran, false, err
 		}
 		l.mu.Lock()
-		atHorizon, more := l.atHorizon() && !l.current.open, l.inProgress() || l.controls.fastForward
+		atHorizon, more := l.atHorizon() && !l.current.open, l.inProgress() || l.jump.forward
 		l.mu.Unlock()
 		switch {
 		case ran:
@@ -335,7 +336,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 	defer l.mu.Unlock()
 	now := l.clock.Now()
 	hurried := l.hurried()
-	if l.atHorizon() || l.draining() && (l.offGrid.waiting() || l.controls.fastForward && !hurried) {
+	if l.atHorizon() || l.draining() && (l.offGrid.waiting() || l.jump.forward && !hurried) {
 		return grid.Never, false
 	}
 	if c.mode != whenDue || hurried {

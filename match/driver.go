@@ -120,7 +120,7 @@ func (m *Match[W, E, I]) Close() error {
 	err := m.settle()
 	if err != gametick.ErrBusy { //nolint:errorlint // a step's error may wrap it
 		m.change(m.noteFinalDebts)
-		err = joinUnlessBusy(err, m.drive(m.Loop.Close))
+		err = joinIfAny(err, m.drive(m.Loop.Close))
 	}
 	if err == gametick.ErrBusy { //nolint:errorlint // as above
 		return err
@@ -134,7 +134,8 @@ func (m *Match[W, E, I]) Close() error {
 	return errors.Join(err, m.closeOutputs())
 }
 
-func joinUnlessBusy(before, err error) error {
+// joinIfAny leaves err as it is if there was none before, so that it can be compared.
+func joinIfAny(before, err error) error {
 	if before == nil {
 		return err
 	}

@@ -29,8 +29,8 @@ type changes[T any] struct {
 	joining         store.Queue[*Member[T]]
 }
 
-// A Roster is a set of members. Add, Remove, Wake, Len, Ledger and Restore are
-// safe for concurrent use; the rest belongs to the driving goroutine.
+// A Roster is a set of members. Add, Remove, Wake, Len and the methods in ledger.go
+// are safe for concurrent use; the rest belongs to the driving goroutine.
 type Roster[T any] struct {
 	rules Rules
 	seed  uint64

@@ -1,0 +1,67 @@
+package gametick
+
+// A jump takes the loop to another game tick without waiting: a Reset or a FastForward.
+// When it has arrived, the loop stands there as a new one does.
+type jump struct {
+	// These need the loop's lock.
+	resets  int   // that have been asked for, and have not ended
+	forward bool  // a FastForward is under way
+	target  int64 // its last game tick
+
+	arrived bool // the driver, to which this belongs, has yet to return for it
+}
+
+// FastForward plays up to the end of a game tick without waiting, in a pause too, but
+// not above the horizon. Frames go on. It finishes the game tick in progress at least.
+// The loop then stands as after a Reset: frames show what was published last, and Poll,
+// EngineTick and GameTick return. A later call replaces an earlier one, and Reset and
+// Close call it off. It is safe for concurrent use.
+func (l *Loop[W, E]) FastForward(game int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.jump.forward, l.jump.target = true, game
+	l.wakeOffGrid()
+}
+
+// hurried reports whether the next engine tick is to start without waiting, for a
+// Reset or a FastForward. It needs l.mu.
+func (l *Loop[W, E]) hurried() bool {
+	if l.inProgress() {
+		return l.jump.forward || l.jump.resets > 0
+	}
+	return l.jump.forward && l.tick.Game < l.jump.target
+}
+
+// endFastForward ends a FastForward that has arrived, and reports whether there was one.
+// It needs l.mu.
+func (l *Loop[W, E]) endFastForward() bool {
+	if !l.jump.forward || l.hurried() || l.jump.resets > 0 {
+		return false
+	}
+	l.jump.forward = false
+	l.arrive()
+	return true
+}
+
+// arrive makes the loop stand before its next game tick as a new loop does. It needs l.mu.
+func (l *Loop[W, E]) arrive() {
+	l.prev, l.cur = l.latest, l.latest
+	l.grid.Restart()
+	l.jump.arrived = true
+}
+
+// reportArrival reports, once, that a jump has arrived and the tasks of Between behind it have run.
+func (l *Loop[W, E]) reportArrival(c call) bool {
+	if !l.jump.arrived {
+		return false
+	}
+	l.mu.Lock()
+	over := !l.jump.forward && !l.offGrid.waiting()
+	undrawn := l.beat == nil && l.standing()
+	l.mu.Unlock()
+	l.jump.arrived = !over
+	if over && undrawn {
+		l.drawFrame(c) // no engine tick is coming that would show it
+	}
+	return over
+}
