@@ -17,11 +17,13 @@ type offGrid struct {
 
 	// These need the loop's lock.
 	tasks          store.Queue[betweenJob]
-	spreadsThrough int64 // the work of spreads that are due up to this game tick must be done
-	running        bool  // a step of one of the tasks is running
+	spreadsThrough int64         // the work of spreads that are due up to this game tick must be done
+	running        bool          // a step of one of the tasks is running
+	busySince      time.Duration // when the first step ran, if tasks have waited ever since; otherwise Never
 
 	// These belong to the driver.
 	stepper stepper
+	drew    bool // a frame has been drawn for this work, and none of it has run since
 }
 
 type betweenJob struct {
@@ -29,11 +31,14 @@ type betweenJob struct {
 	afterSpreads bool // it waits for FinishSpreads
 }
 
-// waiting reports whether a task has a step to take. Only the driver may call it.
+// waiting drops the tasks that are over, and reports whether any is left. Only the driver may call it, with the lock.
 func (o *offGrid) waiting() bool {
 	for o.tasks.Len() > 0 && o.tasks.Front().finished() {
 		o.tasks.Pop()
 		o.tasks.Shrink()
+	}
+	if o.tasks.Len() == 0 {
+		o.busySince = grid.Never
 	}
 	return o.tasks.Len() > 0
 }
@@ -41,6 +46,9 @@ func (o *offGrid) waiting() bool {
 // Between runs t between two game ticks: as soon as the one in progress has
 // published, or at once if none is. No game tick starts until t is over. Tasks run in
 // the order given, in slices with frames in between, and in Close at the latest.
+//
+// One that t queues comes before the next game tick too, so a task must not queue itself
+// for ever. To run after every game tick, call Between in Publish.
 //
 // It works in a pause and at the horizon too. In a pause the rest of the game
 // tick's work is done for it, while the frames' snapshots and Alpha stand.
@@ -60,10 +68,12 @@ func (l *Loop[W, E]) Between(t Task) error {
 	return nil
 }
 
-// FinishSpreads sees to it that the work of the spreads that are due up to a game
-// tick gets done: it goes on in a pause, and Close and Reset finish it before they drop
-// the spreads. A later call replaces an earlier one, and math.MinInt64 asks for nothing.
-// It is safe for concurrent use.
+// FinishSpreads lets the work of the spreads that are due up to the given game tick go on
+// in a pause, as behind a loading screen. If a game tick up to that one is in progress, its work
+// is done first, as for Between. Close and Reset finish that work before they drop the spreads.
+//
+// It holds until the next call or Reset, and math.MinInt64 asks for nothing. It is safe for
+// concurrent use.
 func (l *Loop[W, E]) FinishSpreads(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -109,17 +119,18 @@ func (l *Loop[W, E]) nextOffGrid(c call) offGridPiece {
 }
 
 // workOffGrid does a slice of that work, starting nothing from idleUntil on. It
-// reports whether it has got anywhere.
-func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked bool, err error) {
-	if !l.offGrid.used.Load() {
-		return false, nil
+// reports whether it has got anywhere, and otherwise whether a piece has to wait.
+func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked, waits bool, err error) {
+	o := &l.offGrid
+	if !o.used.Load() {
+		return false, false, nil
 	}
 	l.mu.Lock()
 	arrived := l.endFastForward()
 	piece := l.nextOffGrid(c)
 	if piece == (offGridPiece{}) {
 		l.mu.Unlock()
-		return arrived, nil
+		return arrived, false, nil
 	}
 	m := l.moment(c, l.clock.Now())
 	limit := l.pacer.OffGrid(&m, idleUntil)
@@ -128,39 +139,51 @@ func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked bool, 
 
 	switch {
 	case m.Now >= c.until:
-		return false, nil
-	case l.beat == nil && l.frameIsOverdue(c):
+	case l.beat == nil && !o.drew && l.frameIsOverdue(c): // frames that use up each Poll must not starve the work
+		o.drew = true
 		l.drawFrame(c)
-		return true, nil
+		return true, false, nil
 	case piece.gameTick:
-		err = l.work(c)
-		worked = l.sched.phase == PhaseDone || l.gate.Admits(l.sched.now, l.sched.nextCost()) || !l.gate.Open(l.sched.now)
-	case piece.spread != nil:
-		if worked = !limit.Budget.Holds(m.Now, piece.spread.work.cost); worked {
-			err = l.runSpare(c, piece.spread, limit)
-		}
-	default:
+		worked, err = l.workInPause(c)
+	case piece.task != nil:
 		worked, err = true, l.runBetween(m.Now, piece.task)
+	case !limit.Budget.Holds(m.Now, piece.spread.work.cost):
+		worked, err = true, l.runSpare(c, piece.spread, limit)
 	}
-	return worked || err != nil, err
+	o.drew = o.drew && !worked
+	return worked, !worked, err
+}
+
+// workInPause goes on with the game tick, and reports false if the pacing has held it back at once.
+func (l *Loop[W, E]) workInPause(c call) (worked bool, _ error) {
+	before := l.sched.progress()
+	if err := l.work(c); err != nil || l.sched.phase == PhaseDone {
+		return true, err
+	}
+	done := l.sched.progress().since(before)
+	heldBack := l.gate.Open(l.sched.now) && !l.gate.Admits(l.sched.now, l.sched.nextCost())
+	return done.turns+done.steps > 0 || !heldBack, nil
 }
 
 func (l *Loop[W, E]) runBetween(now time.Duration, j *job) error {
-	setRunning := func(running bool) {
+	o := &l.offGrid
+	l.mu.Lock()
+	o.running, o.busySince = true, min(o.busySince, now)
+	l.mu.Unlock()
+	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.offGrid.running = running
-	}
-	setRunning(true)
-	defer setRunning(false)
-	l.offGrid.stepper.prepare(now, nil, 0, nil)
-	return l.offGrid.stepper.run(l.tick, j)
+		o.running = false
+		o.waiting()
+	}()
+	o.stepper.prepare(now, nil, 0, nil)
+	return o.stepper.run(l.tick, j)
 }
 
 // finishOffGrid does all of that work that can be done now, for a driver that has no budget.
 func (l *Loop[W, E]) finishOffGrid(c call) error {
 	for {
-		if worked, err := l.workOffGrid(c, grid.Never); !worked || err != nil {
+		if worked, _, err := l.workOffGrid(c, grid.Never); !worked || err != nil {
 			return err
 		}
 		l.drawFrameIfDue(c)
@@ -180,6 +203,6 @@ func (l *Loop[W, E]) drainOffGrid() (errs []error) {
 }
 
 func (o *offGrid) init(e env) {
-	o.spreadsThrough = math.MinInt64
+	o.spreadsThrough, o.busySince = math.MinInt64, grid.Never
 	o.stepper.init(e)
 }

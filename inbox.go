@@ -114,10 +114,7 @@ func (l *Loop[W, E]) schedule(s *scheduled, add func()) (cancel func()) {
 func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
 	l.mu.Lock()
 	hasCoroutine := l.unschedule(handle.Load())
-	undriven := hasCoroutine && l.lifecycle.driver == nobody
-	if undriven {
-		l.lifecycle.driver = cancelling
-	}
+	undriven := hasCoroutine && l.lifecycle.tryStandIn()
 	l.mu.Unlock()
 	if undriven {
 		l.release(grid.Never)

@@ -11,11 +11,12 @@ type jump struct {
 	arrived bool // the driver, to which this belongs, has yet to return for it
 }
 
-// FastForward plays up to the end of a game tick without waiting, in a pause too, but
-// not above the horizon. Frames go on. It finishes the game tick in progress at least.
-// The loop then stands as after a Reset: frames show what was published last, and Poll,
-// EngineTick and GameTick return. A later call replaces an earlier one, and Reset and
-// Close call it off. It is safe for concurrent use.
+// FastForward plays up to the end of the given game tick without waiting, in a pause too.
+// Frames go on. At the horizon it waits, and goes on when that moves. The loop then stands as
+// after a Reset: frames show what was published last, and Poll, EngineTick and GameTick return.
+//
+// A later call replaces an earlier one, so a game tick that is past ends it, once the one in
+// progress is finished. Reset and Close call it off. It is safe for concurrent use.
 func (l *Loop[W, E]) FastForward(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/store"
+	"github.com/gametick/gametick/internal/timers"
 )
 
 // A lifecycle says who drives the loop, and how far it is closed.
@@ -16,7 +17,7 @@ type lifecycle struct {
 	stage    stage
 	driver   driver
 	driven   bool      // a driver has been called
-	released sync.Cond // tells a waiting driver that a cancel function has finished
+	released sync.Cond // tells a waiting driver that a stand-in has finished
 }
 
 type stage int
@@ -33,18 +34,27 @@ type driver int
 const (
 	nobody driver = iota
 	driving
-	cancelling // a cancel function has taken the driver's place, to stop a coroutine
+	standIn // a cancel function, or Reset on a new loop, has the driver's place for a moment
 )
 
 // tryDrive takes the driver's place, unless a driver has it. It needs the lock.
 func (c *lifecycle) tryDrive() bool {
-	for c.driver == cancelling {
+	for c.driver == standIn {
 		c.released.Wait()
 	}
 	if c.driver == driving {
 		return false
 	}
 	c.driver = driving
+	return true
+}
+
+// tryStandIn takes the driver's place if it is free. A driver then waits for it. It needs the lock.
+func (c *lifecycle) tryStandIn() bool {
+	if c.driver != nobody {
+		return false
+	}
+	c.driver = standIn
 	return true
 }
 
@@ -122,13 +132,30 @@ func (l *Loop[W, E]) stopSomeCancelled(c call) {
 func (l *Loop[W, E]) dropScheduled() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range l.inbox.timers.Values() {
-		l.unschedule(s)
-	}
 	for l.spare.background.Len() > 0 {
 		l.unschedule(l.spare.front())
 	}
-	l.stopCancelled(grid.Never)
+	var due timers.Due[*scheduled]
+	for more := true; more; {
+		more = l.dropNextTimer(&due)
+	}
+}
+
+// dropNextTimer is one step in dropping every timer and Spread, and letting their coroutines
+// end. due holds those that it has taken so far. It needs l.mu.
+func (l *Loop[W, E]) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
+	if l.inbox.cancelled.Len() > 0 {
+		l.stopCancelled(0)
+		return true
+	}
+	s, ok := due.Next()
+	switch {
+	case !ok:
+		*due, ok = l.inbox.timers.TakeAny()
+	case !s.cancelled():
+		l.unschedule(s)
+	}
+	return ok
 }
 
 // finish drains the game tick in progress at once, does the work off the grid, and
@@ -166,22 +193,24 @@ func (l *Loop[W, E]) Close() error {
 		_, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never})
 		errs = append(append(errs, err), l.finish()...)
 	}
-	l.mu.Lock()
-	posts := l.inbox.posts
-	l.inbox.posts = store.Queue[Task]{}
-	l.mu.Unlock()
-	errs = append(errs, l.runPosts(posts)...)
+	errs = append(errs, l.runPosts()...)
+	errs = append(errs, l.drainOffGrid()...) // these tasks may still queue others
 
 	l.setStage(refusingAll)
-	errs = append(errs, l.drainOffGrid()...)
+	errs = append(errs, l.drainOffGrid()...) // what other goroutines have queued meanwhile
 	defer l.setStage(closed)
 	l.dropScheduled()
 	l.sched.close()
 	return errors.Join(errs...)
 }
 
-func (l *Loop[W, E]) runPosts(posts store.Queue[Task]) []error {
+// runPosts runs the posts that are left, without a game tick.
+func (l *Loop[W, E]) runPosts() []error {
+	l.mu.Lock()
+	posts := l.inbox.posts
+	l.inbox.posts = store.Queue[Task]{}
+	l.mu.Unlock()
 	l.working.Store(true)
 	defer l.working.Store(false)
-	return append(l.sched.runPosts(l.tick, posts), l.drainOffGrid()...)
+	return l.sched.runPosts(l.tick, posts)
 }

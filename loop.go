@@ -28,7 +28,7 @@ var (
 //
 // Run, Poll, EngineTick, GameTick and Close are its drivers. One runs at a time,
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
-// inside any callback, and never waits for the loop.
+// inside any callback, and never waits for a driver.
 type Loop[W, E any] struct {
 	cfg      Config
 	render   func(Frame[W])
@@ -72,6 +72,7 @@ type Loop[W, E any] struct {
 type engineTickState struct {
 	grid.Entry
 	open          bool
+	ended         Tick // its number once it is not open, when a Reset may change the loop's
 	hurried       bool // by a Reset or a FastForward
 	stretched     time.Duration
 	before, after progress    // the game tick's, when the engine tick before it ended, and when this one did
@@ -236,7 +237,7 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 		l.beat.Away(left, now)
 	}
 	for ; now < c.until; now = l.clock.Now() {
-		if !l.current.open && math.IsInf(l.Speed(), 1) && l.clock.stuck() {
+		if !l.current.open && l.neverWaits() && l.clock.stuck() {
 			break
 		}
 		if idleUntil, err := l.advance(c); idleUntil > 0 || err != nil {
@@ -244,6 +245,13 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 		}
 	}
 	return nil
+}
+
+// neverWaits reports whether engine ticks start without waiting.
+func (l *Loop[W, E]) neverWaits() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.controls.unlimited() || l.jump.forward
 }
 
 // advance does the most urgent thing that Run or Poll has to do: an engine tick,
@@ -257,13 +265,14 @@ func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
 	if idleUntil, err = l.engineTick(c); idleUntil == 0 || l.drawFrameIfDue(c) {
 		return 0, err
 	}
-	if worked, err := l.workOffGrid(c, idleUntil); worked {
+	worked, workWaits, err := l.workOffGrid(c, idleUntil)
+	if worked {
 		return 0, err
 	}
 	if worked, err := l.useSpareTime(c, idleUntil); worked {
 		return 0, err
 	}
-	if l.beat != nil && !l.current.open {
+	if l.beat != nil && !l.current.open && !workWaits {
 		l.beat.Idle()
 		if l.drawFrameIfDue(c) {
 			return 0, nil
@@ -275,7 +284,8 @@ func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
 // EngineTick runs the next engine tick now, even if it is early or the game is
 // paused. An early one gets its whole window; a late call skips to the window that
 // holds the present. After an error, the next call goes on with the same engine
-// tick if that has time left, and reports all of it.
+// tick if that has time left, and reports all of it. A call that has carried out a
+// [Loop.Reset] first runs no engine tick, and its Report is zero.
 func (l *Loop[W, E]) EngineTick() (Report, error) {
 	if err := l.acquire(); err != nil {
 		return Report{}, err
@@ -288,7 +298,8 @@ func (l *Loop[W, E]) EngineTick() (Report, error) {
 	return l.report(), err
 }
 
-// GameTick calls EngineTick until the game tick ends or a step fails.
+// GameTick calls EngineTick until the game tick ends or a step fails. A call that
+// carries out a [Loop.Reset] or a [Loop.FastForward] returns when that has arrived.
 func (l *Loop[W, E]) GameTick() error {
 	if err := l.acquire(); err != nil {
 		return err
@@ -420,7 +431,7 @@ func (l *Loop[W, E]) work(c call) error {
 // endEngineTick closes the engine tick, and after the drain the game tick too.
 func (l *Loop[W, E]) endEngineTick(c call) {
 	l.mu.Lock()
-	l.current.open = false
+	l.current.open, l.current.ended = false, l.tick
 	l.load.Period = l.grid.Period()
 	l.recordEngineTick()
 	if l.draining() {

@@ -11,17 +11,20 @@ import (
 	"github.com/gametick/gametick/internal/timers"
 )
 
-// Reset puts the loop at s, as a task of [Loop.Between] and after finishing the game
-// tick in progress without waiting. On a loop that has never been driven, it does so
-// before it returns. Putting the game's own world back is the caller's part.
+// Reset puts the loop at s. It queues a task of [Loop.Between] and returns, and the drivers
+// finish the game tick in progress for it without waiting. Only a loop that has never been driven
+// is reset before the call returns. It does not copy the slices of s.
 //
 // The old creatures get OnRemove, and code is then asked for each one of s. Posts, timers
 // and spreads are dropped, unless s was taken just where the loop stands. Background
 // tasks, the speed, a pause and the horizon stay. Frames show s.Snapshot at once. Poll,
 // EngineTick and GameTick then return, so that their caller sees it too.
 //
-// A creature that cannot be added is left out, and the driver returns the error.
-// Reset fails with [ErrClosed], or if s.Next is negative. It is safe for concurrent use.
+// What is added, posted or set before that task runs belongs to the old game, and goes with it.
+// So call Between after Reset, and let that task put the game's own world back and set up what is new.
+//
+// A creature that cannot be added is left out, and the driver returns the error. Reset fails
+// with [ErrClosed], if s.Next is no valid FirstTick, or if code is needed and nil. It is safe for concurrent use.
 func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) error {
 	if s.Next < 0 || s.Next > maxFirstTick {
 		return fmt.Errorf("gametick: State.Next is %d; it must be from 0 to %d", s.Next, int64(maxFirstTick))
@@ -34,8 +37,9 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 		l.mu.Unlock()
 		return ErrClosed
 	}
-	atOnce := !l.lifecycle.driven && l.offGrid.tasks.Len() == 0 && l.lifecycle.tryDrive()
-	l.offGrid.tasks.Push(betweenJob{job{Task: l.resetTask(s, code)}, true})
+	atOnce := !l.lifecycle.driven && l.lifecycle.tryStandIn()
+	r := &reset[W, E]{Loop: l, to: s, code: code}
+	l.offGrid.tasks.Push(betweenJob{job: job{Task: r.task()}, afterSpreads: true})
 	l.jump.resets++
 	l.jump.forward = false
 	l.wakeOffGrid()
@@ -47,81 +51,78 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 	return errors.Join(l.drainOffGrid()...)
 }
 
-// resetTask builds each stage when the one before it has run.
-func (l *Loop[W, E]) resetTask(s State[W], code func(CreatureID) Creature[W, E]) Task {
+// A reset is a call to Reset that is being carried out.
+type reset[W, E any] struct {
+	*Loop[W, E]
+	to   State[W]
+	code func(CreatureID) Creature[W, E]
+
+	stays    bool // the State was taken just where the loop stands
+	dropping timers.Due[*scheduled]
+}
+
+func (r *reset[W, E]) task() Task {
 	const name = "Reset"
-	stays := false
-	stages := []func() Task{
-		func() Task {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			stays = s.taken == place{l.course, l.tick.Game + 1} && s.Next == s.taken.next
-			l.course.resetting = true
-			return l.sched.creatures.removeAll(s.Shuffle, s.Next)
-		},
-		func() Task {
-			if stays {
-				return Do(name, func() error { return nil })
-			}
-			return l.dropTimers(name)
-		},
-		func() Task {
-			return Each(name, s.Owners, func(o OwnerState) error {
-				l.roster.RestoreOwner(o.ID, roster.Account(o.Account), o.Orphan)
-				return nil
-			})
-		},
-		func() Task {
-			return Each(name, s.Creatures, func(c CreatureState) error { return l.addAgain(c, code(c.ID)) })
-		},
-		func() Task { return Do(name, func() error { l.arriveAt(&s, stays); return nil }) },
+	stages := []Task{
+		{name: name, count: 1, build: func(int) Task { return r.leave() }},
+		Steps(name, r.dropTimer),
+		Do(name, r.move),
+		Each(name, r.to.Owners, r.addOwner),
+		Each(name, r.to.Creatures, r.addCreature),
+		Do(name, r.end),
 	}
-	return Lazy(name, stages, func(stage func() Task) Task {
-		return Task{name: name, count: 1, build: func(int) Task { return stage() }}
-	})
+	return Lazy(name, stages, func(stage Task) Task { return stage })
 }
 
-// dropTimers drops the posts, and returns a task that cancels the timers and spreads.
-func (l *Loop[W, E]) dropTimers(name string) Task {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.inbox.posts = store.Queue[Task]{}
-	l.offGrid.spreadsThrough = math.MinInt64
-	var due timers.Due[*scheduled]
-	return Steps(name, func() (more bool, _ error) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if s, ok := due.Next(); ok {
-			if !s.cancelled() {
-				l.unschedule(s)
-			}
-			return true, nil
-		}
-		due, more = l.inbox.timers.TakeAny()
-		return more, nil
-	})
+// leave removes the creatures, and returns the task that calls OnRemove.
+func (r *reset[W, E]) leave() Task {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stays = r.to.taken == r.place() && r.to.Next == r.to.taken.next
+	r.course.resetting = true
+	return r.sched.creatures.removeAll(r.to.Shuffle, r.to.Next)
 }
 
-func (l *Loop[W, E]) addAgain(c CreatureState, code Creature[W, E]) error {
-	if err := l.Add(c.ID, code); err != nil {
-		return err
+func (r *reset[W, E]) dropTimer() (more bool, _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.stays && r.dropNextTimer(&r.dropping), nil
+}
+
+// move comes before the new creatures, so that a timer that their code sets counts from the new game tick.
+func (r *reset[W, E]) move() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stays {
+		r.course = new(course)
+		r.inbox.posts, r.offGrid.spreadsThrough = store.Queue[Task]{}, math.MinInt64
 	}
-	if c.HasOwner && l.cfg.Owner != nil {
-		l.roster.SetOwner(uint64(c.ID), c.Owner)
-	}
-	l.roster.RestoreMember(uint64(c.ID), roster.Account(c.Account))
+	*r.course = course{shuffle: r.to.Shuffle, resetting: true}
+	r.tick.Game, r.sched.world, r.latest = r.to.Next-1, r.to.Snapshot, r.to.Snapshot
+	r.arrive()
 	return nil
 }
 
-// arriveAt is the last step of a Reset.
-func (l *Loop[W, E]) arriveAt(s *State[W], stays bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !stays {
-		l.course = new(course)
+func (r *reset[W, E]) addOwner(o OwnerState) error {
+	r.roster.RestoreOwner(o.ID, roster.Account(o.Account), o.Orphan)
+	return nil
+}
+
+func (r *reset[W, E]) addCreature(c CreatureState) error {
+	if err := r.Add(c.ID, r.code(c.ID)); err != nil {
+		return err
 	}
-	*l.course = course{shuffle: s.Shuffle}
-	l.jump.resets--
-	l.tick.Game, l.sched.world, l.latest = s.Next-1, s.Snapshot, s.Snapshot
-	l.arrive()
+	if c.HasOwner && r.cfg.Owner != nil {
+		r.roster.SetOwner(uint64(c.ID), c.Owner)
+	}
+	r.roster.RestoreMember(uint64(c.ID), roster.Account(c.Account))
+	return nil
+}
+
+func (r *reset[W, E]) end() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.course.resetting = false
+	r.jump.resets--
+	return nil
 }

@@ -7,9 +7,11 @@ import (
 // A State is where a loop stands between two game ticks, without the game's code.
 // [Loop.State] takes one, and [Loop.Reset] goes back to it.
 type State[W any] struct {
-	Next      int64  // the number of the next game tick
-	Shuffle   uint64 // as in Config
-	Snapshot  W      // that the next game tick reads
+	Next     int64  // the number of the next game tick
+	Shuffle  uint64 // as in Config; it takes the place of that
+	Snapshot W      // that the next game tick reads
+
+	// These are in no particular order.
 	Creatures []CreatureState
 	Owners    []OwnerState
 
@@ -44,6 +46,9 @@ type place struct {
 	next   int64
 }
 
+// place needs l.mu.
+func (l *Loop[W, E]) place() place { return place{l.course, l.tick.Game + 1} }
+
 // A course is a run of game ticks without a Reset to somewhere else. It needs the loop's lock.
 type course struct {
 	shuffle   uint64
@@ -59,9 +64,9 @@ type course struct {
 func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	here := place{l.course, l.tick.Game + 1}
+	here := l.place()
 	stands := func() bool {
-		return !l.midTick && !l.course.resetting && l.lifecycle.stage < refusingAll && here == place{l.course, l.tick.Game + 1}
+		return !l.midTick && !l.course.resetting && l.lifecycle.stage < refusingAll && here == l.place()
 	}
 	if !stands() {
 		return State[W]{}, false
@@ -86,9 +91,10 @@ func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
 	return s, ok
 }
 
-// MidTick reports whether a game tick has started and not published, and whether its
-// work is running at this moment. That is so in a hook, a turn, a queued task or a
-// notice, and not in Render, OnEngineTick or spare time. It is safe for concurrent use.
+// MidTick reports whether a game tick has started and not published. A world that is changed
+// in place is whole only while none has. working is true while the driver is in a hook, a turn,
+// a queued task or a notice, and false in Render, OnEngineTick, Between and spare time. It is
+// safe for concurrent use, and tells any goroutine what the driver is doing.
 func (l *Loop[W, E]) MidTick() (started, working bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

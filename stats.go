@@ -2,6 +2,8 @@ package gametick
 
 import (
 	"time"
+
+	"github.com/gametick/gametick/internal/grid"
 )
 
 // A Report tells what one engine tick did.
@@ -98,17 +100,25 @@ func (l *Loop[W, E]) Stats() Stats {
 	defer l.mu.Unlock()
 	s.Inbox, s.Pending = l.inbox.posts.Len(), l.inbox.timers.Len()+l.spare.background.Len()
 	name, since, running := l.activity.get()
-	if !running && !l.inProgress() {
+	s.Running = name
+	if !running {
+		since = grid.Never
+	}
+	if !l.standing() { // tasks of Between hold the next game tick back, however short their steps are
+		since = min(since, l.offGrid.busySince)
+	}
+	if since == grid.Never && !l.inProgress() {
 		return s
 	}
 	now := l.clock.Now()
 	if l.inProgress() {
 		s.Overdue = max(0, now-l.grid.End(now))
 	}
-	switch s.Running = name; {
-	case running && l.standing():
+	switch {
+	case since == grid.Never:
+	case l.standing():
 		s.Overdue = max(s.Overdue, now-since-l.grid.Period())
-	case running:
+	default:
 		s.Overdue = max(s.Overdue, now-max(since, l.grid.End(now)))
 	}
 	return s
@@ -116,12 +126,13 @@ func (l *Loop[W, E]) Stats() Stats {
 
 // report tells what the engine tick has done so far.
 func (l *Loop[W, E]) report() Report {
-	e, done := &l.current, l.current.after.since(l.current.before)
+	e := &l.current
+	tick, done := e.ended, e.after.since(e.before)
 	if e.open {
-		done = l.sched.progress().since(e.before)
+		tick, done = l.tick, l.sched.progress().since(e.before)
 	}
 	return Report{
-		Tick: l.tick, Phase: l.sched.phase, Skipped: e.Skipped, Turns: done.turns, Steps: done.steps,
+		Tick: tick, Phase: l.sched.phase, Skipped: e.Skipped, Turns: done.turns, Steps: done.steps,
 		Late: e.Late, Lost: e.Lost + e.stretched, RenderTime: e.frames.time, WorkTime: done.time,
 	}
 }

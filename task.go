@@ -69,8 +69,9 @@ func Coroutine(name string, fn func(yield func() bool) error) Task {
 }
 
 // Lazy returns a task that stands for others, which are made only when its turn
-// comes. It has one step for each item, which calls build. Then the tasks that were
-// built run in its place, in that order. It does not copy items, and panics if build is nil.
+// comes. It has one step for each item, which calls build; a zero Task from that is the
+// step's error. When all are built they run in its place, in that order. It does not copy
+// items, and panics if build is nil.
 func Lazy[T any](name string, items []T, build func(T) Task) Task {
 	t := Task{name: name, count: len(items)}
 	if build != nil {

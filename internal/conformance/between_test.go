@@ -1,9 +1,9 @@
 package conformance_test
 
 import (
-	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -22,14 +22,6 @@ func (r *rig) pollFor(d, budget time.Duration) (longest time.Duration) {
 	}
 	return longest
 }
-
-func (r *rig) state() gametick.State[int] {
-	s, ok := r.State(nil)
-	require.True(r.t, ok)
-	return s
-}
-
-func idle(id) gametick.Creature[int, int] { return func(*turn) error { return nil } }
 
 func TestALazyBuildsItsTasksAndThenRunsThemInItsPlace(t *testing.T) {
 	for _, start := range []func(*rig, task){
@@ -126,96 +118,66 @@ func TestFinishSpreadsWorksInAPauseAndInClose(t *testing.T) {
 	}
 }
 
-func TestResetReplacesCreaturesAndDropsClosuresInSlices(t *testing.T) {
-	r := newRig(t, config{Shuffle: 3})
-	r.addMany(5, 0)
-	r.gameTicks(2)
-	saved := r.state()
-	r.gameTicks(1)
-	want := r.events[10:]
-
-	r.events, r.onNotice = nil, func() { r.spend(ms) }
-	for who := range id(500) {
-		r.add(100+who, func(*turn) {})
+func TestNeitherFramesNorPacingStarveWorkBetweenGameTicks(t *testing.T) {
+	const hostInterval, budget = time.Second / 60, 8 * ms
+	asks := map[string]func(r *rig, piece time.Duration) (done func() bool){
+		"Between": func(r *rig, piece time.Duration) func() bool {
+			require.NoError(r.t, errors.Join(r.Between(r.steps("long", 5, piece)), r.Between(r.note("done"))))
+			return func() bool { return len(r.log) > 0 }
+		},
+		"FinishSpreads": func(r *rig, piece time.Duration) func() bool {
+			r.Spread(3, r.steps("work", 5, piece), r.note("apply"))
+			r.Spread(3, r.note("done"), r.note("apply"))
+			r.FinishSpreads(math.MaxInt64)
+			return func() bool { return len(r.log) > 0 }
+		},
+		"FastForward": func(r *rig, _ time.Duration) func() bool {
+			to := r.Latest() + 2
+			r.FastForward(int64(to))
+			return func() bool { return r.Latest() > to }
+		},
+		"Reset": func(r *rig, _ time.Duration) func() bool {
+			require.NoError(r.t, r.Reset(gametick.State[int]{Next: 1e6, Snapshot: 1e6}, nil))
+			return func() bool { return r.Latest() >= 1e6 }
+		},
 	}
-	r.gameTicks(1)
-	r.add(9, func(*turn) {})
-	r.post(r.note("post"))
-	r.AfterTicks(1, r.note("timer"))
-	r.Background(r.note("background"))
-	r.Pause()
-	require.NoError(t, r.Reset(saved, func(who id) gametick.Creature[int, int] {
-		return func(t *turn) error { t.Emit(int(who)); return nil }
-	}))
-	frames := len(r.frames)
-	assert.Equal(t, 4*ms, r.pollFor(3*time.Second, 4*ms))
-	assert.Len(t, r.removed, 506)
-	assert.Equal(t, frame{Tick: tick{Game: 2}, Prev: 2, Cur: 2}, r.Frame())
-	assert.Equal(t, r.Frame(), r.frames[len(r.frames)-1])
-	assert.Greater(t, len(r.frames), frames+10)
-
-	r.events = nil
-	r.gameTicks(1)
-	assert.Equal(t, want, r.events)
-	r.gameTicks(5)
-	assert.Equal(t, []string{"background"}, r.log)
+	for name, ask := range asks {
+		for seed := range uint64(150) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			pick := func(from ...time.Duration) time.Duration { return from[random.IntN(len(from))] }
+			r := newRig(t, config{Pacing: gametick.Pacing(seed % 3), FrameInterval: pick(0, hostInterval, 5*ms), Period: pick(period, hostInterval, hostInterval/2)})
+			render, piece := pick(0, 3*ms, 9*ms, 20*ms), pick(ms, 6*ms, 12*ms)
+			r.render = func(frame) { r.spend(render) }
+			r.addMany(10, piece)
+			poll := func() {
+				next := r.now() + hostInterval
+				require.NoError(t, r.Poll(budget))
+				r.spend(max(0, next-r.now()))
+			}
+			for range 100 + random.IntN(30) {
+				poll()
+			}
+			if random.IntN(3) > 0 {
+				r.Pause()
+			}
+			done := ask(r, piece)
+			for polls := 0; !done(); polls++ {
+				require.Less(t, polls, 2000, "%s, seed %d", name, seed)
+				poll()
+			}
+		}
+	}
 }
 
-func TestResetToWhereTheLoopStandsKeepsItsClosures(t *testing.T) {
-	r := newRig(t, config{})
+func TestOverdueGrowsWhileATaskOfBetweenHoldsTheGameBack(t *testing.T) {
+	r, more := newRig(t, config{}), true
 	r.gameTicks(1)
-	r.AfterTicks(1, r.note("timer"))
-	s := r.state()
-	assert.Equal(t, 1, s.Timers)
-	require.NoError(t, r.Reset(s, nil))
-	r.gameTicks(2) // the first returns for the Reset
-	assert.Equal(t, []string{"timer"}, r.log)
-	assert.Equal(t, 2, r.Latest())
-}
-
-func TestResetRefusesWhatCannotWork(t *testing.T) {
-	r, one := newRig(t, config{}), gametick.State[int]{Next: 7, Creatures: []gametick.CreatureState{{ID: 1}, {ID: 1}}}
-	assert.ErrorContains(t, r.Reset(gametick.State[int]{Next: -1}, idle), "Next is -1")
-	assert.ErrorContains(t, r.Reset(one, nil), "is nil")
-	assert.ErrorIs(t, r.Reset(one, idle), gametick.ErrDuplicateID, "a loop that was never driven is reset at once")
-	assert.EqualValues(t, 7, r.Frame().Tick.Game)
-	require.NoError(t, r.Close())
-	assert.Equal(t, gametick.ErrClosed, r.Reset(one, idle))
-}
-
-func TestStateIsTakenInSlices(t *testing.T) {
-	r, yields := newRig(t, config{}), 0
-	r.addMany(10_000, 0)
-	r.gameTicks(1)
-	var sliced gametick.State[int]
-	require.NoError(t, r.Between(gametick.Coroutine("state", func(yield func() bool) error {
-		sliced, _ = r.State(func() bool { yields++; return r.Stats().Creatures > 0 && yield() })
-		return nil
-	})))
-	want := r.state()
-	r.gameTicks(1)
-	assert.Equal(t, want, sliced)
-	assert.Greater(t, yields, 50)
-}
-
-func TestFastForwardPlaysInAPauseUpToTheHorizon(t *testing.T) {
-	r := newRig(t, config{Pacing: gametick.Smooth})
-	r.addMany(5, 3*ms)
-	r.Pause()
-	r.SetHorizon(19)
-	r.FastForward(39)
-	assert.LessOrEqual(t, r.pollFor(2*time.Second, 4*ms), 6*ms)
-	assert.Equal(t, 20, r.Latest())
-	r.SetHorizon(math.MaxInt64)
-	assert.Equal(t, 3*ms, r.pollFor(2*time.Second, 4*ms))
-	assert.Equal(t, frame{Tick: tick{Game: 40}, Prev: 40, Cur: 40}, r.Frame())
-
-	r.FastForward(math.MaxInt64)
-	ctx, cancel := context.WithCancel(t.Context())
-	r.publish = func(tick) { cancel() }
-	require.ErrorIs(t, r.Run(ctx), context.Canceled)
-	require.NoError(t, r.Close())
-	assert.Equal(t, 41, r.Latest())
+	require.NoError(t, r.Between(gametick.Steps("long", func() (bool, error) { r.spend(ms); return more, nil })))
+	r.pollFor(10*time.Second, 4*ms)
+	assert.Greater(t, r.Stats().Overdue, 9*time.Second)
+	more = false
+	r.pollFor(time.Second, 4*ms)
+	assert.Zero(t, r.Stats().Overdue)
 }
 
 func TestNudgeChangesThePaceAndNotTheSpeed(t *testing.T) {

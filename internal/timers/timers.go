@@ -109,16 +109,6 @@ func (t *Table[T]) TakeAny() (_ Due[T], ok bool) {
 	return Due[T]{}, false
 }
 
-// Values returns every value that waits, in no particular order.
-func (t *Table[T]) Values() (values []T) {
-	for _, b := range t.buckets.All() {
-		for e := b.all.Front(); e != nil; e = e.Next() {
-			values = append(values, e.Value.(T))
-		}
-	}
-	return values
-}
-
 // Due is the timers of one game tick. The Table no longer touches them, so
 // they need none of its locking.
 type Due[T any] struct{ bucket *bucket }
