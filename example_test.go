@@ -570,11 +570,74 @@ func ExampleLoop_Reset() {
 
 	check(loop.Reset(start, guard))
 	check(loop.Between(gametick.Do("restart", func() error { fmt.Println("the game's own world goes back here"); return nil })))
-	check(loop.GameTick())
+	check(loop.GameTick()) // this call carries out both, and returns
 	check(loop.GameTick())
 	// Output:
 	// a turn in game tick 0
 	// a turn in game tick 1
 	// the game's own world goes back here
 	// a turn in game tick 0
+}
+
+// A world that is changed in place is whole only between game ticks. MidTick tells whether
+// it is now, and Between waits until it is, in a pause too.
+func ExampleLoop_Between() {
+	clk := &gameticktest.Clock{}
+	loop := counter(gametick.Config{Clock: clk})
+	var doors [3]bool
+	check(loop.Post(gametick.Each("open doors", []int{0, 1, 2}, func(i int) error {
+		clk.Spend(30 * time.Millisecond)
+		doors[i] = true
+		return nil
+	})))
+	check(loop.Poll(time.Millisecond))
+	loop.Pause()
+	if started, _ := loop.MidTick(); started {
+		fmt.Println("half changed:", doors)
+	}
+	check(loop.Between(gametick.Do("inspect", func() error { fmt.Println("whole:", doors); return nil })))
+	check(loop.Poll(time.Second))
+	// Output:
+	// half changed: [true false false]
+	// whole: [true true true]
+}
+
+// How many steps the second task has is known only when the first has run.
+func ExampleLazy() {
+	loop := counter(gametick.Config{Clock: &gameticktest.Clock{}})
+	burning := map[string][]int{}
+	check(loop.Post(gametick.Do("lightning", func() error { burning["north"] = []int{4, 7}; return nil })))
+	check(loop.Post(gametick.Lazy("fires", []string{"north", "south"}, func(region string) gametick.Task {
+		return gametick.Each("burn", burning[region], func(tree int) error { fmt.Println(region, "tree", tree); return nil })
+	})))
+	check(loop.GameTick())
+	// Output:
+	// north tree 4
+	// north tree 7
+}
+
+// The game stands behind a loading screen, while the work of a Spread goes on.
+func ExampleLoop_FinishSpreads() {
+	loop := counter(gametick.Config{Clock: &gameticktest.Clock{}})
+	loop.Pause()
+	loop.Spread(1, gametick.Do("build map", func() error { fmt.Println("the map is ready"); loop.Resume(); return nil }),
+		gametick.Do("enter map", func() error { fmt.Println("the game starts"); return nil }))
+	loop.FinishSpreads(0)
+	check(loop.Poll(10 * time.Millisecond))
+	// Output:
+	// the map is ready
+	// the game starts
+}
+
+// The game follows a server, or a sound card, whose clock is 2% slow.
+func ExampleLoop_Nudge() {
+	clk := &gameticktest.Clock{}
+	loop := counter(gametick.Config{Clock: clk})
+	loop.Nudge(-0.02)
+	for clk.Elapsed() < 50*time.Second {
+		check(loop.Poll(time.Millisecond))
+		clk.Spend(10 * time.Millisecond)
+	}
+	fmt.Println(loop.Latest(), "game ticks at speed", loop.Speed())
+	// Output: 98 game ticks at speed 1
 }
