@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -40,14 +41,14 @@ func (d *Desync) Error() string {
 // not reach the loop. If it is nil, a task that goes wrong cannot be named.
 type Attach[W, E any] func(game *gametick.Game[W, E], cfg *gametick.Config, world any)
 
-// FindDesync plays so many game ticks of a game ten times, under different orders of turns,
+// FindDesync plays so many game ticks of a game twenty times, under different orders of turns,
 // workers, pacings and stalls, on fake time. It returns a [*Desync] for the first game tick
 // in which the plays differ or a snapshot is changed, and nil if there is none. For a match,
 // [FindDesyncIn] finds more.
 //
 // The function build makes a fresh game with the same start and inputs each time.
 // Values are compared in depth, unexported fields included. No turn is lost to debt, and
-// step errors are passed over. A creature that reaches the Timeout twice over is named.
+// step errors are passed over. With a Timeout set, a turn that does not end is a finding too.
 func FindDesync[W, E any](gameTicks int, build func(Attach[W, E]) (*gametick.Loop[W, E], error)) error {
 	if gameTicks < 1 || build == nil {
 		return fmt.Errorf("gameticktest: FindDesync needs a build function and 1 game tick or more, not %d", gameTicks)
@@ -75,7 +76,7 @@ type finder[W, E any] struct {
 	want    *trace // the first play
 }
 
-// findHang comes first, since the other plays have no Timeout to end a turn.
+// findHang comes first, since it can name the creature. The other plays have no Timeout to end a turn.
 func (f finder[W, E]) findHang(gameTicks int) error {
 	var hung *gametick.Fault
 	for range 2 { // once may be a stall of the machine
@@ -139,12 +140,15 @@ func (f finder[W, E]) nameField(found error, gameTicks int, other setting, other
 // compare goes through a game tick in the order of its phases.
 func (f finder[W, E]) compare(at int, want, got *tickTrace, s setting) error {
 	hook := func(reason string) error { return &Desync{Tick: want.game, Reason: reason} }
+	faulted := inOnlyOne(want.faults, got.faults)
 	switch {
 	case want.afterBegin != got.afterBegin:
 		return hook("the world differed after Begin")
 	case !slices.Equal(want.events, got.events):
 		id := firstDifferentSender(want.events, got.events)
 		return &Desync{Tick: want.game, Creature: &id, Reason: fmt.Sprintf("creature %d emitted different events", id)}
+	case len(faulted) > 0:
+		return &Desync{Tick: want.game, Creature: &faulted[0], Reason: fmt.Sprintf("creature %d had a fault in only one play", faulted[0])}
 	case want.afterRollUp != got.afterRollUp || !slices.Equal(want.tasks, got.tasks):
 		return hook("RollUp, or a callback before it, did something different")
 	case want.afterTasks != got.afterTasks:
@@ -153,6 +157,19 @@ func (f finder[W, E]) compare(at int, want, got *tickTrace, s setting) error {
 		return hook("Publish returned a different snapshot")
 	}
 	return nil
+}
+
+// inOnlyOne returns, sorted, the IDs that are in a or b and not in both.
+func inOnlyOne(a, b []gametick.CreatureID) []gametick.CreatureID {
+	count := map[gametick.CreatureID]int{}
+	for _, id := range a {
+		count[id]++
+	}
+	for _, id := range b {
+		count[id]--
+	}
+	maps.DeleteFunc(count, func(_ gametick.CreatureID, n int) bool { return n == 0 })
+	return slices.Sorted(maps.Keys(count))
 }
 
 func firstDifferentSender(a, b []event) gametick.CreatureID {

@@ -35,6 +35,9 @@ func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start St
 	if f.want, err = f.play(settings[0], math.MaxInt, probe{}); err != nil {
 		return err
 	}
+	if len(f.want.ticks) == 0 {
+		return errors.New("gameticktest: the file has no game tick; FindDesyncIn needs a recording, not a save")
+	}
 	if err := f.find(len(f.want.ticks)); err != nil {
 		return err
 	}
@@ -100,21 +103,38 @@ func findLostState[W, E, I any](want *trace, text []byte, build func(W, Start[W,
 		if err := <-s.ended; err != nil {
 			return &Desync{Tick: savedAfter, Reason: "it cannot be saved: " + err.Error()}
 		}
-		got, err := replayer(s.file.Bytes(), build, nil).play(settings[0], math.MaxInt, probe{})
+		err := findAfterLoad(want.ticks[s.next:], replayer(s.file.Bytes(), build, nil), func(gameTicks int) (*trace, error) {
+			return replayer(text, build, nil).play(settings[0], s.next+gameTicks, probe{})
+		})
+		if d := new(Desync); errors.As(err, &d) {
+			d.Reason += fmt.Sprintf(" once the game was saved after game tick %d and loaded", savedAfter)
+		}
 		if err != nil {
 			return err
 		}
-		after := fmt.Sprintf(" once the game was saved after game tick %d and loaded", savedAfter)
-		for at, tick := range got.ticks {
-			if events := want.ticks[s.next+at].events; !slices.Equal(events, tick.events) {
-				id := firstDifferentSender(events, tick.events)
-				return &Desync{Tick: tick.game, Creature: &id, Reason: fmt.Sprintf("creature %d emitted different events%s", id, after)}
-			}
-		}
-		if desync := new(match.DesyncError); errors.As(got.ended, &desync) {
-			d := &Desync{Tick: desync.Tick, Reason: "a task or a hook did something different" + after}
-			if unsaved, err := replayer(text, build, nil).play(settings[0], s.next+len(got.ticks), probe{}); err == nil {
-				d.Field = differentField(unsaved, got)
+	}
+	return nil
+}
+
+// findAfterLoad holds a loaded game against the game ticks that followed its save.
+func findAfterLoad[W, E any](want []tickTrace, loaded finder[W, E], playUnsaved func(gameTicks int) (*trace, error)) error {
+	got, err := loaded.play(settings[0], math.MaxInt, probe{})
+	if err != nil {
+		return err
+	}
+	for at, tick := range got.ticks {
+		switch {
+		case tick.changedSnapshot:
+			return &Desync{Tick: tick.game, Reason: "SetWorld had not copied the snapshot, and so it was changed"}
+		case !slices.Equal(want[at].events, tick.events):
+			id := firstDifferentSender(want[at].events, tick.events)
+			return &Desync{Tick: tick.game, Creature: &id, Reason: fmt.Sprintf("creature %d emitted different events", id)}
+		case want[at].stored != tick.stored, at == len(got.ticks)-1 && errors.As(got.ended, new(*match.DesyncError)):
+			d := &Desync{Tick: tick.game, Reason: "a task or a hook did something different"}
+			a, errA := playUnsaved(at + 1)
+			b, errB := loaded.play(settings[0], at+1, probe{})
+			if errA == nil && errB == nil {
+				d.Field = differentField(a, b)
 			}
 			return d
 		}

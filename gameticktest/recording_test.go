@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -154,6 +155,156 @@ func TestACreatureThatRunsUntilItsContextEndsIsNamed(t *testing.T) {
 		}))
 		assert.EqualError(t, err, "gameticktest: game tick 2: creature 3 ran until its Timeout")
 	})
+}
+
+// pairs returns a game for each two of 15 creatures, who share a rand in one game tick.
+func pairs() (builds []func(gameticktest.Attach[int, int]) (*gametick.Loop[int, int], error)) {
+	for a := range gametick.CreatureID(15) {
+		for b := range a {
+			builds = append(builds, herd(15, 0, gametick.Config{}, func() {}, func() gametick.Creature[int, int] {
+				dice := rand.New(rand.NewPCG(1, 2))
+				return func(t *gametick.Turn[int, int]) error {
+					if t.Tick().Game == 2 && (t.ID() == a || t.ID() == b) {
+						t.Emit(dice.Int())
+					}
+					return nil
+				}
+			}))
+		}
+	}
+	return builds
+}
+
+func TestAnyTwoCreaturesThatShareOnceAreFound(t *testing.T) {
+	for _, build := range pairs() {
+		require.ErrorContains(t, gameticktest.FindDesync(3, build), "game tick 2: creature")
+	}
+}
+
+func TestACreatureThatFaultsByChanceIsNamed(t *testing.T) {
+	plays := 0
+	err := gameticktest.FindDesync(5, herd(8, 0, gametick.Config{}, func() {}, func() gametick.Creature[int, int] {
+		plays++
+		return func(t *gametick.Turn[int, int]) error {
+			if plays > 5 && t.ID() == 6 && t.Tick().Game == 3 {
+				return errors.ErrUnsupported
+			}
+			return nil
+		}
+	}))
+	assert.EqualError(t, err, "gameticktest: game tick 3: creature 6 had a fault in only one play")
+}
+
+var withTimeout = gametick.Config{Limits: gametick.Limits{Timeout: time.Second}}
+
+// hang returns when the turn's context ends, or the test.
+func hang[W any](t *testing.T, turn *gametick.Turn[W, int]) {
+	select {
+	case <-turn.Context().Done():
+	case <-t.Context().Done():
+	}
+}
+
+func TestATurnThatHangsOnlyInAnotherOrderIsFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := gameticktest.FindDesync(3, herd(5, 0, withTimeout, func() {}, func() gametick.Creature[int, int] {
+			ready := false
+			return func(turn *gametick.Turn[int, int]) error {
+				if ready = ready || turn.ID() == 1; turn.ID() == 3 && !ready {
+					hang(t, turn)
+				}
+				return nil
+			}
+		}))
+		assert.EqualError(t, err, "gameticktest: game tick 0: a turn ran far past its Timeout")
+	})
+}
+
+func TestAPanicComesOutOfAGameWithATimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plays := 0
+		build := herd(1, 0, withTimeout, func() {
+			if plays > 1 {
+				panic("in Begin")
+			}
+		}, func() gametick.Creature[int, int] {
+			plays++
+			return func(*gametick.Turn[int, int]) error { return nil }
+		})
+		assert.PanicsWithValue(t, "in Begin", func() { _ = gameticktest.FindDesync(1, build) })
+	})
+}
+
+// findIn records ten game ticks of a game with one creature, and searches them.
+func findIn[W any](t *testing.T, cfg gametick.Config, rules func() match.Game[W, int, int]) error {
+	game := rules()
+	m, err := match.New(game, cfg)
+	require.NoError(t, err)
+	var file bytes.Buffer
+	require.NoError(t, errors.Join(m.Add(1, game.Creature(1)), m.Record(&file)))
+	for range 10 {
+		require.NoError(t, m.GameTick())
+	}
+	require.NoError(t, m.Close())
+	return gameticktest.FindDesyncIn(&file, func(_ W, start gameticktest.Start[W, int, int]) error {
+		_, err := start(rules(), cfg, nil)
+		return err
+	})
+}
+
+func TestWhatGoesWrongOnlyAfterALoadIsFound(t *testing.T) {
+	type log struct{ Entries []int }
+	for fault, want := range map[string]string{
+		"":                "<nil>",
+		"hang":            "game tick 1: a turn ran far past its Timeout once the game was saved after game tick 0 and loaded",
+		"no copy":         "game tick 1: SetWorld had not copied the snapshot",
+		"past a checksum": "game tick 1: a task or a hook did something different once the game was saved after game tick 0 and loaded, at .Entries[1]",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			err := findIn(t, withTimeout, func() match.Game[log, int, int] {
+				var world log
+				played := 0
+				write := gametick.Do("write", func() error {
+					played++
+					for i := range world.Entries {
+						world.Entries[i]++
+					}
+					world.Entries = append(world.Entries, map[string]int{"past a checksum": played}[fault])
+					return nil
+				})
+				return match.Game[log, int, int]{
+					Game: gametick.Game[log, int]{
+						RollUp:  func(gametick.Tick, []gametick.Event[int]) []gametick.Task { return []gametick.Task{write} },
+						Publish: func(gametick.Tick) log { return log{slices.Clone(world.Entries)} },
+					},
+					Apply:    func(match.Input[int]) gametick.Task { return write },
+					Checksum: func(l log) uint64 { return uint64(len(l.Entries)) },
+					SetWorld: func(l log) {
+						if world = l; fault != "no copy" {
+							world.Entries = slices.Clone(l.Entries)
+						}
+					},
+					Creature: func(gametick.CreatureID) gametick.Creature[log, int] {
+						return func(turn *gametick.Turn[log, int]) error {
+							if fault == "hang" && int64(played) != turn.Tick().Game {
+								hang(t, turn)
+							}
+							return nil
+						}
+					},
+				}
+			})
+			assert.Contains(t, fmt.Sprint(err), want)
+		})
+	}
+}
+
+func TestASaveIsRefusedInPlaceOfARecording(t *testing.T) {
+	m, err := match.New(new(quarry).rules(mine{}), gametick.Config{})
+	require.NoError(t, err)
+	var save bytes.Buffer
+	require.NoError(t, errors.Join(m.GameTick(), m.Save(&save)))
+	assert.ErrorContains(t, findInQuarry(&save, ""), "needs a recording, not a save")
 }
 
 func TestAWorldThatReachesSpritesCostsLittleAndItsFieldIsNamed(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick"
@@ -27,7 +27,9 @@ type setting struct {
 
 var settings = []setting{
 	{},
-	{shuffle: 1}, {shuffle: 2}, {shuffle: 3}, {shuffle: 4},
+	// Each order swaps a given pair of creatures with a chance of one half.
+	{shuffle: 1}, {shuffle: 2}, {shuffle: 3}, {shuffle: 4}, {shuffle: 5}, {shuffle: 6}, {shuffle: 7},
+	{shuffle: 8}, {shuffle: 9}, {shuffle: 10}, {shuffle: 11}, {shuffle: 12}, {shuffle: 13}, {shuffle: 14},
 	{pacing: gametick.Classic, stall: time.Millisecond, poll: true},
 	{stall: 40 * time.Millisecond},
 	{workers: 1, pacing: gametick.Smooth, stall: 50 * time.Microsecond, poll: true},
@@ -37,7 +39,10 @@ var settings = []setting{
 
 // A trace is what one play has shown, as hashes.
 type trace struct {
-	summer deep.Summer
+	summer       deep.Summer
+	sumsAsStored bool                  // whether to fill in tickTrace.stored
+	inTurnsOf    atomic.Pointer[int64] // the game tick, between Begin and RollUp
+
 	ticks  []tickTrace
 	states []uint64 // that the probe has seen, each different from the one before
 	stats  gametick.Stats
@@ -59,66 +64,13 @@ type tickTrace struct {
 	faults                              []gametick.CreatureID
 	tasks                               []string
 	published                           uint64
+	stored                              uint64 // what a save keeps of that snapshot
 	changedSnapshot                     bool
 }
 
 type event struct {
 	from  gametick.CreatureID
 	value uint64
-}
-
-// A probe looks at something after every turn and step of one game tick. Those
-// cannot be wrapped, but the loop reads the clock after each, so the clock does
-// the looking. To learn who made a change, it lets that piece take very long.
-type probe struct {
-	tick   int // counted from 0
-	of     target
-	markAt int // the index in trace.states of the change to mark; 0 for none
-}
-
-type target int
-
-const (
-	nothing target = iota
-	theSnapshot
-	theWorld
-)
-
-const mark = 1000 * time.Hour
-
-// A probingClock stalls at random whenever it is read, and serves a probe.
-type probingClock struct {
-	Clock
-	mu     sync.Mutex
-	random *rand.Rand
-	stall  time.Duration
-	look   func() uint64 // nil while there is nothing to look at
-	markAt int
-	states []uint64
-}
-
-func (c *probingClock) Now() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.Spend(time.Duration(c.random.Int64N(int64(c.stall) + 1)))
-	if c.look != nil {
-		if state := c.look(); state != c.states[len(c.states)-1] {
-			if len(c.states) == c.markAt {
-				c.Spend(mark)
-			}
-			c.states = append(c.states, state)
-		}
-	}
-	return c.Clock.Now()
-}
-
-// watch starts to look at something, or stops if look is nil.
-func (c *probingClock) watch(look func() uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.look = look; look != nil {
-		c.states = []uint64{look()}
-	}
 }
 
 // A driven is a loop or a match.
@@ -131,15 +83,13 @@ type driven interface {
 
 // play builds the game and traces so many game ticks of it, or as many as a replay has.
 func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
-	t, attached := &trace{}, false
+	t, attached := &trace{sumsAsStored: f.replays && s == settings[0]}, false
 	clock := &probingClock{random: rand.New(rand.NewPCG(1, uint64(s.stall))), stall: s.stall, markAt: p.markAt}
+	var timeout time.Duration
 	loop, err := f.build(func(game *gametick.Game[W, E], cfg *gametick.Config, world any) {
-		attached = true
+		attached, timeout = true, cfg.Limits.Timeout
 		cfg.Workers, cfg.Pacing, cfg.Clock, cfg.Precise = s.workers, s.pacing, clock, false
 		cfg.Verdicts = func(int64) ([]gametick.Verdict, bool) { return nil, !s.timed }
-		if s.timed && cfg.Limits.Timeout == 0 {
-			gameTicks = 0
-		}
 		faults := traceFaults(cfg, t, s)
 		traceHooks(game, world, t, clock, p)
 		if s.shuffle != 0 {
@@ -154,21 +104,38 @@ func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 		return nil, errors.New("gameticktest: build must call its Attach, and return the loop")
 	}
 	defer func() { _ = loop.Close() }()
-	for ended := int64(0); ended < int64(gameTicks) && t.timedOut == nil; ended = t.stats.GameTicks {
+	drive := func() error { return f.drive(loop, t, s, gameTicks) }
+	switch {
+	case s.timed && timeout == 0: // there is no hang to look for
+	case s.timed || timeout == 0:
+		err = drive()
+	default:
+		err = giveUpOnHang(timeout, t, clock, drive)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.states = clock.states
+	return t, nil
+}
+
+func (f finder[W, E]) drive(loop driven, t *trace, s setting, gameTicks int) error {
+	for t.stats.GameTicks < int64(gameTicks) && t.timedOut == nil {
 		if s.poll {
 			_ = loop.Poll(20 * time.Millisecond) // EngineTick below returns any error that lasts
 		}
 		_, err := loop.EngineTick()
-		switch t.stats = loop.Stats(); {
+		t.stats = loop.Stats()
+		switch {
 		case err == nil || errors.As(err, new(*gametick.TaskError)):
 		case !f.replays || !endsReplay(err):
-			return nil, err
+			return err
 		case t.stats.GameTicks >= int64(len(t.ticks)):
-			t.ended, gameTicks = err, 0
+			t.ended = err
+			return nil
 		}
 	}
-	t.states = clock.states
-	return t, nil
+	return nil
 }
 
 // heldFaults are those of a shuffled play that OnFault has yet to be told of.
@@ -243,8 +210,10 @@ func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock 
 			atBegin = hash(snapshot)
 		}
 		now = tickTrace{game: tick.Game, afterBegin: hash(world)}
+		t.inTurnsOf.Store(&tick.Game)
 	}
 	game.RollUp = func(tick gametick.Tick, events []gametick.Event[E]) (tasks []gametick.Task) {
+		t.inTurnsOf.Store(nil)
 		now.changedSnapshot = hash(snapshot) != atBegin
 		for _, e := range events {
 			now.events = append(now.events, event{e.From, hash(e.Value)})
@@ -270,6 +239,9 @@ func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock 
 		}
 		now.changedSnapshot = now.changedSnapshot || !mutable && hash(old) != atBegin
 		now.published, now.faults = hash(snapshot), t.faults
+		if t.sumsAsStored {
+			now.stored, _ = deep.Sum(&t.summer, "snapshot", snapshot) // a save would refuse it, and say why
+		}
 		t.snapshotBefore, t.snapshot, t.faults = old, snapshot, nil
 		t.ticks = append(t.ticks, now)
 		return snapshot
