@@ -67,11 +67,16 @@ func (f *files) openRecording() (err error) {
 		f.recording, err = os.OpenFile(f.record, os.O_WRONLY, 0)
 	default:
 		f.recordingIsNew, f.replaces = true, f.record
-		if f.recording, err = os.CreateTemp(filepath.Dir(f.record), filepath.Base(f.record)+".*.partial"); err == nil {
+		if f.recording, err = createBeside(f.record); err == nil {
 			_ = f.recording.Chmod(old.Mode()) // not every file system has modes
 		}
 	}
 	return err
+}
+
+// createBeside makes a file for what must not replace the one at path yet.
+func createBeside(path string) (*os.File, error) {
+	return os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
 }
 
 // resolve follows the symbolic links in a path, also to a file that does not exist yet.
@@ -110,7 +115,7 @@ func canReplace(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	probe, err := os.CreateTemp(filepath.Dir(path), "terrarium")
+	probe, err := createBeside(path)
 	if err != nil {
 		return err
 	}
@@ -118,7 +123,7 @@ func canReplace(path string) error {
 }
 
 // close takes how the game ended, writes the save, and returns how the run ends.
-// The world is nil if the game never started.
+// Old files are replaced only if nothing has failed. The world is nil if the game never started.
 func (f *files) close(world *sim.World, err error, stderr io.Writer) error {
 	if f.input != nil {
 		_ = f.input.Close()
@@ -131,30 +136,45 @@ func (f *files) close(world *sim.World, err error, stderr io.Writer) error {
 		err = nil
 	}
 	if f.recording != nil {
-		err = f.closeRecording(err, world != nil && f.replay == "", stderr)
+		err = errors.Join(err, f.recording.Close())
 	}
-	if f.saved.Len() == 0 {
-		return err
+	if f.saved.Len() > 0 {
+		err = errors.Join(err, f.writeSave(world, err != nil, stderr))
 	}
+	if f.recording != nil {
+		err = errors.Join(err, f.settleRecording(err != nil, world != nil && f.replay == "", stderr))
+	}
+	return err
+}
+
+func (f *files) writeSave(world *sim.World, failed bool, stderr io.Writer) error {
 	if i := slices.IndexFunc(world.Animals, func(a sim.Animal) bool { return a.Species.Script != "" }); i >= 0 {
 		warn(stderr, "%s cannot hold the globals of scripts such as %s; after -load, their animals start with fresh ones", f.save, world.Animals[i].Species.Name)
 	}
-	return errors.Join(err, atomic.WriteFile(f.save, &f.saved))
+	if _, err := os.Stat(f.save); !failed || err != nil {
+		return atomic.WriteFile(f.save, &f.saved)
+	}
+	file, err := createBeside(f.save)
+	if err != nil {
+		return err
+	}
+	warn(stderr, "%s is as it was, and the new save is %s", f.save, file.Name())
+	_, err = f.saved.WriteTo(file)
+	return errors.Join(err, file.Close())
 }
 
-// closeRecording keeps that of a run that has failed only if it holds a game that is nowhere else.
-func (f *files) closeRecording(err error, played bool, stderr io.Writer) error {
-	written := f.recording.Name()
-	switch err = errors.Join(err, f.recording.Close()); {
-	case err != nil && !played && f.recordingIsNew:
+// settleRecording keeps that of a run that has failed only if it holds a game that is nowhere else.
+func (f *files) settleRecording(failed, played bool, stderr io.Writer) error {
+	switch written := f.recording.Name(); {
+	case failed && !played && f.recordingIsNew:
 		_ = os.Remove(written)
 	case f.replaces == "":
-	case err == nil:
-		return atomic.ReplaceFile(written, f.replaces)
-	default:
+	case failed:
 		warn(stderr, "%s is as it was, and what was recorded is in %s", f.replaces, written)
+	default:
+		return atomic.ReplaceFile(written, f.replaces)
 	}
-	return err
+	return nil
 }
 
 func warn(stderr io.Writer, format string, args ...any) {

@@ -2,13 +2,16 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gdamore/tcell/v2"
@@ -119,6 +122,41 @@ func TestARunThatFailsLeavesTheOldFilesAsTheyWere(t *testing.T) {
 	lines(t, "-ticks 3 -record game", time.Hour)
 	assert.Len(t, contents(t), len(before))
 	assert.Len(t, lines(t, "-replay game", time.Hour), 4)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestARunThatFailsHalfwaySavesBesideTheOldFiles(t *testing.T) {
+	inTempDir(t)
+	lines(t, "-ticks 10 -record game -save save", time.Hour)
+	before := contents(t)
+	fullDisk := writerFunc(func([]byte) (int, error) { return 0, syscall.ENOSPC })
+	require.ErrorIs(t, run(t.Context(), strings.Fields("-ticks 5 -speed inf -record game -save save"), nil, fullDisk, io.Discard), syscall.ENOSPC)
+	assert.Subset(t, contents(t), before)
+	saves, err := filepath.Glob("save.*.partial")
+	require.NoError(t, err)
+	require.Len(t, saves, 1)
+	assert.Contains(t, lines(t, "-ticks 1 -load "+saves[0], time.Hour)[0], "tick 1 ")
+
+	require.NoError(t, os.Mkdir("folder", 0o700))
+	removesFolder := writerFunc(func(p []byte) (int, error) { return len(p), os.RemoveAll("folder") })
+	require.Error(t, run(t.Context(), strings.Fields("-ticks 5 -speed inf -record game -save folder/save"), nil, removesFolder, io.Discard))
+	assert.Subset(t, contents(t), before)
+	assert.ErrorContains(t, run(t.Context(), []string{"-save", strings.Repeat("x", 250)}, nil, io.Discard, io.Discard), "-save")
+}
+
+func TestAnInterruptedRunSavesThoughNobodyReadsItsLines(t *testing.T) {
+	inTempDir(t)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, interrupt := context.WithTimeout(t.Context(), time.Minute)
+		defer interrupt()
+		pager, pipe := io.Pipe()
+		stdout := &output{w: pipe, interrupted: ctx.Done()}
+		require.NoError(t, errors.Join(run(ctx, []string{"-save", "save"}, nil, stdout, io.Discard), pager.Close()))
+	})
+	assert.Contains(t, lines(t, "-ticks 1 -load save", time.Hour)[0], "tick 1 ")
 }
 
 func TestASymbolicLinkIsFollowed(t *testing.T) {

@@ -42,9 +42,9 @@ func main() {
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		s, _ = tcell.NewScreen() // a terminal that tcell cannot drive gets lines
 	}
-	err := run(ctx, os.Args[1:], s, os.Stdout, os.Stderr)
-	if stop(); err != nil && !errors.Is(err, flag.ErrHelp) {
-		warn(os.Stderr, "%v", err)
+	stdout, stderr := &output{w: os.Stdout, interrupted: ctx.Done()}, &output{w: os.Stderr, interrupted: ctx.Done()}
+	if err := run(ctx, os.Args[1:], s, stdout, stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
+		warn(stderr, "%v", err)
 		os.Exit(1)
 	}
 }
@@ -92,8 +92,6 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 		if o.Guests, err = script.Load(*scripts); err != nil {
 			return err
 		}
-	}
-	if *scripts != "" {
 		cfg.Limits = limits
 	}
 
@@ -120,10 +118,8 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	if err = f.close(world, err, stderr); err != nil {
 		return err
 	}
-	if _, err = fmt.Fprintf(stdout, "hash %016x\n", world.Hash()); errors.Is(err, syscall.EPIPE) { // its reader has had enough
-		return nil
-	}
-	return err
+	_, err = fmt.Fprintf(stdout, "hash %016x\n", world.Hash())
+	return unlessReaderLeft(err)
 }
 
 // draw prints the last faults at the end, because the screen has room for little of them.
@@ -142,17 +138,20 @@ func printLines(ctx context.Context, o sim.Options, cfg gametick.Config, stdout,
 	defer stop()
 	var t *sim.Terrarium
 	var work, lost time.Duration
+	var printErr error
 	frames, also := 0, cfg.OnEngineTick
 	o.Render = func(gametick.Frame[*sim.World]) { frames++ }
 	o.OnFault = func(species string, f gametick.Fault) { _, _ = fmt.Fprintln(stderr, "fault", sim.Describe(species, f)) }
 	cfg.OnEngineTick = func(r gametick.Report) {
-		if work, lost = work+r.WorkTime, lost+r.Lost; r.Tick.Engine == sim.EngineTicks-1 {
+		work, lost = work+r.WorkTime, lost+r.Lost
+		if r.Tick.Engine == sim.EngineTicks-1 && printErr == nil {
 			c := t.Latest().Census()
-			_, err := fmt.Fprintf(stdout, "tick %d  plants %d  herbivores %d  carnivores %d  work %v  frames %d  lost %v\n",
+			_, printErr = fmt.Fprintf(stdout, "tick %d  plants %d  herbivores %d  carnivores %d  work %v  frames %d  lost %v\n",
 				r.Tick.Game, c.Plants, c.Herbivores, c.Carnivores, work.Round(time.Microsecond), frames, lost.Round(time.Microsecond))
-			if work, lost, frames = 0, 0, 0; err != nil {
-				stop()
-			}
+			work, lost, frames = 0, 0, 0
+		}
+		if printErr != nil {
+			stop()
 		}
 		also(r)
 	}
@@ -160,5 +159,6 @@ func printLines(ctx context.Context, o sim.Options, cfg gametick.Config, stdout,
 	if err != nil {
 		return nil, err
 	}
-	return t.Play(ctx)
+	world, err := t.Play(ctx)
+	return world, errors.Join(err, unlessReaderLeft(printErr))
 }

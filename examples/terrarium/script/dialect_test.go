@@ -40,9 +40,14 @@ func TestTheDifferencesFromLua51AreAsTheManualLists(t *testing.T) {
 	for body, want := range map[string]string{
 		`return tostring(tonumber("1e2")) .. " " .. tonumber("1.0e2")`:                        "<nil 100>",
 		"local n = 0; local function add() n = n + 1 end; pcall(error, 'x'); add(); return n": "<0>",
-		recursion + "return f(190)": "<190>",
-		recursion + "return f(200)": "stack overflow",
-		"print('hello')":            "attempt to call a non-function object",
+		recursion + "return f(190)":                                   "<190>",
+		recursion + "return f(200)":                                   "stack overflow",
+		`return (0.1 + 0.2) .. " " .. 1/0`:                            "<0.30000000000000004 +Inf>",
+		"return math.huge < 1/0":                                      "<true>",
+		`return "010" + 0`:                                            "<8>",
+		"return #setmetatable({}, {__len = function() return 7 end})": "<7>",
+		"local goto = 1":                                              "goto",
+		"print('hello')":                                              "attempt to call a non-function object",
 	} {
 		assert.Contains(t, resultOf(t, body), want, body)
 	}

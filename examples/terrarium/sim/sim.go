@@ -165,11 +165,16 @@ func (t *Terrarium) Play(ctx context.Context) (*World, error) {
 		err = nil
 	}
 	// A replay that has gone wrong stands somewhere that nobody asked for.
+	var saved <-chan error
 	if w := t.options.Save; w != nil && (err == nil || !t.options.Replay || errors.Is(err, match.ErrCut) || errors.Is(err, match.ErrRecording)) {
-		saved := t.SaveSoon(w)
-		err = errors.Join(err, t.Close(), <-saved)
+		saved = t.SaveSoon(w)
 	}
-	err = errors.Join(err, t.Close())
+	if closeErr := t.Close(); fmt.Sprint(closeErr) != fmt.Sprint(err) { // a recording's failure comes from both
+		err = errors.Join(err, closeErr)
+	}
+	if saved != nil {
+		err = errors.Join(err, <-saved)
+	}
 	return t.Latest(), err
 }
 
