@@ -116,16 +116,18 @@ func (l *lockstep[W, E, I]) stopped() error {
 			return s.playing.differs
 		}
 	}
-	if peer := l.droppedBy(); peer >= 0 {
-		return fmt.Errorf("match: peer %d has dropped this one, which can come back by Join", peer)
-	}
-	return nil
+	return l.dropped()
 }
 
-// droppedBy returns a peer that has gone on without us, or -1. The word of one that we have
+// dropped says which peer has gone on without us, if any. The word of one that we have
 // dropped does not count, or one wrong peer could stop all the others.
-func (l *lockstep[W, E, I]) droppedBy() int {
-	return slices.IndexFunc(l.seats, func(s seat[I]) bool { return s.awaited() && s.playing.droppedUs })
+func (l *lockstep[W, E, I]) dropped() error {
+	for i := range l.seats {
+		if s := &l.seats[i]; s.awaited() && s.playing.droppedUs != nil {
+			return s.playing.droppedUs
+		}
+	}
+	return nil
 }
 
 func (l *lockstep[W, E, I]) update() int64 {
@@ -153,7 +155,7 @@ func (l *lockstep[W, E, I]) begin(game int64) func() {
 	for _, e := range l.take(game) {
 		l.m.accept(e)
 	}
-	dropped := l.droppedBy() >= 0
+	dropped := l.dropped() != nil
 	confirmed := func(e *entry[I]) bool { return e.Tick <= game-l.delay && !dropped } // or the others could not have come this far
 	if l.plays {
 		l.unconfirmed = append(slices.DeleteFunc(l.unconfirmed, confirmed), l.ownInputs(game)...)
@@ -185,8 +187,9 @@ func (l *lockstep[W, E, I]) take(game int64) (inputs []*entry[I]) {
 		}
 		t := l.seats[i].playing
 		inputs, admits = append(inputs, d.entries...), append(admits, d.Admits...)
-		if own, seat := l.own(), d.Seats[l.self]; own != nil && game >= own.from && (seat.Vacant || seat.Ticket != l.ticket) {
-			t.droppedUs = true
+		own, seat := l.own(), d.Seats[l.self]
+		if own != nil && game >= own.from && (seat.Vacant || seat.Ticket != l.ticket) && t.droppedUs == nil {
+			t.droppedUs = fmt.Errorf("%w, which has dropped this one; Join again, or Drop that peer", &DesyncError{Tick: game - l.delay, Peer: i})
 		}
 		if sum, known := l.sums[game-l.delay-1]; known && sum != d.Sum {
 			t.differs, t.through = &DesyncError{Tick: game - l.delay - 1, Peer: i}, game

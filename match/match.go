@@ -109,6 +109,7 @@ type Match[W, E, I any] struct {
 
 // A DesyncError says that a game tick's snapshot differs from the recording's, or
 // from a peer's. The match goes no further. gameticktest.FindDesync looks for the cause.
+// It is also wrapped when a peer has gone on without this one.
 type DesyncError struct {
 	Tick int64 // the first game tick that differs
 	Peer int   // -1 in a replay

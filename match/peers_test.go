@@ -216,7 +216,10 @@ func TestAPeerThatWronglyDropsAnotherStopsNobodyOnceItIsDropped(t *testing.T) {
 	b.held = func(from, to, _ int) bool { return from == 0 && to == 1 }
 	require.NoError(t, b.peers[1].Drop(0))
 	b.play(t, 5, 1, 2, 0)
-	require.ErrorContains(t, b.peers[0].playOut(), "peer 1 has dropped this one")
+	err, desync := b.peers[0].playOut(), new(match.DesyncError)
+	require.ErrorContains(t, err, "peer 1, which has dropped this one")
+	require.ErrorAs(t, err, &desync)
+	require.Equal(t, 1, desync.Peer)
 	require.NoError(t, errors.Join(b.peers[0].Drop(1), b.peers[2].Drop(1)))
 	b.held = func(_, to, _ int) bool { return to == 1 }
 	b.peers[0].send(t, order{N: 7})

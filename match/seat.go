@@ -26,7 +26,7 @@ type stint[I any] struct {
 
 	// Either of these stops the match until it is gone.
 	differs   *DesyncError
-	droppedUs bool
+	droppedUs error
 
 	// Once it is admitted.
 	admitted bool
