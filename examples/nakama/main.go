@@ -15,7 +15,6 @@ import (
 
 	"github.com/heroiclabs/nakama-common/runtime"
 
-	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/match"
 )
 
@@ -77,9 +76,10 @@ type room struct {
 	players  map[string]bool  // by session
 	promised map[string]int64 // seats of those who may join and have not yet, and in which tick they asked
 	idle     int
-	close    func() error // any number of times
+	close    func() error
 
 	driving sync.Mutex // keeps the end of the context from meeting a game tick
+	closed  bool
 }
 
 func (h handler) MatchInit(ctx context.Context, logger runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, _ map[string]any) (any, int, string) {
@@ -110,7 +110,6 @@ func (h handler) openRoom(id string) (r *room, err error) {
 		return nil, err
 	}
 	r.close = func() error {
-		r.close = func() error { return nil }
 		defer func() { <-h.running }()
 		return errors.Join(r.Close(), file.Close())
 	}
@@ -124,9 +123,10 @@ func (h handler) openRoom(id string) (r *room, err error) {
 func (r *room) end(logger runtime.Logger, cause error) any {
 	r.driving.Lock()
 	defer r.driving.Unlock()
-	if errors.Is(cause, gametick.ErrClosed) { // its context has ended
-		cause = nil
+	if r.closed {
+		return nil
 	}
+	r.closed = true
 	if err := errors.Join(cause, r.close()); err != nil {
 		logger.Error("the match has ended: %v", err)
 	}
