@@ -112,6 +112,9 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 		g.box(float32(screenWidth-len(g.frameTimes)+i), screenHeight-height, 1, height, paint)
 	}
 	keys, tick := "F5: save   F9: load   R: rewind 5 s", g.colony.Frame().Tick.Game
+	if g.shared {
+		keys = "F5: save"
+	}
 	if g.replaying {
 		first, last := g.colony.Span()
 		g.box(0, panelTop, screenWidth, float32(seekBar.Dy()), stone)
@@ -146,6 +149,8 @@ func (g *game) status() (text string) {
 		text = g.stopped.Error()
 	case len(awaited) > 0 && g.colony.Frame().Alpha == 1:
 		text = fmt.Sprint("waiting for player ", awaited[0]+1)
+	case g.replaying && g.colony.Frame().Alpha == 1 && !g.colony.Paused():
+		text = "waiting for the host"
 	}
 	if news := g.news.Load(); news != nil {
 		text += "\n" + strings.ReplaceAll(*news, "\n", " ")

@@ -26,14 +26,14 @@ func (g *game) readInput() error {
 	g.readMouse()
 	g.takeOver(pressed(ebiten.KeyT))
 	switch {
-	case pressed(ebiten.KeyEscape):
+	case pressed(ebiten.KeyEscape), g.interrupted.Err() != nil:
 		return ebiten.Termination
-	case pressed(ebiten.KeyF5):
+	case pressed(ebiten.KeyF5) && len(c.Latest()) > 0: // a guest has no world until it has joined
 		saved := c.QuickSave(g.saveFile)
 		g.report("saved to "+g.saveFile, func() error { return <-saved })
-	case pressed(ebiten.KeyF9) && !g.replaying:
+	case pressed(ebiten.KeyF9) && !g.replaying && !g.shared:
 		g.report("loaded "+g.saveFile, func() error { return c.QuickLoad(g.saveFile) })
-	case pressed(ebiten.KeyR):
+	case pressed(ebiten.KeyR) && !g.shared:
 		g.goTo(c.Frame().Tick.Game - int64(5*time.Second/sim.Period))
 	case pressed(ebiten.KeySpace) && c.Paused():
 		c.Resume()
@@ -64,7 +64,11 @@ func (g *game) goTo(tick int64) {
 
 // takeOver plays on from where a replay stands, as soon as no game tick is in progress.
 func (g *game) takeOver(asked bool) {
-	if g.takingOver = g.replaying && (asked || g.takingOver); g.takingOver && !errors.Is(g.colony.GoLive(), match.ErrMidTick) {
+	g.takingOver = g.replaying && (asked || g.takingOver)
+	if !g.takingOver {
+		return
+	}
+	if err := g.colony.GoLive(); !errors.Is(err, match.ErrMidTick) {
 		g.replaying, g.takingOver = false, false
 		g.tell("you have taken over")
 	}

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"log"
+	"os"
+	"os/signal"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +25,9 @@ type game struct {
 	host      *link.Host // nil unless it is one
 	saveFile  string
 	replaying bool
+	shared    bool // it is played in lockstep, and cannot go back
+
+	interrupted context.Context // Ctrl-C ends the game as Escape does
 
 	// Other goroutines set these.
 	self      atomic.Int32 // the player
@@ -39,7 +44,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	g := &game{saveFile: o.save}
+	g := &game{saveFile: o.save, replaying: o.watch != "" || o.replay != "", shared: o.host != "" || o.join != ""}
+	var stop func()
+	g.interrupted, stop = signal.NotifyContext(context.Background(), os.Interrupt)
+	context.AfterFunc(g.interrupted, stop) // a second one ends the program at once
 	ctx, disconnect := context.WithCancel(context.Background())
 	if err := g.start(ctx, o); err != nil {
 		log.Fatal(err)

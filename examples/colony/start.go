@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gametick/gametick"
@@ -50,42 +52,57 @@ func readFlags() (o options, err error) {
 		err = errors.New("-replay, -join and -watch go with neither each other, -load nor -host")
 	case given(o.record, o.join) > 1:
 		err = errors.New("-record cannot go with -join; let the host or a spectator record")
+	case sameFile(o.save, o.record) || sameFile(o.save, o.replay):
+		err = errors.New("-save names the recording, which F5 would replace")
 	case o.web != "" && o.host == "":
 		err = errors.New("-web needs -host")
 	}
 	return o, err
 }
 
+func sameFile(a, b string) bool {
+	infoA, _ := os.Stat(a)
+	infoB, _ := os.Stat(b)
+	return b != "" && (filepath.Clean(a) == filepath.Clean(b) || os.SameFile(infoA, infoB))
+}
+
 // start makes the colony. Files and connections that it opens last until the program ends.
 func (g *game) start(ctx context.Context, o options) (err error) {
-	cfg := gametick.Config{Pacing: gametick.Smooth}
-	var from io.Reader
+	if g.colony, err = newColony(ctx, o, g.replaying); err != nil {
+		return err
+	}
 	switch {
-	case o.watch != "":
-		from, err = link.Watch(ctx, o.watch)
-	case o.load+o.replay != "":
-		from, err = os.Open(o.load + o.replay)
 	case o.host != "":
-		g.colony, err = sim.NewShared(seed, o.units, players, cfg)
-	case o.join != "":
-		g.colony, err = sim.New(seed, 0, cfg) // the host's world takes its place
-	default:
-		g.colony, err = sim.New(seed, o.units, cfg)
-	}
-	if g.replaying = o.watch+o.replay != ""; err == nil && from != nil {
-		g.colony, err = sim.Open(seed, from, g.replaying, cfg)
-	}
-	if err == nil && o.host != "" {
 		err = g.serve(ctx, o)
-	}
-	if err == nil && o.join != "" {
+	case o.join != "":
 		seated := func(self int) { g.self.Store(int32(self)); g.tell(fmt.Sprint("you are player ", self+1)) }
 		g.connected.Go(func() { link.Play(ctx, g.colony, o.join, seated, g.tell) })
 	}
-	if err == nil && o.record != "" {
-		err = g.record(o.record)
+	if err != nil || o.record == "" {
+		return err
 	}
-	return err
+	return g.record(o.record)
+}
+
+func newColony(ctx context.Context, o options, replay bool) (_ *sim.Colony, err error) {
+	cfg := gametick.Config{Pacing: gametick.Smooth}
+	var from io.Reader
+	switch path := cmp.Or(o.load, o.replay); {
+	case o.watch != "":
+		from, err = link.Watch(ctx, o.watch)
+	case path != "":
+		from, err = os.Open(path)
+	case o.host != "":
+		return sim.NewShared(seed, o.units, players, cfg)
+	case o.join != "":
+		return sim.New(seed, 0, cfg) // the host's world takes its place
+	default:
+		return sim.New(seed, o.units, cfg)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sim.Open(seed, from, replay, cfg)
 }
 
 func (g *game) record(path string) error {
@@ -98,6 +115,9 @@ func (g *game) record(path string) error {
 }
 
 func (g *game) serve(ctx context.Context, o options) error {
+	if !slices.ContainsFunc(g.colony.Latest(), func(u sim.Unit) bool { return u.Player == 1 }) {
+		return errors.New("player 2 would have no unit: -host needs 2 units or more, or the save of a hosted game")
+	}
 	listener, err := net.Listen("tcp", o.host)
 	if err != nil {
 		return err

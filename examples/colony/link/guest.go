@@ -30,9 +30,16 @@ func dial(ctx context.Context, address string, asked request) (conn *websocket.C
 		err = fmt.Errorf("the host says %.100q", got.Refusal)
 	}
 	if err != nil {
-		_ = conn.CloseNow()
+		hangUp(conn)
 	}
 	return conn, got, err
+}
+
+// hangUp ends a connection without a goodbye. A browser would refuse the code that CloseNow
+// uses, and stay connected.
+func hangUp(conn *websocket.Conn) {
+	const broken = 4000 // the first code that is left to applications
+	go func() { _ = conn.Close(broken, "") }()
 }
 
 // Watch returns the recording of a host's match, from now on. It ends with ctx.
@@ -43,7 +50,7 @@ func watch(ctx context.Context, address, token string) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = conn.CloseNow() })
+	context.AfterFunc(ctx, func() { hangUp(conn) })
 	return websocket.NetConn(ctx, conn, websocket.MessageBinary), nil
 }
 
@@ -70,7 +77,7 @@ func playOnce(ctx context.Context, m Match, address, token string, seated func(s
 	// The wire outlives ctx for a goodbye, which frees the seat.
 	w := newWire(context.WithoutCancel(ctx), conn)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close(websocket.StatusNormalClosure, "") })()
-	defer func() { w.cut(nil); _ = conn.CloseNow() }()
+	defer func() { w.cut(nil); hangUp(conn) }()
 
 	watching, stopWatching := context.WithCancel(w.ctx)
 	defer stopWatching()

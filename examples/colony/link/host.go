@@ -35,7 +35,6 @@ type seat struct {
 	token     string
 	wire      *wire     // nil while its player is away
 	keptUntil time.Time // if it is away
-	streams   int
 }
 
 // NewHost starts a lockstep for count players, with every other seat free. A web page may connect
@@ -92,16 +91,17 @@ func (h *Host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var asked request
 	ctx, cancel := context.WithTimeout(r.Context(), DropAfter)
 	defer cancel()
-	if conn.SetReadLimit(maxRequest); wsjson.Read(ctx, conn, &asked) != nil {
+	conn.SetReadLimit(maxRequest)
+	if wsjson.Read(ctx, conn, &asked) != nil {
 		return
 	}
 	serve := h.play
 	if asked.Watch {
 		serve = h.stream
 	}
-	if refusal := serve(r.Context(), conn, asked.Token); refusal != "" {
-		_ = wsjson.Write(ctx, conn, answer{Refusal: refusal})
-		_ = conn.Close(websocket.StatusPolicyViolation, refusal)
+	if refusal := serve(r.Context(), conn, asked.Token); refusal != nil {
+		_ = wsjson.Write(ctx, conn, answer{Refusal: refusal.Error()})
+		_ = conn.Close(websocket.StatusPolicyViolation, refusal.Error())
 	}
 }
 
@@ -134,20 +134,22 @@ func (h *Host) seatOf(token string) int {
 	})
 }
 
-// stream records the match to a spectator. A player who is joining takes no spectator's place.
-func (h *Host) stream(ctx context.Context, conn *websocket.Conn, token string) (refusal string) {
-	count, limit := &h.spectators, MaxSpectators
+// stream records the match to a spectator. A player who is joining takes no spectator's
+// place, and its stream ends with its wire.
+func (h *Host) stream(ctx context.Context, conn *websocket.Conn, token string) (refusal error) {
+	count, limit, who := &h.spectators, MaxSpectators, "spectators"
 	h.mu.Lock()
-	if at := h.seatOf(token); at >= 0 {
-		count, limit = &h.seats[at].streams, 2
+	if at := h.seatOf(token); at >= 0 && h.seats[at].wire != nil {
+		w := h.seats[at].wire
+		ctx, count, limit, who = w.ctx, &w.streams, 1, "streams for this player"
 	}
 	h.mu.Unlock()
 	if !h.take(count, limit) {
-		return "there are too many spectators"
+		return fmt.Errorf("there are too many %s", who)
 	}
 	defer h.give(count)
 	if wsjson.Write(ctx, conn, answer{}) != nil {
-		return ""
+		return nil //nolint:nilerr // nobody is there to be refused
 	}
 	w := websocket.NetConn(ctx, conn, websocket.MessageBinary)
 	select {
@@ -157,11 +159,11 @@ func (h *Host) stream(ctx context.Context, conn *websocket.Conn, token string) (
 			_ = w.Close()
 		}
 	}
-	return ""
+	return nil
 }
 
 // sit gives a player its seat, or a free one.
-func (h *Host) sit(w *wire, token string) (self int, refusal string) {
+func (h *Host) sit(w *wire, token string) (self int, refusal error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if self = h.seatOf(token); self < 0 {
@@ -169,46 +171,54 @@ func (h *Host) sit(w *wire, token string) (self int, refusal string) {
 	}
 	switch {
 	case len(token) < 16:
-		return 0, "the token is too short"
+		return 0, errors.New("the token is too short")
 	case self == 0:
-		return 0, "the game is full"
+		return 0, errors.New("the game is full")
 	case h.seats[self].wire != nil:
 		h.seats[self].wire.cut(errors.New("it has connected again"))
-		return 0, "the old connection is being dropped"
+		return 0, errors.New("the old connection is being dropped")
 	}
 	h.seats[self].token, h.seats[self].wire = token, w
-	return self, ""
+	return self, nil
 }
 
-func (h *Host) play(ctx context.Context, conn *websocket.Conn, token string) (refusal string) {
+func (h *Host) play(ctx context.Context, conn *websocket.Conn, token string) (refusal error) {
 	w := newWire(ctx, conn)
 	defer w.cut(nil)
 	self, refusal := h.sit(w, token)
-	if refusal != "" {
+	if refusal != nil {
 		return refusal
 	}
 	h.tell(fmt.Sprintf("player %d has connected", self+1))
 	err := wsjson.Write(w.ctx, conn, answer{Count: h.peers.Count, Self: self, Delay: h.peers.Delay})
 	if err == nil {
-		err = w.run(func(message []byte) error {
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			err := h.match.Receive(self, message[1:])
-			if err == nil {
-				h.relay(packet, self, message[1:])
-			}
-			return err
-		})
+		err = w.run(func(message []byte) error { return h.receive(self, message[1:]) })
 	}
+	h.tell(fmt.Sprintf("player %d is dropped: %v", self+1, h.drop(self, err)))
+	return nil
+}
 
+// receive passes a packet on, unless the match refuses it.
+func (h *Host) receive(from int, p []byte) error {
 	h.mu.Lock()
-	s := &h.seats[self]
-	if s.wire, s.keptUntil = nil, time.Now().Add(KeepSeat); websocket.CloseStatus(err) == websocket.StatusNormalClosure {
-		s.token, s.keptUntil, err = "", time.Time{}, errors.New("it has left")
+	defer h.mu.Unlock()
+	if err := h.match.Receive(from, p); err != nil {
+		return err
 	}
-	err = errors.Join(err, h.match.Drop(self))
-	h.relay(departure, self, nil)
-	h.mu.Unlock()
-	h.tell(fmt.Sprintf("player %d is dropped: %v", self+1, err))
-	return ""
+	h.relay(packet, from, p)
+	return nil
+}
+
+// drop takes why a player's connection has ended, and returns what to tell of it.
+func (h *Host) drop(peer int, why error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// A browser says that it is going away when its page is closed or reloaded.
+	if status := websocket.CloseStatus(why); status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway {
+		h.seats[peer], why = seat{}, errors.New("it has left")
+	} else {
+		h.seats[peer] = seat{token: h.seats[peer].token, keptUntil: time.Now().Add(KeepSeat)}
+	}
+	h.relay(departure, peer, nil)
+	return errors.Join(why, h.match.Drop(peer))
 }

@@ -63,6 +63,8 @@ type wire struct {
 	ctx    context.Context
 	cut    context.CancelCauseFunc
 	outbox chan []byte
+
+	streams int // recordings that the host is sending to this player; it needs the host's lock
 }
 
 func newWire(ctx context.Context, conn *websocket.Conn) *wire {

@@ -188,6 +188,29 @@ func TestAGoodbyeFreesTheSeat(t *testing.T) {
 	join(t.Context(), t, h.address)
 }
 
+func TestAPageThatIsReloadedFreesTheSeat(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	conn, _ := dial(t, h.address, stranger)
+	_ = conn.Close(websocket.StatusGoingAway, "")
+	h.hears(t, "it has left")
+	join(t.Context(), t, h.address)
+}
+
+func TestTheStreamOfAJoinEndsWithThePlayersConnection(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	for range 3 {
+		h.news.Clear()
+		conn, _ := dial(t, h.address, stranger)
+		stream, got := dial(t, h.address, handshake{Token: stranger.Token, Watch: true})
+		require.Empty(t, got.Refusal)
+		_ = conn.CloseNow()
+		_, _ = io.Copy(io.Discard, websocket.NetConn(t.Context(), stream, websocket.MessageBinary))
+		h.hears(t, "is dropped")
+	}
+}
+
 func TestNobodyCanSendAsAnotherOrTooMuch(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)

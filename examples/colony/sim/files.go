@@ -2,9 +2,11 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/natefinch/atomic"
 
@@ -15,7 +17,8 @@ import (
 type saveFile string
 
 func (path saveFile) Write(save []byte) (int, error) {
-	return len(save), atomic.WriteFile(string(path), bytes.NewReader(save))
+	target, _ := filepath.EvalSymlinks(string(path)) // "" if there is no file yet
+	return len(save), atomic.WriteFile(cmp.Or(target, string(path)), bytes.NewReader(save))
 }
 
 // QuickSave saves the colony as it is now. Its channel gets the result.

@@ -59,6 +59,17 @@ func TestAQuickSaveInTheMiddleOf4000OrdersGoesOnAsTheGameDid(t *testing.T) {
 	assert.ErrorIs(t, c.QuickLoad(path+"?"), os.ErrNotExist)
 }
 
+func TestAQuickSaveThroughALinkWritesItsTarget(t *testing.T) {
+	c, dir := colony(t, 3, fake()), t.TempDir()
+	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
+	require.NoError(t, os.WriteFile(target, nil, 0o600))
+	if err := os.Symlink(target, link); err != nil {
+		t.Skip("this system allows no links:", err)
+	}
+	require.NoError(t, await(t, c, func() error { return <-c.QuickSave(link) }))
+	assert.NoError(t, await(t, c, func() error { return c.QuickLoad(target) }))
+}
+
 func TestARecordingCanBeSoughtAndTakenOver(t *testing.T) {
 	c := colony(t, 30, fake())
 	var file bytes.Buffer
