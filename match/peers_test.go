@@ -129,14 +129,18 @@ func TestWhatLiesBeyondAGapDoesNotCount(t *testing.T) {
 		b.peers[1].send(t, order{N: n})
 		b.play(t, 1, 1, 0)
 	}
-	var save bytes.Buffer
+	var save, saveSoon bytes.Buffer
 	require.NoError(t, b.peers[0].Save(&save))
-	loaded := rewindable(t, save.Bytes(), gametick.Config{})
+	saved := b.peers[0].SaveSoon(&saveSoon)
 	require.NoError(t, b.peers[0].Drop(1))
-	for _, g := range []*game{b.peers[0], loaded} {
+	goesOn := func(g *game) {
 		g.play(t, 10)
 		assert.Equal(t, []int64{0, 1}, numbers(g.applied))
 	}
+	goesOn(b.peers[0])
+	require.NoError(t, <-saved)
+	goesOn(rewindable(t, save.Bytes(), gametick.Config{}))
+	goesOn(rewindable(t, saveSoon.Bytes(), gametick.Config{}))
 }
 
 func TestASaveInLockstepKeepsEachPeersInputsItsOwnAndInOrder(t *testing.T) {
