@@ -23,9 +23,9 @@
 //
 // Each [Creature] reads the snapshot and emits events. [Game.RollUp] turns the
 // events into tasks, and only a [Task] changes the world. So time decides when
-// work runs, and never what comes out: a game that reads neither the clock nor
-// [Tick.Engine], and sets no Quantum or Timeout, gets the same world under every
-// driver, pacing and number of workers.
+// work runs, and never what comes out: given the same inputs, a game that reads
+// neither the clock nor [Tick.Engine], and sets no Quantum or Timeout, gets the
+// same world under every driver, pacing and number of workers.
 //
 // Nothing that a published snapshot can reach may change. A game that stays on
 // the driving goroutine (no workers, and no Frame or Latest from elsewhere) may
@@ -45,11 +45,11 @@
 //
 // # What to read first
 //
-// A game needs [New], [Game], [Each], [Loop.Add] and a driver; the first example
-// is a whole one. If it is watched, set [Smooth] and a FrameInterval. The rest can
-// wait until it is needed: [Loop.Spread] and [Coroutine] for long jobs, [Limits]
-// for creature code that may misbehave, package match for saves, replays and
-// lockstep, and package gameticktest for tests.
+// A game needs [New], [Game], [Each], [Loop.Add] and a driver; Example in
+// example_test.go is a whole one. If it is watched, set [Smooth] and a FrameInterval.
+// The rest can wait until it is needed: [Loop.Spread] and [Coroutine] for long jobs,
+// [Limits] for creature code that may misbehave, package match for saves, replays
+// and lockstep, and package gameticktest for tests.
 //
 // In the source, start at Loop.engineTick in loop.go.
 package gametick

@@ -55,8 +55,9 @@ type Game[W, E, I any] struct {
 	// what JSON stores.
 	Checksum func(W) uint64
 
-	// SetWorld makes the working world equal to a snapshot. It is called whenever the
+	// SetWorld makes the working world a copy of a snapshot. It is called whenever the
 	// match starts from one, in New, Load and Replay too. Reload, GoTo and Join need it.
+	// A game without it copies File.Snapshot into its world before Load or Replay.
 	SetWorld func(W)
 	// Clone copies a snapshot in depth, for a world that is changed in place or reused.
 	// What the match keeps is then a clone, taken between two game ticks. nil means that

@@ -76,7 +76,8 @@ func (path saveFile) Write(save []byte) (int, error) {
 }
 
 func autosave(m *banking, path saveFile, tell func(error)) {
-	for err := error(nil); !errors.Is(err, gametick.ErrClosed); time.Sleep(time.Minute) {
+	for err := error(nil); !errors.Is(err, gametick.ErrClosed); {
+		time.Sleep(time.Minute) // first, so that a new game does not replace the last save at once
 		err = <-m.SaveSoon(path)
 		tell(err)
 	}
@@ -89,7 +90,8 @@ func TestAnAutosaveGoesOnInAPause(t *testing.T) {
 		go autosave(g, saveFile(path), func(err error) { results <- err })
 		check(g.SendAt(100, Deposit{5}))
 		time.AfterFunc(55*time.Second, g.Pause)
-		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+		time.AfterFunc(59*time.Second, func() { assert.NoFileExists(t, path) })
+		ctx, cancel := context.WithTimeout(t.Context(), 150*time.Second)
 		defer cancel()
 		require.ErrorIs(t, g.Run(ctx), context.DeadlineExceeded)
 		require.NoError(t, errors.Join(<-results, <-results, g.Close()))

@@ -21,7 +21,7 @@ import (
 )
 
 func TestARingNeedsThreeBuffers(t *testing.T) {
-	tornFrames := func(buffers int) (torn int) {
+	tornFrames := func(buffers int, firstTick int64) (torn int) {
 		const size, chunk = 4000, 100
 		clk, live := &gameticktest.Clock{}, make([]int64, size)
 		var starts []int
@@ -39,7 +39,7 @@ func TestARingNeedsThreeBuffers(t *testing.T) {
 			ring[i] = slices.Clone(live)
 		}
 		game := gametick.Game[[]int64, Action]{
-			Initial: ring[0],
+			Initial: ring[int(firstTick)%len(ring)],
 			RollUp: func(t gametick.Tick, _ []gametick.Event[Action]) []gametick.Task {
 				next := ring[int(t.Game+1)%len(ring)]
 				return []gametick.Task{update, gametick.Each("copy", starts, func(at int) error {
@@ -50,19 +50,21 @@ func TestARingNeedsThreeBuffers(t *testing.T) {
 			Publish: func(t gametick.Tick) []int64 { return ring[int(t.Game+1)%len(ring)] },
 		}
 		game.Render = func(f gametick.Frame[[]int64]) {
-			if slices.Max(f.Prev) != max(0, f.Tick.Game-1) || slices.Max(f.Cur) != f.Tick.Game {
+			if played := f.Tick.Game - firstTick; slices.Max(f.Prev) != max(0, played-1) || slices.Max(f.Cur) != played {
 				torn++
 			}
 		}
-		loop, err := gametick.New(game, gametick.Config{Clock: clk})
+		loop, err := gametick.New(game, gametick.Config{Clock: clk, FirstTick: firstTick})
 		require.NoError(t, err)
 		for range 10 {
 			require.NoError(t, loop.GameTick())
 		}
 		return torn
 	}
-	assert.Zero(t, tornFrames(3))
-	assert.Positive(t, tornFrames(2))
+	for firstTick := range int64(3) {
+		assert.Zero(t, tornFrames(3, firstTick))
+		assert.Positive(t, tornFrames(2, firstTick))
+	}
 }
 
 func playAndSave(ctx context.Context, loop *gametick.Loop[World, Action], save func(World) error) error {
