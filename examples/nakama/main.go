@@ -34,7 +34,7 @@ func main() {} // a plugin needs none, but "go build" does
 // InitModule is what Nakama calls. Recordings go to the folder that the runtime's
 // environment gives as "recordings". A client makes a match with the RPC "create_orchard",
 // which answers with its ID.
-func InitModule(ctx context.Context, _ runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, initializer runtime.Initializer) error {
+func InitModule(ctx context.Context, logger runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, initializer runtime.Initializer) error {
 	env, _ := ctx.Value(runtime.RUNTIME_CTX_ENV).(map[string]string)
 	if env["recordings"] == "" {
 		return errors.New(`runtime.env must set "recordings" to a folder`)
@@ -45,6 +45,9 @@ func InitModule(ctx context.Context, _ runtime.Logger, _ *sql.DB, _ runtime.Naka
 	}
 	if err != nil {
 		return fmt.Errorf(`the folder that runtime.env gives as "recordings" cannot be written to: %w`, err)
+	}
+	if config, err := initializer.GetConfig(); err == nil && config.GetShutdownGraceSec() == 0 {
+		logger.Warn("shutdown_grace_sec is 0, so Nakama may exit before every recording has been ended")
 	}
 	h := handler{env["recordings"], make(chan struct{}, maxMatches)}
 	return errors.Join(

@@ -34,6 +34,24 @@ type server struct {
 	handler                runtime.Match
 	state                  any
 	states, refusals, logs []string
+
+	graceSeconds int
+	warnings     []string
+}
+
+type config struct {
+	runtime.Config
+	graceSeconds int
+}
+
+func (c config) GetShutdownGraceSec() int { return c.graceSeconds }
+
+func (s *server) GetConfig() (runtime.Config, error) {
+	return config{graceSeconds: s.graceSeconds}, nil
+}
+
+func (s *server) Warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
 func (s *server) RegisterMatch(_ string, create func(context.Context, runtime.Logger, *sql.DB, runtime.NakamaModule) (runtime.Match, error)) (err error) {
@@ -91,10 +109,15 @@ func (m message) GetSessionId() string { return m.from }
 func (m message) GetOpCode() int64     { return opMove }
 func (m message) GetData() []byte      { return []byte(m.data) }
 
-//nolint:staticcheck // Nakama's context keys are plain strings
 func load(t *testing.T, folder string) (*server, error) {
-	s := &server{rpcs: map[string]rpc{}}
-	return s, InitModule(context.WithValue(t.Context(), runtime.RUNTIME_CTX_ENV, map[string]string{"recordings": folder}), s, nil, nil, s)
+	s := &server{}
+	return s, s.load(t, folder)
+}
+
+//nolint:staticcheck // Nakama's context keys are plain strings
+func (s *server) load(t *testing.T, folder string) error {
+	s.rpcs = map[string]rpc{}
+	return InitModule(context.WithValue(t.Context(), runtime.RUNTIME_CTX_ENV, map[string]string{"recordings": folder}), s, nil, nil, s)
 }
 
 func (s *server) create(t *testing.T) (string, error) {
@@ -234,4 +257,12 @@ func TestARecordingIsWholeWhenOnlyTheContextEnds(t *testing.T) {
 		assert.Nil(t, s.state)
 		assert.Empty(t, s.logs)
 	})
+}
+
+func TestAShutdownThatWaitsForNoRecordingIsWarnedOf(t *testing.T) {
+	abrupt, graceful := &server{}, &server{graceSeconds: 2}
+	require.NoError(t, errors.Join(abrupt.load(t, t.TempDir()), graceful.load(t, t.TempDir())))
+	require.Len(t, abrupt.warnings, 1)
+	assert.Contains(t, abrupt.warnings[0], "shutdown_grace_sec")
+	assert.Empty(t, graceful.warnings)
 }
