@@ -219,8 +219,9 @@ func TestAPeerThatWronglyDropsAnotherStopsNobodyOnceItIsDropped(t *testing.T) {
 	b.play(t, 5, 0, 1, 2)
 	b.held = func(from, to, _ int) bool { return from == 0 && to == 1 }
 	require.NoError(t, b.peers[1].Drop(0))
-	b.play(t, 5, 1, 2, 0)
-	err, desync := b.peers[0].playOut(), new(match.DesyncError)
+	b.play(t, 4, 1, 2, 0)
+	b.play(t, 1, 1, 2)
+	err, desync := b.peers[0].GameTick(), new(match.DesyncError)
 	require.ErrorContains(t, err, "peer 1, which has dropped this one")
 	require.ErrorAs(t, err, &desync)
 	require.Equal(t, 1, desync.Peer)
