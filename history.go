@@ -162,7 +162,8 @@ func (h *history) stats(period time.Duration) Stats {
 		late, work = append(late, sample.late), append(work, sample.work)
 	}
 	s.Load, s.Late, s.Work = (a.needed+b.needed)/(a.had+b.had), percentiles(late), percentiles(work)
-	if s.Slowest = b.slowest; a.most > b.most {
+	s.Slowest = b.slowest
+	if a.most > b.most {
 		s.Slowest = a.slowest
 	}
 	s.Costliest = a.costliest

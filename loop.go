@@ -334,7 +334,8 @@ func (l *Loop[W, E]) forceEngineTick() (ran, more bool, err error) {
 			return false, false, fmt.Errorf("%w: game tick %d cannot start", ErrHorizon, l.tick.Game+1)
 		}
 		idleUntil, err := l.engineTick(c)
-		if ran = idleUntil == 0; err != nil {
+		ran = idleUntil == 0
+		if err != nil {
 			return ran, false, err
 		}
 	}

@@ -242,7 +242,8 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 	if t.watched {
 		watched = t.slot.End(p.systemTime(now))
 	}
-	if t.leftBehind = watched.LeftBehind; t.leftBehind {
+	t.leftBehind = watched.LeftBehind
+	if t.leftBehind {
 		return
 	}
 	if now-t.start >= watched.Stalled { // otherwise the game's clock did not see the stall

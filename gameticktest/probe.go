@@ -59,7 +59,8 @@ func (c *probingClock) Now() time.Time {
 func (c *probingClock) watch(look func() uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.look = look; look != nil {
+	c.look = look
+	if look != nil {
 		c.states = []uint64{look()}
 	}
 }

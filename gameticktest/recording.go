@@ -32,7 +32,8 @@ func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start St
 		return err
 	}
 	f := replayer(text, build, nil)
-	if f.want, err = f.play(settings[0], math.MaxInt, probe{}); err != nil {
+	f.want, err = f.play(settings[0], math.MaxInt, probe{})
+	if err != nil {
 		return err
 	}
 	if len(f.want.ticks) == 0 {

@@ -41,7 +41,8 @@ func (a *agenda[I]) add(e *entry[I]) {
 func (a *agenda[I]) take(tick int64) []*entry[I] {
 	entries := a.byTick[tick]
 	delete(a.byTick, tick)
-	if a.len -= len(entries); a.len == 0 {
+	a.len -= len(entries)
+	if a.len == 0 {
 		a.byTick = nil
 	}
 	return entries

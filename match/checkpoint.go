@@ -166,7 +166,8 @@ func readCheckpoint[W any](d *decoder, head *startLine) (cp storedCheckpoint[W],
 		}
 		links = append(links, *l.Shared)
 	}
-	if cp.Snapshot, err = deep.Decode[W]("snapshot", head.Snapshot, links); err != nil {
+	cp.Snapshot, err = deep.Decode[W]("snapshot", head.Snapshot, links)
+	if err != nil {
 		return cp, atLine(number, fmt.Errorf("the snapshot is not of this game: %w", err))
 	}
 	for len(cp.Creatures) < head.Creatures || len(cp.Owners) < head.Owners || len(cp.scheduled) < head.Scheduled || len(cp.waiting) < head.Waiting {

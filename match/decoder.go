@@ -38,7 +38,8 @@ func newDecoder(r io.Reader, at position, version int) *decoder {
 	searched := 0 // so that a long line that comes in small reads is searched once
 	d.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		at := bytes.IndexByte(data[searched:], '\n')
-		if d.terminated = at >= 0; !d.terminated && !atEOF {
+		d.terminated = at >= 0
+		if !d.terminated && !atEOF {
 			searched = len(data)
 			return 0, nil, nil
 		}

@@ -26,7 +26,8 @@ func (m *Match[W, E, I]) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer m.change(func() {
-		if m.cancelRun = nil; errors.Is(err, m.outputs.unreported) {
+		m.cancelRun = nil
+		if errors.Is(err, m.outputs.unreported) {
 			m.outputs.unreported = nil
 		}
 	})

@@ -38,7 +38,8 @@ func Open[W any](r io.Reader) (*File[W], error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.rules = l.Rules; f.rules != nil {
+	f.rules = l.Rules
+	if f.rules != nil {
 		f.Version = f.rules.Version
 	}
 	f.Snapshot, f.start.Snapshot = f.start.Snapshot, f.Snapshot

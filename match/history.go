@@ -101,7 +101,8 @@ func (m *Match[W, E, I]) forgetPast() {
 	h.starting = true
 	wanted := func() bool { h.starting = false; return !m.requests.restarting && len(h.keyframes) == 0 }
 	m.captureBetween(wanted, func(cp *checkpoint[W, I], changed bool, err error) {
-		if h.due = 0; err == nil && !changed {
+		h.due = 0
+		if err == nil && !changed {
 			cp.waiting, m.inputs.recent = m.inputs.waiting.all(), nil
 			h.due = m.keyframeAfter(cp.Next)
 			h.keep(cp)
@@ -127,7 +128,8 @@ func (m *Match[W, E, I]) keepKeyframes() {
 			h.due = next + max(1, interval/10)
 			return
 		}
-		if cp.waiting = m.inputs.waitingAtTickEnd(); m.keepsHistory() {
+		cp.waiting = m.inputs.waitingAtTickEnd()
+		if m.keepsHistory() {
 			h.keep(cp)
 			h.trim(next, interval)
 		}

@@ -60,7 +60,8 @@ func (x *index) add(k keyframe) {
 	if x.seen++; x.seen%x.stride != 0 {
 		return
 	}
-	if x.keyframes = append(x.keyframes, k); len(x.keyframes) == maxIndexed {
+	x.keyframes = append(x.keyframes, k)
+	if len(x.keyframes) == maxIndexed {
 		for i := range maxIndexed / 2 {
 			x.keyframes[i] = x.keyframes[2*i+1]
 		}

@@ -57,7 +57,8 @@ func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {
 	l.ticket, l.next, l.join = 1+rand.Uint64N(1<<53-1), math.MinInt64, &join{answer: answer, seats: map[int64][]seatLine{}}
 	req.answer, req.joins, l.queued = nil, true, true
 	req.start = func() {
-		if l.queued = false; l.left {
+		l.queued = false
+		if l.left {
 			m.requests.finish(nil)
 			return
 		}
@@ -158,7 +159,8 @@ func (l *lockstep[W, E, I]) hold(d *delivery[I]) {
 		return
 	}
 	l.join.seats[d.Game-l.delay] = d.Seats
-	if l.join.held += d.size; l.join.held > maxHeld {
+	l.join.held += d.size
+	if l.join.held > maxHeld {
 		l.fail(fmt.Errorf("match: the join has not caught up within %d bytes of packets", maxHeld))
 	}
 }
@@ -246,7 +248,8 @@ func (l *lockstep[W, E, I]) takeSeats(game int64, seats []seatLine) {
 		for _, t := range s.known {
 			maps.DeleteFunc(t.packets, func(of int64, _ *delivery[I]) bool { return of < game })
 		}
-		if s.until = line.Until; !line.Vacant {
+		s.until = line.Until
+		if !line.Vacant {
 			s.admit(line.Ticket, game)
 		}
 	}

@@ -156,7 +156,8 @@ func newMatch[W, E, I any](game Game[W, E, I], cfg gametick.Config) (m *Match[W,
 	m.cfg.InboxSize, m.cfg.Period = cmp.Or(cfg.InboxSize, 4096), cmp.Or(cfg.Period, 500*time.Millisecond)
 	m.changed.L, m.inputs.open, m.source = &m.mu, cfg.FirstTick, live[I]{&m.inputs}
 	m.history.first, m.history.due = cfg.FirstTick, m.keyframeAfter(cfg.FirstTick)
-	if m.Loop, err = gametick.New(m.wrap(game.Game, cfg)); err != nil {
+	m.Loop, err = gametick.New(m.wrap(game.Game, cfg))
+	if err != nil {
 		return nil, err
 	}
 	if game.SetWorld != nil {

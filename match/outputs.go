@@ -187,7 +187,8 @@ func (m *Match[W, E, I]) closeOutputs() error {
 		}
 	}
 	primary := o.primary
-	if o.primary = nil; primary == nil {
+	o.primary = nil
+	if primary == nil {
 		return nil
 	}
 	return primary.err

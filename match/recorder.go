@@ -68,7 +68,8 @@ func (r *recorder) addTick(l *tickLine) {
 	if !r.writeSince.IsZero() {
 		r.waited += min(now.Sub(r.lastTick), now.Sub(r.writeSince), maxGap)
 	}
-	if r.lastTick = now; r.backlog > maxBacklog || r.waited > maxWait {
+	r.lastTick = now
+	if r.backlog > maxBacklog || r.waited > maxWait {
 		r.abandon(fmt.Errorf("its writer is too slow, and lacks game tick %d and some before it", l.Game))
 		return
 	}
@@ -173,7 +174,8 @@ func (r *recorder) write() {
 		}
 		r.mu.Lock()
 	}
-	if r.writing = false; r.ended || r.err != nil {
+	r.writing = false
+	if r.ended || r.err != nil {
 		r.finish()
 	}
 	r.changed()
@@ -194,7 +196,8 @@ func (r *recorder) writeBatch(batch []func(*encoder)) error {
 	r.mu.Unlock()
 	n, err := r.w.Write(text)
 	r.mu.Lock()
-	if r.writeSince, r.waited = (time.Time{}), 0; err == nil && n < len(text) {
+	r.writeSince, r.waited = (time.Time{}), 0
+	if err == nil && n < len(text) {
 		return io.ErrShortWrite
 	}
 	return err

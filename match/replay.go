@@ -62,7 +62,8 @@ func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*
 	}
 	m.change(func() {
 		r := m.newReplay(o.stream, o.decoder, cp.Next)
-		if m.source = r; o.stream.seeker != nil && game.SetWorld != nil {
+		m.source = r
+		if o.stream.seeker != nil && game.SetWorld != nil {
 			r.index = m.startIndex(o.stream, o.decoder, cp.Next)
 		}
 		m.awaitLog()
@@ -88,7 +89,8 @@ func (m *Match[W, E, I]) GoLive() (err error) {
 		case started || m.requests.seek != nil || m.requests.restarting:
 			err = ErrMidTick
 		default:
-			if m.horizon = math.MaxInt64; m.replay() != nil {
+			m.horizon = math.MaxInt64
+			if m.replay() != nil {
 				m.goLive()
 			}
 		}

@@ -165,7 +165,8 @@ func (r *restart[W, E, I]) finish(s gametick.State[W], result error) error {
 	code := r.code
 	err := r.Reset(s, func(id gametick.CreatureID) gametick.Creature[W, E] { return code[id] })
 	r.between(r.locked("restart", func() {
-		if r.requests.restarting = false; len(r.history.keyframes) == 0 {
+		r.requests.restarting = false
+		if len(r.history.keyframes) == 0 {
 			r.forgetPast()
 		}
 		r.done(result)

@@ -145,7 +145,8 @@ func (m *Match[W, E, I]) Record(w io.Writer) error {
 		return nil
 	})
 	m.change(func() {
-		if r.reported = err != nil; err != nil && o.primary == r {
+		r.reported = err != nil
+		if err != nil && o.primary == r {
 			o.primary = nil
 		}
 		m.startFile(r, text, err)

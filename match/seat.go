@@ -102,7 +102,8 @@ func (s *seat[I]) awaited() bool { return s.playing != nil && !s.playing.gone }
 func (s *seat[I]) line(game int64) seatLine {
 	l := seatLine{Vacant: s.playing == nil, Until: s.until}
 	if t := s.playing; t != nil {
-		if l.Ticket, l.Lag = t.ticket, s.report(); t.from > game {
+		l.Ticket, l.Lag = t.ticket, s.report()
+		if t.from > game {
 			l.From = t.from
 		}
 	}

@@ -107,7 +107,8 @@ func (m *Match[W, E, I]) Span() (first, last int64) {
 // spanInMemory needs m.mu.
 func (m *Match[W, E, I]) spanInMemory() (first, last int64) {
 	last = m.history.end() - 1
-	if first = min(m.inputs.open-1, last); len(m.history.keyframes) > 0 {
+	first = min(m.inputs.open-1, last)
+	if len(m.history.keyframes) > 0 {
 		first = min(first, m.history.keyframes[0].Next-1)
 	}
 	return first, last
@@ -132,7 +133,8 @@ func (m *Match[W, E, I]) plan(s *seek) {
 	if r != nil && r.index != nil {
 		first = r.index.start.next - 1
 	}
-	if s.target = max(s.asked, first); r == nil || r.stream == nil {
+	s.target = max(s.asked, first)
+	if r == nil || r.stream == nil {
 		s.target = min(s.target, last)
 	}
 	from, cp := m.nearestInMemory(s.target)
@@ -202,7 +204,8 @@ func (m *Match[W, E, I]) playFrom(s *seek, cp *checkpoint[W, I], install func())
 	asked := s.asked
 	s.stage = restarting
 	m.restart(cp, func() {
-		if s.moved = true; m.replay() == nil {
+		s.moved = true
+		if m.replay() == nil {
 			m.source = &replay[W, E, I]{m: m, accept: m.accept}
 		}
 		m.replay().tookRest = false

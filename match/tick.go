@@ -139,7 +139,8 @@ func (m *Match[W, E, I]) endGameTick(snapshot W) {
 		return
 	}
 	var sumErr error
-	if t.sum, sumErr = m.checksum(&m.summer, snapshot); sumErr == nil && t.recorded != nil {
+	t.sum, sumErr = m.checksum(&m.summer, snapshot)
+	if sumErr == nil && t.recorded != nil {
 		differs, sumErr = m.differs(t, snapshot)
 	}
 	err, t.summed = sumErr, sumErr == nil

@@ -82,7 +82,8 @@ func (g *game) Layout(int, int) (int, int) { return screenWidth, screenHeight }
 // back, and a player whose world differs gets the host's.
 func (g *game) handle(err error) error {
 	var desync *match.DesyncError
-	if g.stopped = err; errors.As(err, &desync) && g.host != nil {
+	g.stopped = err
+	if errors.As(err, &desync) && g.host != nil {
 		g.host.Kick(desync.Peer, err)
 	}
 	if desync != nil || g.replaying {

@@ -68,7 +68,8 @@ func sameFile(a, b string) bool {
 
 // start makes the colony. Files and connections that it opens last until the program ends.
 func (g *game) start(ctx context.Context, o options) (err error) {
-	if g.colony, err = newColony(ctx, o, g.replaying); err != nil {
+	g.colony, err = newColony(ctx, o, g.replaying)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -123,7 +124,8 @@ func (g *game) serve(ctx context.Context, o options) error {
 		return err
 	}
 	name, _, _ := net.SplitHostPort(o.host)
-	if g.host, err = link.NewHost(g.colony, players, delay, name, g.tell); err != nil {
+	g.host, err = link.NewHost(g.colony, players, delay, name, g.tell)
+	if err != nil {
 		return err
 	}
 	mux := http.NewServeMux()

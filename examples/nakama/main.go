@@ -99,7 +99,8 @@ func (h handler) MatchInit(ctx context.Context, logger runtime.Logger, _ *sql.DB
 
 func (h handler) openRoom(id string) (r *room, err error) {
 	r = &room{players: map[string]bool{}, promised: map[string]int64{}}
-	if r.orchard, err = newOrchard(); err != nil {
+	r.orchard, err = newOrchard()
+	if err != nil {
 		return nil, err
 	}
 	select {

@@ -77,7 +77,8 @@ func (o *orchard) apply(in input) error {
 		if picked {
 			p.Apples, w.Ripe = p.Apples+1, false
 		}
-		if w.Players[in.Player] = p; picked {
+		w.Players[in.Player] = p
+		if picked {
 			return o.Schedule(tickRate, input{Verb: grow})
 		}
 	}

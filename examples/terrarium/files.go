@@ -45,7 +45,8 @@ func (f *files) open(o *sim.Options) (err error) {
 		o.Save = &f.saved
 	}
 	if f.from() != "" {
-		if f.input, err = os.Open(f.from()); err != nil {
+		f.input, err = os.Open(f.from())
+		if err != nil {
 			return err
 		}
 		o.From, o.Replay = f.input, f.replay != ""
@@ -67,7 +68,8 @@ func (f *files) openRecording() (err error) {
 		f.recording, err = os.OpenFile(f.record, os.O_WRONLY, 0)
 	default:
 		f.recordingIsNew, f.replaces = true, f.record
-		if f.recording, err = createBeside(f.record); err == nil {
+		f.recording, err = createBeside(f.record)
+		if err == nil {
 			_ = f.recording.Chmod(old.Mode()) // not every file system has modes
 		}
 	}
@@ -93,7 +95,8 @@ func resolve(path string) string {
 		if err != nil {
 			break
 		}
-		if path = target; !filepath.IsAbs(target) {
+		path = target
+		if !filepath.IsAbs(target) {
 			path = folder + target
 		}
 	}

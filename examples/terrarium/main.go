@@ -89,7 +89,8 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 		return errors.New("-speed is 0; it must be above 0")
 	}
 	if *scripts != "" {
-		if o.Guests, err = script.Load(*scripts); err != nil {
+		o.Guests, err = script.Load(*scripts)
+		if err != nil {
 			return err
 		}
 		cfg.Limits = limits

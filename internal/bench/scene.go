@@ -73,7 +73,8 @@ func spin(d time.Duration) {
 // frame notes a frame, and reports whether the loop should go on.
 func (s *scene) frame(startsGameTick bool) bool {
 	now := time.Since(s.origin)
-	if s.frames = append(s.frames, now); startsGameTick {
+	s.frames = append(s.frames, now)
+	if startsGameTick {
 		s.starts, s.cpu = append(s.starts, now), append(s.cpu, cputime.Process())
 	}
 	return !s.over()
@@ -103,7 +104,8 @@ func (s *scene) result() (r result) {
 	gaps := float64(len(frames) - 1)
 	for i, at := range frames[1:] {
 		gap := at - frames[i]
-		if r.worstGap = max(r.worstGap, gap); gap > lateGap {
+		r.worstGap = max(r.worstGap, gap)
+		if gap > lateGap {
 			r.lateShare += 1 / gaps
 		}
 	}

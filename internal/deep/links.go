@@ -113,7 +113,8 @@ func locate(holder, r reference) (to *path, found bool) {
 		default:
 			return nil, false
 		}
-		if to = step; offset == 0 && v.Type() == r.value.Type().Elem() {
+		to = step
+		if offset == 0 && v.Type() == r.value.Type().Elem() {
 			return to, v.CanInterface()
 		}
 		if v.Kind() == reflect.Slice { // its elements lie elsewhere

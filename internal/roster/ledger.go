@@ -131,7 +131,8 @@ func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 	if m.Owner == nil {
 		m.Debt = r.restoredDebt(a)
 	}
-	if r.lineup.stale = true; a.Sleep > 0 {
+	r.lineup.stale = true
+	if a.Sleep > 0 {
 		m.Sleep(r.nextTurns-1, a.Sleep)
 		r.lineup.sleepers = true
 	}

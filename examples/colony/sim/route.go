@@ -26,7 +26,8 @@ func (r Route) MarshalText() (text []byte, err error) {
 
 // UnmarshalText takes what MarshalText gives.
 func (r *Route) UnmarshalText(text []byte) error {
-	if *r = nil; len(text) == 0 {
+	*r = nil
+	if len(text) == 0 {
 		return nil
 	}
 	var at image.Point

@@ -127,7 +127,8 @@ func (c *Colony) rules(first []Unit, cfg gametick.Config) (match.Game[[]Unit, im
 func (c *Colony) setWorld(units []Unit) {
 	c.units, c.queue, c.lastRank = slices.Clone(units), nil, 0
 	for i, u := range units {
-		if c.lastRank = max(c.lastRank, u.Rank); u.Queued {
+		c.lastRank = max(c.lastRank, u.Rank)
+		if u.Queued {
 			c.queue = append(c.queue, i)
 		}
 	}
@@ -176,7 +177,8 @@ func (c *Colony) walk(step gametick.Event[image.Point]) error {
 	case !u.Ordered:
 		u.Pos = step.Value
 	case len(u.Path) > 0 && u.Path[0] == step.Value:
-		if u.Pos, u.Path = step.Value, u.Path[1:]; len(u.Path) == 0 {
+		u.Pos, u.Path = step.Value, u.Path[1:]
+		if len(u.Path) == 0 {
 			u.Path = nil
 		}
 	}

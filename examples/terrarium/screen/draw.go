@@ -119,7 +119,8 @@ func (v *view) drawPanel(f gametick.Frame[*sim.World], left int) {
 
 func (v *view) drawBar(x, y, engine int, r *gametick.Report, current bool) {
 	v.screen.PutStrStyled(x, y, fmt.Sprint(engine), tcell.StyleDefault.Reverse(current))
-	if x += 2; r == nil {
+	x += 2
+	if r == nil {
 		v.screen.PutStrStyled(x, y, "skipped", idlePaint.style)
 		return
 	}

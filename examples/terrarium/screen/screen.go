@@ -60,7 +60,8 @@ func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
-	if v.world, err = sim.New(o, cfg); err != nil {
+	v.world, err = sim.New(o, cfg)
+	if err != nil {
 		v.restore()
 		return nil, err
 	}

@@ -86,7 +86,8 @@ func watchMemory(allowed *atomic.Int64) {
 
 func (c *child) answer(ctx context.Context, r request) (answer reply, err error) {
 	if r.Script != nil {
-		if c.proto, err = compile(r.Script.Path, r.Script.Text); err != nil {
+		c.proto, err = compile(r.Script.Path, r.Script.Text)
+		if err != nil {
 			return answer, err
 		}
 	}

@@ -61,7 +61,8 @@ func (p *process) start() error {
 	}
 	cmd := exec.Command(self)
 	cmd.Env = append(os.Environ(), childVariable+"=1")
-	if p.stdin, err = cmd.StdinPipe(); err != nil {
+	p.stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	stdout, err := cmd.StdoutPipe()

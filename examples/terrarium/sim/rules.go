@@ -75,7 +75,8 @@ func (t *Terrarium) eat(a *Animal) {
 // age takes the ID from a snapshot's animal, and ages the live one.
 func (t *Terrarium) age(was Animal) error {
 	if a := t.world.Animal(was.ID); a != nil {
-		if a.Age, a.Energy = a.Age+1, a.Energy-1; a.Energy <= 0 || a.Age > lifespan {
+		a.Age, a.Energy = a.Age+1, a.Energy-1
+		if a.Energy <= 0 || a.Age > lifespan {
 			t.kill(a)
 		}
 	}

@@ -92,7 +92,8 @@ func New(o Options, cfg gametick.Config) (*Terrarium, error) {
 
 func (t *Terrarium) start(cfg gametick.Config) (err error) {
 	o := t.options
-	if t.Match, err = match.New(t.wire(newWorld(o), cfg)); err != nil {
+	t.Match, err = match.New(t.wire(newWorld(o), cfg))
+	if err != nil {
 		return err
 	}
 	foxes := o.Creatures / 12

@@ -90,7 +90,8 @@ func (w *World) adopt(c *catalogue, guests []*Species) error {
 	w.guests = guests
 	for i := range w.Animals {
 		var err error
-		if w.Animals[i].Species, err = c.find(w.Animals[i].Species.key()); err != nil {
+		w.Animals[i].Species, err = c.find(w.Animals[i].Species.key())
+		if err != nil {
 			return err
 		}
 	}
