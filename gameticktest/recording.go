@@ -91,7 +91,8 @@ func findLostState[W, E, I any](want *trace, text []byte, build func(W, Start[W,
 	var saves []save
 	next, stride := 0, len(want.ticks)/laterSaves|1 // odd, so that it meets what alternates
 	saver := replayer(text, build, func(m *match.Match[W, E, I]) {
-		if next++; next < len(want.ticks) && len(saves) < firstSaves+laterSaves && (next <= firstSaves || next%stride == 0) {
+		next++
+		if next < len(want.ticks) && len(saves) < firstSaves+laterSaves && (next <= firstSaves || next%stride == 0) {
 			file := new(bytes.Buffer)
 			saves = append(saves, save{next, file, m.RecordSoon(file)})
 		}

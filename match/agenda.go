@@ -83,10 +83,12 @@ func (in *inputs[I]) start(open int64, scheduled agenda[I], waiting []*entry[I])
 }
 
 func (in *inputs[I]) add(e *entry[I]) {
-	if in.waiting.add(e); e.Foreign {
+	in.waiting.add(e)
+	if e.Foreign {
 		return
 	}
-	if in.own++; e.Ordered {
+	in.own++
+	if e.Ordered {
 		in.lastOrdered = max(in.lastOrdered, e.Tick)
 	}
 }

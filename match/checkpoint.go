@@ -40,7 +40,8 @@ func (m *Match[W, E, I]) capture(yield func() bool) (*checkpoint[W, I], error) {
 	}
 	cp, ok, count := &checkpoint[W, I]{lastDue: math.MinInt64}, false, 0
 	pause := func() {
-		if count++; yield != nil && count%256 == 0 {
+		count++
+		if yield != nil && count%256 == 0 {
 			unlocked(func() { yield() })
 		}
 	}
@@ -68,7 +69,8 @@ func (m *Match[W, E, I]) capture(yield func() bool) (*checkpoint[W, I], error) {
 }
 
 func (cp *checkpoint[W, I]) jobEnded() {
-	if cp.unfinished--; cp.unfinished == 0 && cp.whenWhole != nil {
+	cp.unfinished--
+	if cp.unfinished == 0 && cp.whenWhole != nil {
 		cp.whenWhole()
 	}
 }
@@ -99,7 +101,8 @@ func (cp *checkpoint[W, I]) encode(rest func()) (*checkpointText, error) {
 	var next line // one for all, since garbage holds up the game
 	add := func(l line) {
 		next = l
-		if text.add(&next); text.count%256 == 0 {
+		text.add(&next)
+		if text.count%256 == 0 {
 			rest()
 		}
 	}

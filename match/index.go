@@ -57,7 +57,8 @@ func (m *Match[W, E, I]) startIndex(s *stream, d *decoder, next int64) *index {
 }
 
 func (x *index) add(k keyframe) {
-	if x.seen++; x.seen%x.stride != 0 {
+	x.seen++
+	if x.seen%x.stride != 0 {
 		return
 	}
 	x.keyframes = append(x.keyframes, k)

@@ -190,7 +190,8 @@ func (m *Match[W, E, I]) endJob(j *job, e, found *entry[I], err error) {
 	if _, wanted := m.jobs[j]; !wanted || m.closed {
 		return
 	}
-	if delete(m.jobs, j); found != nil {
+	delete(m.jobs, j)
+	if found != nil {
 		e.Value, e.json = found.Value, found.json
 	}
 	e.err = err

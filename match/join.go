@@ -90,7 +90,8 @@ func (l *lockstep[W, E, I]) open(r io.Reader) (then func()) {
 		cp, err = decodeInputs[W, I](o.start)
 	}
 	done := func(err error) {
-		if m.requests.finish(nil); err != nil {
+		m.requests.finish(nil)
+		if err != nil {
 			l.fail(err)
 		} else if !l.left {
 			l.join.hurries = true

@@ -104,7 +104,8 @@ func (m *Match[W, E, I]) encodeSoon(cp *checkpoint[W, I], urgent bool, then func
 		o.encodings = append(o.encodings, func() {
 			text, err := encodeBeside(cp)
 			m.change(func() {
-				if then(text, err); text != nil {
+				then(text, err)
+				if text != nil {
 					o.lastSize = text.size()
 				}
 			})

@@ -109,7 +109,8 @@ func (m *Match[W, E, I]) watchTimer(call string, n int, cancel func()) func() {
 
 // cancelledFromOutside needs m.mu.
 func (m *Match[W, E, I]) cancelledFromOutside(midTick bool) {
-	if m.forgetPast(); m.recording() {
+	m.forgetPast()
+	if m.recording() {
 		m.outside.cancelled++
 	}
 	if midTick {

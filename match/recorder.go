@@ -86,7 +86,8 @@ func (r *recorder) addMark(mark func() *markLine) {
 // addKeyframe takes one that is owed. It is nil if it could not be encoded. A writer that is
 // far behind goes without.
 func (r *recorder) addKeyframe(text *checkpointText) {
-	if r.owed--; text != nil && r.err == nil && r.keyframes < maxBacklog && len(text.snapshot) < maxLine-1024 {
+	r.owed--
+	if text != nil && r.err == nil && r.keyframes < maxBacklog && len(text.snapshot) < maxLine-1024 {
 		r.keyframes += text.size()
 		r.push(0, func(e *encoder) { e.addCheckpoint(checkpointPrefix, text) })
 	}
@@ -105,7 +106,8 @@ func (r *recorder) end() {
 
 // stop ends the file where it is, once what is queued has been written.
 func (r *recorder) stop(cause error) {
-	if r.fail(cause); !r.writing {
+	r.fail(cause)
+	if !r.writing {
 		r.finish()
 	}
 	r.wake(true)
@@ -164,7 +166,8 @@ func (r *recorder) write() {
 		if err := r.writeBatch(batch); err != nil {
 			r.abandon(err)
 		}
-		if r.changed(); r.ending {
+		r.changed()
+		if r.ending {
 			continue
 		}
 		r.mu.Unlock()
@@ -189,7 +192,8 @@ func (r *recorder) writeBatch(batch []func(*encoder)) error {
 	}
 	text, err := r.encoder.text, r.encoder.err
 	r.encoder.text = nil
-	if r.mu.Lock(); err != nil || r.over {
+	r.mu.Lock()
+	if err != nil || r.over {
 		return err
 	}
 	r.writeSince, r.waited = time.Now(), 0

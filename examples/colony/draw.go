@@ -92,7 +92,8 @@ func drawWalls(m *sim.Map) *ebiten.Image {
 	picture := image.NewRGBA(image.Rect(0, 0, screenWidth, panelTop))
 	for y := range panelTop {
 		for x := range screenWidth {
-			if picture.SetRGBA(x, y, ground); m.Wall(image.Pt(x, y).Div(cellSize)) {
+			picture.SetRGBA(x, y, ground)
+			if m.Wall(image.Pt(x, y).Div(cellSize)) {
 				picture.SetRGBA(x, y, stone)
 			}
 		}

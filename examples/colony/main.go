@@ -58,7 +58,8 @@ func main() {
 	err = errors.Join(ebiten.RunGame(g), g.colony.Close())
 	disconnect()
 	g.connected.Wait()
-	if g.reports.Wait(); err != nil {
+	g.reports.Wait()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

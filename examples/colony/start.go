@@ -129,7 +129,8 @@ func (g *game) serve(ctx context.Context, o options) error {
 		return err
 	}
 	mux := http.NewServeMux()
-	if mux.Handle(link.Path, g.host); o.web != "" {
+	mux.Handle(link.Path, g.host)
+	if o.web != "" {
 		mux.Handle("/", http.FileServer(http.Dir(o.web)))
 	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: link.DropAfter, IdleTimeout: link.DropAfter}

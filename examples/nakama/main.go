@@ -161,7 +161,8 @@ func (handler) MatchJoinAttempt(_ context.Context, _ runtime.Logger, _ *sql.DB, 
 func (handler) MatchJoin(_ context.Context, logger runtime.Logger, _ *sql.DB, _ runtime.NakamaModule, dispatcher runtime.MatchDispatcher, _ int64, state any, joined []runtime.Presence) any {
 	r := state.(*room)
 	for _, p := range joined {
-		if delete(r.promised, p.GetSessionId()); !r.players[p.GetSessionId()] && len(r.players)+len(r.promised) >= maxPlayers {
+		delete(r.promised, p.GetSessionId())
+		if !r.players[p.GetSessionId()] && len(r.players)+len(r.promised) >= maxPlayers {
 			_ = dispatcher.MatchKick([]runtime.Presence{p}) // it came so late that its seat is gone
 			continue
 		}
@@ -200,7 +201,8 @@ func (handler) MatchLoop(_ context.Context, logger runtime.Logger, _ *sql.DB, _ 
 		return r.end(logger, err)
 	}
 	if len(r.players) == 0 {
-		if r.idle++; r.idle >= maxIdle {
+		r.idle++
+		if r.idle >= maxIdle {
 			return r.end(logger, nil)
 		}
 		return r

@@ -50,7 +50,8 @@ func serve(ctx context.Context, conn net.Conn, rooms []*room) {
 	writer.Go(func() { c.write(finished) })
 	c.send(fmt.Sprintf("hello: rooms 0 to %d; %s", len(rooms)-1, usage))
 	c.read(ctx, rooms)
-	if c.pending.Wait(); ctx.Err() != nil {
+	c.pending.Wait()
+	if ctx.Err() != nil {
 		c.send("bye: the server is stopping")
 	}
 	c.gone.Store(true)

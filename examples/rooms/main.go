@@ -28,7 +28,8 @@ func main() {
 	metricsAddr := flag.String("metrics", "127.0.0.1:7001", "where /metrics is served")
 	rooms := flag.Int("rooms", 100, "how many rooms there are")
 	conns := flag.Int("conns", 10_000, "how many connections there may be")
-	switch flag.Parse(); {
+	flag.Parse()
+	switch {
 	case flag.NArg() > 0:
 		log.Fatalf("unexpected argument %q", flag.Arg(0))
 	case *rooms < 1 || *rooms > maxRooms:
@@ -48,7 +49,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	log.Printf("players on %s, metrics on http://%s/metrics", players.Addr(), scrapers.Addr())
 	err = run(ctx, players, scrapers, *rooms, *conns)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 	log.Print("stopped; every accepted input is answered")

@@ -43,7 +43,8 @@ func newMetrics() *metrics {
 }
 
 func (m *metrics) observe(r gametick.Report) {
-	if m.ticks.Inc(); r.Late > lateAfter || r.Lost > 0 {
+	m.ticks.Inc()
+	if r.Late > lateAfter || r.Lost > 0 {
 		m.late.Inc()
 	}
 }

@@ -101,7 +101,8 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	var played uint64
 	cfg.OnEngineTick = func(r gametick.Report) {
 		if r.Tick.Engine == sim.EngineTicks-1 {
-			if played++; played == *ticks {
+			played++
+			if played == *ticks {
 				stop()
 			}
 		}

@@ -111,7 +111,8 @@ func (s swap) position() float64 {
 func onOneGoroutine(f *film) error {
 	frames, last := time.Tick(window), swap{-1, time.Now().Add(-period)}
 	for ; last.game < f.gameTicks; <-frames {
-		if f.draw(last.position()); time.Since(last.at) > period-window/2 {
+		f.draw(last.position())
+		if time.Since(last.at) > period-window/2 {
 			last = swap{last.game + 1, time.Now()}
 			f.update(last.game)
 		}
@@ -144,7 +145,8 @@ func onGametick(cfg gametick.Config) func(*film) error {
 		ctx, stop := context.WithCancel(context.Background())
 		defer stop()
 		loop, err := gametick.New(gametick.Game[int, int]{Render: func(frame gametick.Frame[int]) {
-			if f.draw(float64(frame.Tick.Game) + frame.Alpha); int(frame.Tick.Game) >= f.gameTicks {
+			f.draw(float64(frame.Tick.Game) + frame.Alpha)
+			if int(frame.Tick.Game) >= f.gameTicks {
 				stop()
 			}
 		}, RollUp: func(t gametick.Tick, _ []gametick.Event[int]) []gametick.Task {

@@ -72,7 +72,8 @@ func (c *canvas) lane(left, y float64, s *scene) {
 	c.rect(left, y+6, laneWidth, laneHeight, "#eef1f4")
 	for _, sp := range joined(s.spans) {
 		if from, to := x(sp.from), x(sp.to); to > from {
-			if c.rect(from, y+6, to-from, laneHeight, workColours[sp.kind]); sp.drained {
+			c.rect(from, y+6, to-from, laneHeight, workColours[sp.kind])
+			if sp.drained {
 				c.rect(from, y+6+laneHeight, to-from, 4, drainColour)
 			}
 		}

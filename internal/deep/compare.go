@@ -92,7 +92,8 @@ func (c *comparison) inside(a, b reflect.Value, at *path, lenient bool) *differe
 
 // part spares the commonest case the cost of a path.
 func (c *comparison) part(a, b reflect.Value, step path, lenient bool) *difference {
-	if c.places++; c.rest != nil && c.places%1024 == 0 {
+	c.places++
+	if c.rest != nil && c.places%1024 == 0 {
 		c.rest()
 	}
 	if sameNumbers(a, b) {

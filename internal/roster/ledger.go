@@ -40,7 +40,8 @@ func (r *Roster[T]) Walk(pause func() bool, member func(MemberEntry), owner func
 	}
 	visited := 0
 	goOn := func() bool {
-		if visited++; pause == nil || visited%batch != 0 {
+		visited++
+		if pause == nil || visited%batch != 0 {
 			return true
 		}
 		r.mu.Unlock()
@@ -52,12 +53,14 @@ func (r *Roster[T]) Walk(pause func() bool, member func(MemberEntry), owner func
 		if e.HasOwner {
 			e.Owner = m.Owner.key
 		}
-		if member(e); !goOn() {
+		member(e)
+		if !goOn() {
 			return false
 		}
 	}
 	for key, o := range r.owners.byKey.All() {
-		if owner(OwnerEntry{key, Account{Debt: o.debtAt(r.rules, r.nextTurns), Used: o.used}, o.orphan}); !goOn() {
+		owner(OwnerEntry{key, Account{Debt: o.debtAt(r.rules, r.nextTurns), Used: o.used}, o.orphan})
+		if !goOn() {
 			return false
 		}
 	}

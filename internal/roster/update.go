@@ -132,7 +132,8 @@ func (f *Former[T]) Next() (id uint64, present bool) {
 	}
 	members := f.pages.index[0].members
 	m := &members[f.at]
-	if f.at++; f.at == len(members) {
+	f.at++
+	if f.at == len(members) {
 		f.pages.index, f.at = f.pages.index[1:], 0
 	}
 	return m.ID, m.Run != nil

@@ -92,7 +92,8 @@ func playOnce(ctx context.Context, m Match, address, token string, seated func(s
 		select {
 		case <-w.ctx.Done():
 		case err := <-joined:
-			if stopWatching(); err != nil {
+			stopWatching()
+			if err != nil {
 				w.cut(err)
 			} else {
 				seated(got.Self)

@@ -90,7 +90,8 @@ func (w *wire) run(receive func(message []byte) error) error {
 	for w.ctx.Err() == nil {
 		silence := time.AfterFunc(DropAfter, func() { w.cut(errors.New("it has gone silent")) })
 		_, message, err := w.conn.Read(w.ctx)
-		if silence.Stop(); err == nil && len(message) > 0 && message[0] != heartbeat {
+		silence.Stop()
+		if err == nil && len(message) > 0 && message[0] != heartbeat {
 			err = receive(message)
 		}
 		if err != nil {

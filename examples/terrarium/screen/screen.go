@@ -47,12 +47,14 @@ func Run(ctx context.Context, s tcell.Screen, o sim.Options, cfg gametick.Config
 	v, onFault, onEngineTick := &view{screen: s}, o.OnFault, cfg.OnEngineTick
 	o.Render, cfg.FrameInterval = v.render, frameInterval
 	o.OnFault = func(species string, f gametick.Fault) {
-		if v.note(sim.Describe(species, f)); onFault != nil {
+		v.note(sim.Describe(species, f))
+		if onFault != nil {
 			onFault(species, f)
 		}
 	}
 	cfg.OnEngineTick = func(r gametick.Report) {
-		if v.report(r); onEngineTick != nil {
+		v.report(r)
+		if onEngineTick != nil {
 			onEngineTick(r)
 		}
 	}
@@ -148,7 +150,8 @@ func (v *view) press(key rune) error {
 }
 
 func (v *view) render(f gametick.Frame[*sim.World]) {
-	if v.draw(f); f.Tick.Engine == 0 && v.slowFirst.Load() {
+	v.draw(f)
+	if f.Tick.Engine == 0 && v.slowFirst.Load() {
 		time.Sleep(slowFrame)
 	}
 }

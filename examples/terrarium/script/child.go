@@ -78,7 +78,8 @@ func watchMemory(allowed *atomic.Int64) {
 	debug.SetGCPercent(100) // whatever GOGC says
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for range time.Tick(20 * time.Millisecond) {
-		if metrics.Read(heap); heap[0].Value.Uint64() > uint64(allowed.Load()) {
+		metrics.Read(heap)
+		if heap[0].Value.Uint64() > uint64(allowed.Load()) {
 			os.Exit(1)
 		}
 	}

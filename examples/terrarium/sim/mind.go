@@ -137,7 +137,8 @@ func (w *World) sense(me *Animal, random uint32) Senses {
 }
 
 func (s *Senses) seeFood(at image.Point) {
-	if s.Plenty++; s.Food == nil {
+	s.Plenty++
+	if s.Food == nil {
 		s.Food = &image.Point{at.X, at.Y}
 	}
 }
