@@ -123,6 +123,7 @@ func BenchmarkTwentySpectatorsWithOneStuck(b *testing.B) {
 func heap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool keeps its contents through one
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
@@ -138,8 +139,11 @@ func BenchmarkALongRecording(b *testing.B) {
 			w := bufio.NewWriter(file)
 			m, err := match.New(rules, cfg)
 			require.NoError(b, errors.Join(err, m.Record(w)))
-			for range gameTicks {
+			for game := range gameTicks {
 				require.NoError(b, m.GameTick())
+				if game%int64(rules.Keyframes) == 0 {
+					time.Sleep(ms) // as a game does; on one core and on wasm, the encoder and the writer need that
+				}
 			}
 			require.NoError(b, errors.Join(m.Close(), w.Flush()))
 
