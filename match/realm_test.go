@@ -316,6 +316,7 @@ func plainGame(t testing.TB, seed uint64, gameTicks int) chronicle {
 	require.NoError(t, k.Record(&file))
 	for tick := range int64(gameTicks) {
 		k.play(1)
+		synctest.Wait() // for the encoder, so that a checkpoint's place in the file does not depend on the machine
 		c.worlds[tick], c.ledgers[tick] = k.Latest().String(), k.ledger()
 	}
 	k.close()
