@@ -150,7 +150,8 @@ func traceFaults(cfg *gametick.Config, t *trace, s setting) *heldFaults {
 		if s.timed && errors.Is(fault.Err, gametick.ErrTimeout) && t.timedOut == nil {
 			t.timedOut = &fault
 		}
-		switch t.faults = append(t.faults, fault.ID); {
+		t.faults = append(t.faults, fault.ID)
+		switch {
 		case held.onFault == nil:
 		case s.shuffle != 0:
 			held.faults = append(held.faults, fault)

@@ -56,7 +56,8 @@ func (m *Match[W, E, I]) startFiles() {
 			})
 		}
 		for _, r := range files {
-			switch m.outputs.files = append(m.outputs.files, r); {
+			m.outputs.files = append(m.outputs.files, r)
+			switch {
 			case err != nil:
 				r.abandon(err)
 			case r.isSave:

@@ -172,7 +172,8 @@ func (m *Match[W, E, I]) searchFile(s *seek, x *index, from int64) {
 			cp, log, err = readKeyframe[W, I](x, k)
 		}
 		return func() {
-			switch s.target = nearest; {
+			s.target = nearest
+			switch {
 			case err != nil:
 				if errors.Is(err, ErrCut) {
 					x.cut = k.next // so that another try goes by the one before

@@ -28,7 +28,8 @@ func (d *difference) explain(what string) error {
 			continue
 		}
 		f := step.in.Field(step.index)
-		switch omitEmpty = fieldOf(f).omitEmpty; {
+		omitEmpty = fieldOf(f).omitEmpty
+		switch {
 		case !fieldOf(f).hidden:
 		case f.IsExported():
 			return fail(step, `, which is tagged "-",`, "build it again in UnmarshalJSON, or "+ownEqual)
