@@ -241,7 +241,7 @@ func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock 
 		now.changedSnapshot = now.changedSnapshot || !mutable && hash(old) != atBegin
 		now.published, now.faults = hash(snapshot), t.faults
 		if t.sumsAsStored {
-			now.stored, _ = deep.Sum(&t.summer, "snapshot", snapshot) // a save would refuse it, and say why
+			now.stored, _ = t.summer.Sum("snapshot", &snapshot) // a save would refuse it, and say why
 		}
 		t.snapshotBefore, t.snapshot, t.faults = old, snapshot, nil
 		t.ticks = append(t.ticks, now)

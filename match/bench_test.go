@@ -53,7 +53,7 @@ func againstJSON[W any](b *testing.B, snapshot W) {
 	var walk, text time.Duration
 	for b.Loop() {
 		start := time.Now()
-		_, err := deep.Sum(&summer, "snapshot", snapshot)
+		_, err := summer.Sum("snapshot", &snapshot)
 		middle := time.Now()
 		require.NoError(b, errors.Join(err, json.NewEncoder(io.Discard).Encode(snapshot)))
 		walk, text = walk+middle.Sub(start), text+time.Since(middle)

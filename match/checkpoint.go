@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/gametick/gametick"
@@ -93,7 +94,7 @@ func (m *Match[W, E, I]) captureBetween(wanted func() bool, then func(cp *checkp
 
 // encode makes the text of a checkpoint that is whole. It calls rest now and then.
 func (cp *checkpoint[W, I]) encode(rest func()) (*checkpointText, error) {
-	snapshot, links, err := deep.Encode("snapshot", cp.Snapshot, maxLine, rest)
+	snapshot, links, err := deep.Encode("snapshot", &cp.Snapshot, maxLine, rest)
 	if err != nil {
 		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", err)
 	}
@@ -169,7 +170,8 @@ func readCheckpoint[W any](d *decoder, head *startLine) (cp storedCheckpoint[W],
 		}
 		links = append(links, *l.Shared)
 	}
-	cp.Snapshot, err = deep.Decode[W]("snapshot", head.Snapshot, links)
+	snapshot, err := deep.Decode("snapshot", reflect.TypeFor[W](), head.Snapshot, links)
+	cp.Snapshot = *snapshot.(*W)
 	if err != nil {
 		return cp, atLine(number, fmt.Errorf("the snapshot is not of this game: %w", err))
 	}

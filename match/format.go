@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -124,11 +125,11 @@ type inputLine struct {
 func (e *entry[I]) line() *inputLine { return &inputLine{e.Tick, e.Peer, e.origin, e.json} }
 
 func entryOf[I any](l *inputLine) (*entry[I], error) {
-	value, err := deep.Decode[I]("input", l.Value, nil)
+	value, err := deep.Decode("input", reflect.TypeFor[I](), l.Value, nil)
 	if err != nil {
 		return nil, fmt.Errorf("an input is not of this game: %w", err)
 	}
-	return &entry[I]{Input: Input[I]{l.Game, l.Peer, value}, origin: l.origin, json: l.Value, fromFile: true}, nil
+	return &entry[I]{Input: Input[I]{l.Game, l.Peer, *value.(*I)}, origin: l.origin, json: l.Value, fromFile: true}, nil
 }
 
 type tickLine struct {

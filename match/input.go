@@ -29,11 +29,11 @@ type Input[I any] struct {
 
 // newEntry copies a value by way of its JSON, so that the sender may go on to change it.
 func (m *Match[W, E, I]) newEntry(value I) (*entry[I], error) {
-	data, back, err := deep.Copy("input", value, m.game.MaxInput)
+	data, back, err := deep.Copy("input", &value, m.game.MaxInput)
 	if err != nil {
 		return nil, fmt.Errorf("match: the input cannot be stored: %w", err)
 	}
-	return &entry[I]{Input: Input[I]{Value: back}, json: data}, nil
+	return &entry[I]{Input: Input[I]{Value: *back.(*I)}, json: data}, nil
 }
 
 // Send queues an input for the first game tick that can still take one, and

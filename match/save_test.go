@@ -17,6 +17,7 @@ import (
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/internal/deep"
 	"github.com/gametick/gametick/match"
 )
 
@@ -195,4 +196,51 @@ func TestEverySaveFromAnotherGoroutineIsWhole(t *testing.T) {
 		require.ErrorIs(t, loaded.playOut(), gametick.ErrHorizon)
 		require.Equal(t, g.Latest(), loaded.Latest())
 	}
+}
+
+func stillLife[W any](first, next W) match.Game[W, int, int] {
+	return match.Game[W, int, int]{
+		Game:  gametick.Game[W, int]{Initial: first, Publish: func(gametick.Tick) W { return next }},
+		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
+	}
+}
+
+type panicky struct{}
+
+func (panicky) MarshalJSON() ([]byte, error) { panic("no") }
+
+func TestAMarshalerThatPanicsFailsOnlyItsSave(t *testing.T) {
+	m, err := match.New(stillLife(panicky{}, panicky{}), gametick.Config{})
+	require.NoError(t, err)
+	answer := m.SaveSoon(io.Discard)
+	require.NoError(t, m.Close())
+	assert.ErrorContains(t, <-answer, "panicked: no")
+}
+
+func TestAReplayNoticesUnexportedState(t *testing.T) {
+	type hoard struct{ gold int }
+	m, err := match.New(stillLife(hoard{}, hoard{1}), gametick.Config{})
+	require.NoError(t, err)
+	var file bytes.Buffer
+	require.NoError(t, errors.Join(m.Record(&file), m.GameTick(), m.Close()))
+	f, err := match.Open[hoard](&file)
+	require.NoError(t, err)
+	m, err = match.Replay(f, stillLife(hoard{}, hoard{2}), gametick.Config{})
+	require.NoError(t, err)
+	assert.Equal(t, &match.DesyncError{Tick: 0, Peer: -1}, m.GameTick())
+}
+
+// What JSON and the checksum make of each kind of value is tested in internal/deep.
+func TestASaveKeepsSharingAndARecordingHasTheDefaultChecksum(t *testing.T) {
+	hero := &knight{HP: 3}
+	first := &realm{Units: []*knight{hero}, Target: hero}
+	m, err := match.New(realmRules{Game: gametick.Game[*realm, uint64]{Initial: first}, Apply: func(match.Input[deed]) gametick.Task { return gametick.Task{} }}, gametick.Config{})
+	require.NoError(t, err)
+	var file bytes.Buffer
+	require.NoError(t, errors.Join(m.Record(&file), m.GameTick(), m.Close()))
+	back := openRealm(t, file.Bytes()).Snapshot
+	assert.Same(t, back.Units[0], back.Target)
+	want, err := new(deep.Summer).Sum("snapshot", &first)
+	require.NoError(t, err)
+	assert.Equal(t, want, firstSum(t, file.Bytes()))
 }

@@ -178,7 +178,7 @@ func (m *Match[W, E, I]) checksum(summer *deep.Summer, snapshot W) (checksum, er
 	if m.game.Checksum != nil {
 		return checksum(m.game.Checksum(snapshot)), nil
 	}
-	sum, err := deep.Sum(summer, "snapshot", snapshot)
+	sum, err := summer.Sum("snapshot", &snapshot)
 	return checksum(sum), err
 }
 

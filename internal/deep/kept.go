@@ -14,8 +14,8 @@ import (
 // checkKept fails if value, which was read from data, has lost some of it. encoding/json
 // silently drops the end of an array, rounds to a float32, and lets keys that differ only
 // in case overwrite each other.
-func checkKept[T any](what string, data []byte, value T) error {
-	again, err := json.Marshal(value)
+func checkKept(what string, data []byte, value reflect.Value) error {
+	again, err := json.Marshal(value.Interface())
 	if err != nil || bytes.Equal(again, data) {
 		return nil // a value that cannot be written again is refused when it is
 	}
@@ -24,7 +24,7 @@ func checkKept[T any](what string, data []byte, value T) error {
 	if err := errors.Join(errHad, errHas); err != nil {
 		return err
 	}
-	if at, lost := firstLost(had, has, reflect.TypeFor[T]()); lost {
+	if at, lost := firstLost(had, has, value.Type()); lost {
 		return fmt.Errorf("%s%s would be changed or lost; give the type an UnmarshalJSON that takes the old form", what, at)
 	}
 	return nil

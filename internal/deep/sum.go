@@ -61,10 +61,10 @@ type fieldPlan struct {
 
 var errNotFinite = errors.New("a number is not finite")
 
-// Sum returns the checksum of v. It fails where JSON would for a number that is not
+// Sum returns the checksum of what pointer points to. It fails where JSON would for a number that is not
 // finite, and if a marshaler that it needs fails.
-func Sum[T any](s *Summer, what string, v T) (uint64, error) {
-	root := reflect.ValueOf(&v).Elem()
+func (s *Summer) Sum(what string, pointer any) (uint64, error) {
+	root := reflect.ValueOf(pointer).Elem()
 	s.err = nil
 	sum := s.value(root, s.plan(root.Type(), stored))
 	clear(s.seen)

@@ -1,52 +1,41 @@
-package match_test
+package deep_test
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"image"
-	"io"
 	"math"
 	"math/rand/v2"
-	"regexp"
+	"reflect"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/match"
+	"github.com/gametick/gametick/internal/deep"
 )
 
-func stillLife[W any](first, next W) match.Game[W, int, int] {
-	return match.Game[W, int, int]{
-		Game:  gametick.Game[W, int]{Initial: first, Publish: func(gametick.Tick) W { return next }},
-		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
-	}
-}
-
-// reopened saves a value, and opens the save as another type.
-func reopened[To, From any](t *testing.T, snapshot From) (back To, err error) {
-	m, err := match.New(stillLife(snapshot, snapshot), gametick.Config{})
-	require.NoError(t, err)
-	var save bytes.Buffer
-	require.NoError(t, m.Save(&save))
-	f, err := match.Open[To](&save)
+// reopened stores a value, and reads it as another type.
+func reopened[To, From any](snapshot From) (back To, err error) {
+	data, links, err := deep.Encode("snapshot", &snapshot, math.MaxInt, nil)
 	if err != nil {
-		return back, err
+		panic(err)
 	}
-	return f.Snapshot, nil
+	pointer, err := deep.Decode("snapshot", reflect.TypeFor[To](), data, links)
+	return *pointer.(*To), err
 }
 
-// sumOf returns the default checksum of a value, as a recording has it.
+func saveOf[W any](snapshot W) error {
+	_, _, err := deep.Encode("snapshot", &snapshot, math.MaxInt, nil)
+	return err
+}
+
+// sumOf returns the checksum of a value, as a recording has it.
 func sumOf[W any](t *testing.T, snapshot W) string {
-	m, err := match.New(stillLife(*new(W), snapshot), gametick.Config{})
+	sum, err := new(deep.Summer).Sum("snapshot", &snapshot)
 	require.NoError(t, err)
-	var file bytes.Buffer
-	require.NoError(t, errors.Join(m.Record(&file), m.GameTick(), m.Close()))
-	return string(regexp.MustCompile(`"sum":"(\w+)"`).FindSubmatch(file.Bytes())[1])
+	return fmt.Sprintf("%016x", sum)
 }
 
 type soldier struct {
@@ -75,7 +64,7 @@ func TestWhatWasSharedIsSharedAgain(t *testing.T) {
 	a := &army{Units: []*soldier{{HP: 1, Route: route}, {HP: 2, Route: route[1:]}}, Reserve: []soldier{{HP: 3}, {HP: 4, Route: route}}, Cells: []int{1, 2, 3, 4}, Loot: map[string]int{"gold": 1}}
 	a.Target, a.Hurt, a.Last, a.Units[0].Next = a.Units[1], &a.Units[0].HP, &a.Reserve[1], a.Units[1]
 	a.Squads, a.Rows, a.Other = map[int]squad{7: {a.Units[0]}}, [][]int{a.Cells[:2], a.Cells[2:], a.Grid[1:3]}, &soldier{HP: 2, Route: route[1:]}
-	b, err := reopened[*army](t, a)
+	b, err := reopened[*army](a)
 	require.NoError(t, err)
 	require.Equal(t, a, b)
 	for name, pair := range map[string][2]any{
@@ -87,11 +76,11 @@ func TestWhatWasSharedIsSharedAgain(t *testing.T) {
 	}
 	assert.NotSame(t, b.Other, b.Target, "what was only equal stays apart")
 
-	maps, err := reopened[[2]map[string]int](t, [2]map[string]int{a.Loot, a.Loot})
+	maps, err := reopened[[2]map[string]int]([2]map[string]int{a.Loot, a.Loot})
 	require.NoError(t, err)
 	maps[0]["gold"]++
 	assert.Equal(t, 2, maps[1]["gold"])
-	assert.ErrorContains(t, saveOf(t, [][]int{a.Cells[:3], a.Cells[1:]}), "snapshot[0] and snapshot[1] share memory")
+	assert.ErrorContains(t, saveOf([][]int{a.Cells[:3], a.Cells[1:]}), "snapshot[0] and snapshot[1] share memory")
 }
 
 // A city's houses point back to it, and it builds those pointers again when it is read.
@@ -122,14 +111,10 @@ type cached struct {
 
 func (c cached) Equal(other cached) bool { return c.Value == other.Value }
 
-type panicky struct{}
-
-func (panicky) MarshalJSON() ([]byte, error) { panic("no") }
-
 func TestEachRefusalNamesTheFieldAndARemedy(t *testing.T) {
 	town := &city{}
 	town.Houses = []*house{{town}}
-	require.NoError(t, saveOf(t, town))
+	require.NoError(t, saveOf(town))
 	town.taxes = 1
 	ring := &soldier{}
 	ring.Next = ring
@@ -138,42 +123,36 @@ func TestEachRefusalNamesTheFieldAndARemedy(t *testing.T) {
 		S []int   `json:",omitempty"`
 	}
 	for want, err := range map[string]error{
-		`snapshot.taxes would not .* mend the marshalers of match_test.city`:       saveOf(t, town),
-		`snapshot.City, which is tagged "-", .* build it again in UnmarshalJSON`:   saveOf(t, house{&city{}}),
-		`snapshot.X would not .* take omitempty out`:                               saveOf(t, zero{X: math.Copysign(0, -1)}),
-		`snapshot.S would not .* take omitempty out`:                               saveOf(t, zero{S: []int{}}),
-		`snapshot.At has keys of type image.Point, .* MarshalText`:                 saveOf(t, struct{ At map[image.Point]int }{map[image.Point]int{{}: 1}}),
-		`snapshot.Shape is an interface: .* a field for each kind`:                 saveOf(t, struct{ Shape fmt.Stringer }{image.Pt(1, 2)}),
-		`snapshot.Any would not .* a field for each kind`:                          saveOf(t, struct{ Any any }{1}),
-		`snapshot.Far\[1\] is \+Inf, .* use a finite number`:                       saveOf(t, struct{ Far []float64 }{[]float64{0, math.Inf(1)}}),
-		`snapshot.Dice.hi, which is unexported, .* the bytes of its MarshalBinary`: saveOf(t, struct{ Dice *rand.PCG }{rand.NewPCG(1, 2)}),
-		`snapshot.Next leads back .* keep an index`:                                saveOf(t, ring),
-		`snapshot\["a"\] is a func\b.* keep a name`:                                saveOf(t, map[string]func(){"a": nil}),
-		`snapshot.Name would not .* as a \[\]byte`:                                 saveOf(t, struct{ Name string }{"\xc3"}),
-		`snapshot.gold, which is unexported, .* export it`:                         saveOf(t, struct{ gold int }{1}),
+		`snapshot.taxes would not .* mend the marshalers of deep_test.city`:        saveOf(town),
+		`snapshot.City, which is tagged "-", .* build it again in UnmarshalJSON`:   saveOf(house{&city{}}),
+		`snapshot.X would not .* take omitempty out`:                               saveOf(zero{X: math.Copysign(0, -1)}),
+		`snapshot.S would not .* take omitempty out`:                               saveOf(zero{S: []int{}}),
+		`snapshot.At has keys of type image.Point, .* MarshalText`:                 saveOf(struct{ At map[image.Point]int }{map[image.Point]int{{}: 1}}),
+		`snapshot.Shape is an interface: .* a field for each kind`:                 saveOf(struct{ Shape fmt.Stringer }{image.Pt(1, 2)}),
+		`snapshot.Any would not .* a field for each kind`:                          saveOf(struct{ Any any }{1}),
+		`snapshot.Far\[1\] is \+Inf, .* use a finite number`:                       saveOf(struct{ Far []float64 }{[]float64{0, math.Inf(1)}}),
+		`snapshot.Dice.hi, which is unexported, .* the bytes of its MarshalBinary`: saveOf(struct{ Dice *rand.PCG }{rand.NewPCG(1, 2)}),
+		`snapshot.Next leads back .* keep an index`:                                saveOf(ring),
+		`snapshot\["a"\] is a func\b.* keep a name`:                                saveOf(map[string]func(){"a": nil}),
+		`snapshot.Name would not .* as a \[\]byte`:                                 saveOf(struct{ Name string }{"\xc3"}),
+		`snapshot.gold, which is unexported, .* export it`:                         saveOf(struct{ gold int }{1}),
 	} {
 		if assert.Error(t, err, want) {
 			assert.Regexp(t, want, err.Error())
 		}
 	}
-	assert.NoError(t, saveOf(t, struct {
+	assert.NoError(t, saveOf(struct {
 		Times  map[string][]time.Time
 		Cached []*cached
 	}{map[string][]time.Time{"born": {time.Now()}}, []*cached{{1, 2}}}), "a nested Equal counts")
-
-	m, err := match.New(stillLife(panicky{}, panicky{}), gametick.Config{})
-	require.NoError(t, err)
-	answer := m.SaveSoon(io.Discard)
-	require.NoError(t, m.Close())
-	assert.ErrorContains(t, <-answer, "panicked: no")
 }
 
 func TestATypeThatWouldChangeWhatItReadsIsRefused(t *testing.T) {
-	_, err := reopened[struct{ Slots [3]int }](t, struct{ Slots [4]int }{[4]int{1, 2, 3, 4}})
+	_, err := reopened[struct{ Slots [3]int }](struct{ Slots [4]int }{[4]int{1, 2, 3, 4}})
 	assert.ErrorContains(t, err, `snapshot["Slots"][3] would be changed or lost`)
-	_, err = reopened[[]struct{ HP int }](t, []struct{ HP, Hp int }{{1, 2}})
+	_, err = reopened[[]struct{ HP int }]([]struct{ HP, Hp int }{{1, 2}})
 	assert.ErrorContains(t, err, `snapshot[0]["HP"] would be changed or lost`)
-	_, err = reopened[map[string]float32](t, map[string]float64{"x": math.Pi})
+	_, err = reopened[map[string]float32](map[string]float64{"x": math.Pi})
 	assert.ErrorContains(t, err, `snapshot["x"] would be changed or lost`)
 
 	type grown struct {
@@ -181,7 +160,7 @@ func TestATypeThatWouldChangeWhatItReadsIsRefused(t *testing.T) {
 		Hp         *float64
 		Name, More string `json:",omitempty"`
 	}
-	back, err := reopened[grown](t, struct {
+	back, err := reopened[grown](struct {
 		Name  string
 		HP    float32
 		Slots [4]int
@@ -241,17 +220,4 @@ func TestTheDefaultChecksumIsFixed(t *testing.T) {
 		assert.Equal(t, want, sumOf(t, old{"caf\xc3", units, 1.5}))
 	}
 	assert.Equal(t, want, sumOf(t, withAnUnusedField{Name: "caf\xc3", Units: units, Pace: 1.5}))
-}
-
-func TestAReplayNoticesUnexportedState(t *testing.T) {
-	type hoard struct{ gold int }
-	m, err := match.New(stillLife(hoard{}, hoard{1}), gametick.Config{})
-	require.NoError(t, err)
-	var file bytes.Buffer
-	require.NoError(t, errors.Join(m.Record(&file), m.GameTick(), m.Close()))
-	f, err := match.Open[hoard](&file)
-	require.NoError(t, err)
-	m, err = match.Replay(f, stillLife(hoard{}, hoard{2}), gametick.Config{})
-	require.NoError(t, err)
-	assert.Equal(t, &match.DesyncError{Tick: 0, Peer: -1}, m.GameTick())
 }
