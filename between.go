@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/store"
 )
 
@@ -98,7 +99,7 @@ type offGridPiece struct {
 func (l *Loop[W, E]) nextOffGrid(c call) offGridPiece {
 	o := &l.offGrid
 	hasTask := o.waiting()
-	paused := c.mode == whenDue && l.grid.Frozen()
+	paused := c.haste == pace.OnTime && l.grid.Frozen()
 	if l.current.open || l.hurried() && l.inProgress() {
 		return offGridPiece{} // engine ticks come first, and they are running
 	}
@@ -193,7 +194,7 @@ func (l *Loop[W, E]) finishOffGrid(c call) error {
 // drainOffGrid is finishOffGrid with no frames, and past any step errors.
 func (l *Loop[W, E]) drainOffGrid() (errs []error) {
 	for {
-		err := l.finishOffGrid(call{context.Background(), forcedDrain, grid.Never})
+		err := l.finishOffGrid(call{context.Background(), pace.Draining, grid.Never})
 		if err == nil {
 			l.jump.arrived = false // the caller is about to return anyway
 			return errs

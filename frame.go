@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/pace"
 )
 
 // A Frame is what to draw: Prev blended into Cur by Alpha. Cur is the snapshot
@@ -56,7 +57,7 @@ func (l *Loop[W, E]) startBeat() {
 
 // nextFrame returns when the beat wants a frame from this call.
 func (l *Loop[W, E]) nextFrame(c call) time.Duration {
-	if l.beat == nil || c.mode == forcedDrain || c.ctx.Err() != nil {
+	if l.beat == nil || c.haste == pace.Draining || c.ctx.Err() != nil {
 		return grid.Never
 	}
 	return l.beat.Due()
@@ -78,7 +79,7 @@ func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
 // quickly or not at all. It reports whether there has been none for a whole window.
 func (l *Loop[W, E]) frameIsOverdue(c call) bool {
 	now := l.clock.Now()
-	return c.mode != forcedDrain && now < c.until && now-l.lastFrame >= l.cfg.Period/time.Duration(l.cfg.EngineTicks)
+	return c.haste != pace.Draining && now < c.until && now-l.lastFrame >= l.cfg.Period/time.Duration(l.cfg.EngineTicks)
 }
 
 // drawFrame calls Render. A Render that panics counts as drawn.
@@ -112,7 +113,7 @@ func (l *Loop[W, E]) drawFrame(c call) {
 			return
 		}
 		l.beat.Drawn(start, end)
-		if c.mode == whenDue && !c.polled() {
+		if c.haste == pace.OnTime && !c.polled() {
 			l.clock.yielder.Yield() // a browser shows the frame only once Run lets go, also in a long drain
 		}
 	}()

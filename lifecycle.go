@@ -161,7 +161,7 @@ func (l *Loop[W, E]) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
 // finish drains the game tick in progress at once, does the work off the grid, and
 // returns the step errors.
 func (l *Loop[W, E]) finish() (errs []error) {
-	for c := (call{context.Background(), forcedDrain, grid.Never}); l.inProgress(); {
+	for c := (call{context.Background(), pace.Draining, grid.Never}); l.inProgress(); {
 		if l.current.open && !l.draining() {
 			l.endEngineTick(c)
 		}
@@ -190,7 +190,7 @@ func (l *Loop[W, E]) Close() error {
 	defer l.release(grid.Never)
 	errs := l.finish()
 	if l.Stats().Inbox > 0 {
-		_, err := l.engineTick(call{context.Background(), forcedDrain, grid.Never})
+		_, err := l.engineTick(call{context.Background(), pace.Draining, grid.Never})
 		errs = append(append(errs, err), l.finish()...)
 	}
 	errs = append(errs, l.runPosts()...)

@@ -83,20 +83,12 @@ type engineTickState struct {
 // A call is what a driver asks of an engine tick.
 type call struct {
 	ctx   context.Context
-	mode  startMode
+	haste pace.Haste    // OnTime, Forced or Draining
 	until time.Duration // the end of Poll's budget; Never for the other drivers
 }
 
 // polled reports whether the driver is Poll.
 func (c call) polled() bool { return c.until != grid.Never }
-
-type startMode int
-
-const (
-	whenDue     startMode = iota
-	forced                // even if it is early or the game is paused
-	forcedDrain           // straight to the drain, with no frames
-)
 
 // New returns a loop that stands before its first game tick; its time starts
 // with the first driver call. The error names each field of cfg that is wrong.
@@ -142,7 +134,7 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 			return due, nil
 		}
 		// The frame comes first, unless frames have a beat of their own.
-		if l.beat == nil && c.mode != forcedDrain && (!l.current.hurried || l.frameIsOverdue(c)) {
+		if l.beat == nil && c.haste != pace.Draining && (!l.current.hurried || l.frameIsOverdue(c)) {
 			l.drawFrame(c)
 			// A slow frame may have used up this window, and later ones. Skip those.
 			l.skipMissedWindows()
@@ -199,7 +191,7 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 	var err error
 	for err == nil && ctx.Err() == nil {
 		var idleUntil time.Duration
-		idleUntil, err = l.advance(call{ctx, whenDue, grid.Never})
+		idleUntil, err = l.advance(call{ctx, pace.OnTime, grid.Never})
 		l.clock.wait(ctx, idleUntil)
 	}
 	if ctx.Err() == nil {
@@ -224,7 +216,7 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 		return err
 	}
 	now := l.clock.Now()
-	c := call{context.Background(), whenDue, now + min(max(0, budget), maxDuration)}
+	c := call{context.Background(), pace.OnTime, now + min(max(0, budget), maxDuration)}
 	defer l.release(c.until)
 	if budget <= 0 {
 		return nil
@@ -252,6 +244,17 @@ func (l *Loop[W, E]) neverWaits() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.controls.unlimited() || l.jump.forward
+}
+
+// haste returns how little the speed and a jump let the loop wait. It needs l.mu.
+func (l *Loop[W, E]) haste() pace.Haste {
+	switch {
+	case l.hurried():
+		return pace.Jumping
+	case l.controls.unlimited():
+		return pace.Unlimited
+	}
+	return pace.OnTime
 }
 
 // advance does the most urgent thing that Run or Poll has to do: an engine tick,
@@ -315,7 +318,7 @@ func (l *Loop[W, E]) GameTick() error {
 // forceEngineTick runs an engine tick, with the work off the grid before and after it.
 // It reports whether it got to the engine tick, and whether GameTick has more to do.
 func (l *Loop[W, E]) forceEngineTick() (ran, more bool, err error) {
-	c := call{context.Background(), forced, grid.Never}
+	c := call{context.Background(), pace.Forced, grid.Never}
 	if l.current.open && l.clock.Now() >= l.openGate(c) {
 		l.endEngineTick(c)
 	}
@@ -347,11 +350,11 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock.Now()
-	hurried := l.hurried()
+	hurried, haste := l.hurried(), max(c.haste, l.haste())
 	if l.atHorizon() || l.draining() && (l.offGrid.waiting() || l.jump.forward && !hurried) {
 		return grid.Never, false
 	}
-	if c.mode != whenDue || hurried {
+	if haste >= pace.Jumping {
 		l.grid.Freeze(now, false) // until the driver returns
 	}
 	dueBy, maxLag := now, l.cfg.MaxLag
@@ -360,7 +363,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 		dueBy, excused = l.pacer.PollTime(now, l.draining())
 		maxLag = roster.SaturatingSum(maxLag, excused)
 	}
-	if c.mode == whenDue && !hurried && (l.grid.Frozen() || !l.controls.unlimited()) {
+	if haste == pace.OnTime || l.grid.Frozen() {
 		switch due := l.grid.Due(l.tick.Engine, now); {
 		case due <= dueBy:
 			now = max(now, due) // one that SnapToHost starts early must not move the grid
@@ -372,7 +375,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 	}
 
 	var entry grid.Entry
-	if c.mode == forcedDrain {
+	if c.haste == pace.Draining {
 		l.tick.Engine, entry = l.grid.EnterDrain(l.tick.Engine, now, maxLag)
 	} else {
 		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.pacer.Stretch(l.grid.Period()))
@@ -384,7 +387,7 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 		l.startGameTick(now, maxLag)
 	}
 	l.load.late = max(l.load.late, entry.Lost)
-	if c.mode != forcedDrain {
+	if c.haste != pace.Draining {
 		l.load.late = max(l.load.late, entry.Late+l.grid.Window()*time.Duration(entry.Skipped))
 	}
 	return 0, true

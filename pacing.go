@@ -78,8 +78,7 @@ func (l *Loop[W, E]) moment(c call, now time.Duration) pace.Moment {
 	m := pace.Moment{
 		Now: now, Engine: l.tick.Engine, Deadline: l.deadline, End: l.grid.End(now), Period: l.grid.Period(), Window: l.grid.Window(),
 		NextFrame: l.nextFrame(c), BudgetEnd: c.until,
-		Forced: c.mode != whenDue, Rushed: c.mode == forcedDrain, Unlimited: l.controls.unlimited() || l.hurried(),
-		Hurried:    l.hurried(),
+		Haste:      max(c.haste, l.haste()),
 		Background: l.spare.owed,
 	}
 	if l.draining() {

@@ -174,7 +174,7 @@ func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pac
 // runStarved ends the drain with a step for each background task that has had
 // none in this game tick. A drain that is forced, or whose Run has ended, skips them.
 func (l *Loop[W, E]) runStarved(c call) (done bool, idleUntil time.Duration, err error) {
-	for c.mode != forcedDrain && c.ctx.Err() == nil {
+	for c.haste != pace.Draining && c.ctx.Err() == nil {
 		l.mu.Lock()
 		s, more := l.spare.nextStarved()
 		l.mu.Unlock()

@@ -50,6 +50,18 @@ func New(cfg Config) Pacer {
 	return p
 }
 
+// Haste says how little the loop waits. Each level gives up more than the one before.
+type Haste int
+
+// The levels of haste.
+const (
+	OnTime    Haste = iota // Engine ticks start when they are due.
+	Unlimited              // The speed is infinite, so they start without waiting.
+	Jumping                // The loop is on its way to another game tick, and no game time is at stake.
+	Forced                 // The driver never waits, not even in a pause.
+	Draining               // The driver goes straight to the drain, and draws no frames.
+)
+
 // A Moment is where the loop stands when it asks. Its times are on the loop's clock.
 type Moment struct {
 	Now            time.Duration
@@ -62,10 +74,7 @@ type Moment struct {
 	EarlyFrame time.Duration // from when on it is worth drawing that frame early
 	BudgetEnd  time.Duration // Never unless the driver is Poll
 
-	Forced    bool // the driver never waits
-	Rushed    bool // the game tick is being finished at once, with no frames
-	Unlimited bool // engine ticks start without waiting
-	Hurried   bool // that is so only until the loop has got somewhere, and no game time is at stake
+	Haste Haste
 
 	Background Work // the steps that background tasks are still owed in this game tick
 }
@@ -115,7 +124,7 @@ func (p *Pacer) Limit(m *Moment) Limit {
 	switch {
 	case p.cfg.Mode == Classic && !drain:
 		limit.Creatures, limit.Tasks = classicShares(m.Engine, p.cfg.EngineTicks)
-	case p.cfg.Mode == Smooth && !m.Rushed:
+	case p.cfg.Mode == Smooth && m.Haste < Draining:
 		worst := p.Forecast.worst(m)
 		limit.Frame, limit.Budget = p.frameFence(m, worst), p.budgetFence(m, worst)
 		// A long drain is broken off now and then to aim Alpha again. Workers are left
@@ -160,7 +169,7 @@ func (p *Pacer) TimeLeft(m *Moment) (_ time.Duration, steer bool) {
 // MayLinger reports whether the next game tick may wait for an Alpha that a wrong
 // forecast has left behind. The game tick has ended, and may be maxLag late.
 func (p *Pacer) MayLinger(m *Moment, maxLag time.Duration) bool {
-	if p.cfg.Mode != Smooth || m.Forced || m.Unlimited {
+	if p.cfg.Mode != Smooth || m.Haste > OnTime {
 		return false
 	}
 	between := p.cfg.FrameInterval
@@ -198,9 +207,9 @@ func (p *Pacer) frameFence(m *Moment, worst time.Duration) Fence {
 // budgetFence keeps a piece from running past Poll's budget.
 func (p *Pacer) budgetFence(m *Moment, worst time.Duration) Fence {
 	switch {
-	case m.polled() && m.Hurried:
+	case m.polled() && m.Haste == Jumping:
 		return p.strictBudget(m)
-	case !m.polled() || m.Unlimited:
+	case !m.polled() || m.Haste > OnTime:
 		return Fence{}
 	}
 	return NewFence(m.BudgetEnd, m.Now, worst, p.roomAfter(m, m.BudgetEnd), p.host.supply.budget)
@@ -212,7 +221,7 @@ func (p *Pacer) strictBudget(m *Moment) Fence {
 }
 
 func (p *Pacer) canWaitForFrame(m *Moment) bool {
-	return !m.Forced && !m.Unlimited && p.returnsInTime(m) &&
+	return m.Haste == OnTime && p.returnsInTime(m) &&
 		p.Forecast.worst(m)+p.Forecast.past.frame <= p.roomAfter(m, m.NextFrame)
 }
 
