@@ -55,7 +55,9 @@ func (o *offGrid) waiting() bool {
 // tick's work is done for it, while the frames' snapshots and Alpha stand.
 //
 // Between fails with [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
-func (l *Loop[W, E]) Between(t Task) error {
+func (l *Loop[W, E]) Between(t Task) error { return l.core.Between(t) }
+
+func (l *core) Between(t Task) error {
 	if t.zero() {
 		return errZeroTask
 	}
@@ -75,7 +77,9 @@ func (l *Loop[W, E]) Between(t Task) error {
 //
 // It holds until the next call or Reset, and math.MinInt64 asks for nothing. It is safe for
 // concurrent use.
-func (l *Loop[W, E]) FinishSpreads(game int64) {
+func (l *Loop[W, E]) FinishSpreads(game int64) { l.core.FinishSpreads(game) }
+
+func (l *core) FinishSpreads(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.offGrid.spreadsThrough = game
@@ -83,7 +87,7 @@ func (l *Loop[W, E]) FinishSpreads(game int64) {
 }
 
 // wakeOffGrid needs l.mu.
-func (l *Loop[W, E]) wakeOffGrid() {
+func (l *core) wakeOffGrid() {
 	l.offGrid.used.Store(true)
 	l.clock.wakeUp()
 }
@@ -96,7 +100,7 @@ type offGridPiece struct {
 }
 
 // nextOffGrid needs l.mu.
-func (l *Loop[W, E]) nextOffGrid(c call) offGridPiece {
+func (l *core) nextOffGrid(c call) offGridPiece {
 	o := &l.offGrid
 	hasTask := o.waiting()
 	paused := c.haste == pace.OnTime && l.grid.Frozen()
@@ -121,7 +125,7 @@ func (l *Loop[W, E]) nextOffGrid(c call) offGridPiece {
 
 // workOffGrid does a slice of that work, starting nothing from idleUntil on. It
 // reports whether it has got anywhere, and otherwise whether a piece has to wait.
-func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked, waits bool, err error) {
+func (l *core) workOffGrid(c call, idleUntil time.Duration) (worked, waits bool, err error) {
 	o := &l.offGrid
 	if !o.used.Load() {
 		return false, false, nil
@@ -156,7 +160,7 @@ func (l *Loop[W, E]) workOffGrid(c call, idleUntil time.Duration) (worked, waits
 }
 
 // workInPause goes on with the game tick, and reports false if the pacing has held it back at once.
-func (l *Loop[W, E]) workInPause(c call) (worked bool, _ error) {
+func (l *core) workInPause(c call) (worked bool, _ error) {
 	before := l.sched.progress()
 	if err := l.work(c); err != nil || l.sched.phase == PhaseDone {
 		return true, err
@@ -166,7 +170,7 @@ func (l *Loop[W, E]) workInPause(c call) (worked bool, _ error) {
 	return done.turns+done.steps > 0 || !heldBack, nil
 }
 
-func (l *Loop[W, E]) runBetween(now time.Duration, j *job) error {
+func (l *core) runBetween(now time.Duration, j *job) error {
 	o := &l.offGrid
 	l.mu.Lock()
 	o.running, o.busySince = true, min(o.busySince, now)
@@ -182,7 +186,7 @@ func (l *Loop[W, E]) runBetween(now time.Duration, j *job) error {
 }
 
 // finishOffGrid does all of that work that can be done now, for a driver that has no budget.
-func (l *Loop[W, E]) finishOffGrid(c call) error {
+func (l *core) finishOffGrid(c call) error {
 	for {
 		if worked, _, err := l.workOffGrid(c, grid.Never); !worked || err != nil {
 			return err
@@ -192,7 +196,7 @@ func (l *Loop[W, E]) finishOffGrid(c call) error {
 }
 
 // drainOffGrid is finishOffGrid with no frames, and past any step errors.
-func (l *Loop[W, E]) drainOffGrid() (errs []error) {
+func (l *core) drainOffGrid() (errs []error) {
 	for {
 		err := l.finishOffGrid(call{context.Background(), pace.Draining, grid.Never})
 		if err == nil {

@@ -20,13 +20,17 @@ func (c *controls) unlimited() bool { return math.IsInf(c.speed, 1) }
 // Pause stops the game's time and Alpha at once. An engine tick under way
 // finishes, and posts wait, so Resume cannot come through Post. EngineTick and
 // GameTick ignore it. It is safe for concurrent use.
-func (l *Loop[W, E]) Pause() {
+func (l *Loop[W, E]) Pause() { l.core.Pause() }
+
+func (l *core) Pause() {
 	l.change(func(c *controls) { c.paused, c.steps = true, 0 })
 }
 
 // Resume goes on from the point at which the game was paused. It is safe for
 // concurrent use.
-func (l *Loop[W, E]) Resume() {
+func (l *Loop[W, E]) Resume() { l.core.Resume() }
+
+func (l *core) Resume() {
 	l.change(func(c *controls) { c.paused, c.steps = false, 0 })
 }
 
@@ -34,7 +38,9 @@ func (l *Loop[W, E]) Resume() {
 // after a Pause finishes the game tick in progress, which may have published
 // already, so Latest may not change. Calls add up, until Pause or Resume. Step
 // does nothing unless the game is paused, and is safe for concurrent use.
-func (l *Loop[W, E]) Step() {
+func (l *Loop[W, E]) Step() { l.core.Step() }
+
+func (l *core) Step() {
 	l.change(func(c *controls) {
 		if c.paused {
 			c.steps++
@@ -44,7 +50,9 @@ func (l *Loop[W, E]) Step() {
 
 // Paused reports whether the game is paused, as it still is during a Step. It is
 // safe for concurrent use.
-func (l *Loop[W, E]) Paused() bool {
+func (l *Loop[W, E]) Paused() bool { return l.core.Paused() }
+
+func (l *core) Paused() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.controls.paused
@@ -53,7 +61,9 @@ func (l *Loop[W, E]) Paused() bool {
 // SetSpeed divides the Period by x, at once. 1 is real time, and at +Inf the
 // loop never waits. Every other duration stays Clock time. It fails unless x is
 // above 0, and is safe for concurrent use.
-func (l *Loop[W, E]) SetSpeed(x float64) error {
+func (l *Loop[W, E]) SetSpeed(x float64) error { return l.core.SetSpeed(x) }
+
+func (l *core) SetSpeed(x float64) error {
 	if x <= 0 || math.IsNaN(x) {
 		return fmt.Errorf("gametick: the speed is %v; it must be above 0", x)
 	}
@@ -65,7 +75,9 @@ func (l *Loop[W, E]) SetSpeed(x float64) error {
 // -0.03 is 3% slower. It is for keeping in step with another clock, and [Loop.Speed]
 // does not show it. A share beyond one half counts as one half, and 0 ends the nudge. It is
 // safe for concurrent use.
-func (l *Loop[W, E]) Nudge(share float64) {
+func (l *Loop[W, E]) Nudge(share float64) { l.core.Nudge(share) }
+
+func (l *core) Nudge(share float64) {
 	if math.IsNaN(share) {
 		share = 0
 	}
@@ -73,7 +85,7 @@ func (l *Loop[W, E]) Nudge(share float64) {
 }
 
 // setGridSpeed needs l.mu.
-func (l *Loop[W, E]) setGridSpeed() {
+func (l *core) setGridSpeed() {
 	speed := l.controls.speed * (1 + l.controls.nudge)
 	if l.controls.unlimited() {
 		speed = 1 // engine ticks start early, but keep their windows
@@ -83,7 +95,9 @@ func (l *Loop[W, E]) setGridSpeed() {
 
 // Speed returns what SetSpeed last set, or 1. [Stats] has the speed that is
 // delivered. It is safe for concurrent use.
-func (l *Loop[W, E]) Speed() float64 {
+func (l *Loop[W, E]) Speed() float64 { return l.core.Speed() }
+
+func (l *core) Speed() float64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.controls.speed
@@ -94,7 +108,9 @@ func (l *Loop[W, E]) Speed() float64 {
 // EngineTick and GameTick return [ErrHorizon]. Unlike a pause it does not stop
 // the game's time: a wait of up to [Config.MaxLag] is caught up, and a longer one
 // is lost. It is safe for concurrent use.
-func (l *Loop[W, E]) SetHorizon(game int64) {
+func (l *Loop[W, E]) SetHorizon(game int64) { l.core.SetHorizon(game) }
+
+func (l *core) SetHorizon(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	waiting := l.atHorizon()
@@ -105,7 +121,7 @@ func (l *Loop[W, E]) SetHorizon(game int64) {
 }
 
 // change applies a control, and makes it count in the middle of work or a wait.
-func (l *Loop[W, E]) change(apply func(*controls)) {
+func (l *core) change(apply func(*controls)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	apply(&l.controls)
@@ -119,7 +135,7 @@ func (l *Loop[W, E]) change(apply func(*controls)) {
 }
 
 // freezeIfPaused stops the grid again after a Step or a forced engine tick. It needs l.mu.
-func (l *Loop[W, E]) freezeIfPaused() {
+func (l *core) freezeIfPaused() {
 	if l.controls.frozen() {
 		l.grid.Freeze(l.clock.Now(), true)
 	}

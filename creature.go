@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/faultlog"
+	"github.com/gametick/gametick/internal/merge"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/watchdog"
 )
@@ -39,22 +40,40 @@ type Event[E any] struct {
 // A Turn is a creature's view of the game. It is valid until the creature
 // returns, and is not safe for concurrent use.
 type Turn[W, E any] struct {
-	// This is all that a creature can reach, and each worker has its own. So a turn
-	// that is left behind keeps it, and shares nothing.
+	state  turnState
+	world  W
+	events []Event[E]
+}
+
+// A turnState is a Turn without its type parameters. A Turn is all that a creature can reach,
+// and each worker has its own. So a turn that is left behind keeps it, and shares nothing.
+type turnState struct {
+	run       func(roster.Code) error // It calls a creature with this Turn.
 	id        CreatureID
 	tick      Tick
-	world     W
 	start     time.Duration
 	missed    int
 	allowance time.Duration
 	clock     *timeline
-	slot      *watchdog.Slot // nil without a Timeout
+	slot      *watchdog.Slot // It is nil without a Timeout.
 
-	events          []Event[E]
-	mark, maxEvents int // this turn's events start at mark
+	buffered, capacity int // The Turn's events have this length, and were given this capacity.
+	mark, maxEvents    int // This turn's events start at mark.
 
 	requests                     turnRequests
 	running, watched, leftBehind bool
+}
+
+func (t *turnState) bufferIsFull() bool { return t.capacity-t.buffered < merge.Reserve }
+
+// countEvent reports whether the turn may emit one more.
+func (t *turnState) countEvent() bool {
+	if t.buffered-t.mark >= t.maxEvents {
+		t.requests.used, t.requests.flooded = true, true
+		return false
+	}
+	t.buffered++
+	return true
 }
 
 // turnRequests are what a turn has done besides emitting events.
@@ -66,30 +85,30 @@ type turnRequests struct {
 }
 
 // ID returns the ID under which the creature was added.
-func (t *Turn[W, E]) ID() CreatureID { return t.id }
+func (t *Turn[W, E]) ID() CreatureID { return t.state.id }
 
 // Tick returns the present tick. Its Engine depends on timing, so a game that
 // must be repeatable reads only Game.
-func (t *Turn[W, E]) Tick() Tick { return t.tick }
+func (t *Turn[W, E]) Tick() Tick { return t.state.tick }
 
 // World returns the game tick's snapshot, which the creature must not change.
 func (t *Turn[W, E]) World() W { return t.world }
 
 // Emit hands an event to this game tick's RollUp.
 func (t *Turn[W, E]) Emit(e E) {
-	if len(t.events)-t.mark >= t.maxEvents {
-		t.requests.used, t.requests.flooded = true, true
-		return
+	if t.state.countEvent() {
+		t.events = append(t.events, Event[E]{t.state.id, e})
 	}
-	t.events = append(t.events, Event[E]{t.id, e})
 }
 
 // Missed returns how many turns the creature has lost to debt since its last one.
-func (t *Turn[W, E]) Missed() int { return t.missed }
+func (t *Turn[W, E]) Missed() int { return t.state.missed }
 
 // Context returns a context that ends, with the cause [ErrTimeout], if the turn
 // reaches [Limits.Timeout]. Nothing else ends it, not even the turn's return.
-func (t *Turn[W, E]) Context() context.Context {
+func (t *Turn[W, E]) Context() context.Context { return t.state.Context() }
+
+func (t *turnState) Context() context.Context {
 	if !t.watched {
 		return context.Background()
 	}
@@ -99,12 +118,14 @@ func (t *Turn[W, E]) Context() context.Context {
 // Sleep gives up the creature's turns in the next n game ticks, or until
 // [Loop.Wake]. Each of them repays a Quantum, and none counts as missed. The last
 // call in a turn holds, and an n below 1 means no sleep.
-func (t *Turn[W, E]) Sleep(n int) { t.requests.used, t.requests.sleep = true, n }
+func (t *Turn[W, E]) Sleep(n int) { t.state.requests.used, t.state.requests.sleep = true, n }
 
 // Charge meters the turn: it is charged the sum of its calls instead of the time
 // it took, so debts come out the same on every machine. A negative d counts as 0.
 // [Limits.Timeout] stays on the system clock.
-func (t *Turn[W, E]) Charge(d time.Duration) {
+func (t *Turn[W, E]) Charge(d time.Duration) { t.state.Charge(d) }
+
+func (t *turnState) Charge(d time.Duration) {
 	t.requests.used, t.requests.metered = true, true
 	t.requests.charged = roster.SaturatingSum(t.requests.charged, max(0, d))
 }
@@ -115,7 +136,9 @@ func (t *Turn[W, E]) Charge(d time.Duration) {
 //
 // Until the turn calls Charge, Left counts the time that it has taken, which is
 // reading the clock. So a metered turn calls Charge(0) before it first asks.
-func (t *Turn[W, E]) Left() time.Duration {
+func (t *Turn[W, E]) Left() time.Duration { return t.state.Left() }
+
+func (t *turnState) Left() time.Duration {
 	switch {
 	case t.allowance == math.MaxInt64:
 		return t.allowance
@@ -127,7 +150,9 @@ func (t *Turn[W, E]) Left() time.Duration {
 
 // Add gives c a turn in every game tick, from the next one on. It fails with
 // [ErrDuplicateID] or [ErrClosed], or if c is nil. It is safe for concurrent use.
-func (l *Loop[W, E]) Add(id CreatureID, c Creature[W, E]) error {
+func (l *Loop[W, E]) Add(id CreatureID, c Creature[W, E]) error { return l.core.Add(id, c.code()) }
+
+func (l *core) Add(id CreatureID, c roster.Code) error {
 	if c == nil {
 		return fmt.Errorf("gametick: creature %d is nil", id)
 	}
@@ -144,12 +169,16 @@ func (l *Loop[W, E]) Add(id CreatureID, c Creature[W, E]) error {
 
 // Remove takes a creature out from the next game tick on, and frees its ID at
 // once. It ignores an unknown ID. It is safe for concurrent use.
-func (l *Loop[W, E]) Remove(id CreatureID) { l.roster.Remove(uint64(id)) }
+func (l *Loop[W, E]) Remove(id CreatureID) { l.core.Remove(id) }
+
+func (l *core) Remove(id CreatureID) { l.roster.Remove(uint64(id)) }
 
 // Wake gives a sleeping creature a turn in the next game tick, even if it goes to
 // sleep only later in this one. It ignores an unknown ID. It is safe for
 // concurrent use.
-func (l *Loop[W, E]) Wake(id CreatureID) { l.roster.Wake(uint64(id)) }
+func (l *Loop[W, E]) Wake(id CreatureID) { l.core.Wake(id) }
+
+func (l *core) Wake(id CreatureID) { l.roster.Wake(uint64(id)) }
 
 // A Fault tells that a creature was removed, or has begun to lose turns to debt.
 type Fault struct {

@@ -26,44 +26,43 @@ func (f *frameTotals) add(took time.Duration) { f.count, f.time = f.count+1, f.t
 
 // Frame returns what to draw now. It is safe for concurrent use.
 func (l *Loop[W, E]) Frame() Frame[W] {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.frameAt(l.clock.Now())
+	l.core.mu.Lock()
+	defer l.core.mu.Unlock()
+	return l.game.frame(l.core.frameAt(l.core.clock.Now()))
 }
 
 // Latest returns what Publish last returned, or Initial before that: the
 // snapshot to save or to assert on. It is safe for concurrent use.
 func (l *Loop[W, E]) Latest() W {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.latest
+	l.core.mu.Lock()
+	defer l.core.mu.Unlock()
+	return l.game.latest
 }
 
 // frameAt needs l.mu.
-func (l *Loop[W, E]) frameAt(now time.Duration) Frame[W] {
-	tick := l.tick
+func (l *core) frameAt(now time.Duration) (_ Tick, alpha float64) {
 	if !l.grid.Started() {
-		tick = Tick{Game: tick.Game + 1}
+		return Tick{Game: l.tick.Game + 1}, l.grid.Alpha(now)
 	}
-	return Frame[W]{tick, l.prev, l.cur, l.grid.Alpha(now)}
+	return l.tick, l.grid.Alpha(now)
 }
 
 // startBeat sets the first frame for the first driver call.
-func (l *Loop[W, E]) startBeat() {
+func (l *core) startBeat() {
 	if l.beat == nil && l.cfg.FrameInterval > 0 {
 		l.beat = grid.NewBeat(l.cfg.FrameInterval, l.clock.Now())
 	}
 }
 
 // nextFrame returns when the beat wants a frame from this call.
-func (l *Loop[W, E]) nextFrame(c call) time.Duration {
+func (l *core) nextFrame(c call) time.Duration {
 	if l.beat == nil || c.haste == pace.Draining || c.ctx.Err() != nil {
 		return grid.Never
 	}
 	return l.beat.Due()
 }
 
-func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
+func (l *core) drawFrameIfDue(c call) (drawn bool) {
 	due := l.nextFrame(c)
 	if due == grid.Never {
 		return false
@@ -77,25 +76,25 @@ func (l *Loop[W, E]) drawFrameIfDue(c call) (drawn bool) {
 
 // frameIsOverdue is for frames without a beat, at times when engine ticks come too
 // quickly or not at all. It reports whether there has been none for a whole window.
-func (l *Loop[W, E]) frameIsOverdue(c call) bool {
+func (l *core) frameIsOverdue(c call) bool {
 	now := l.clock.Now()
 	return c.haste != pace.Draining && now < c.until && now-l.lastFrame >= l.cfg.Period/time.Duration(l.cfg.EngineTicks)
 }
 
 // drawFrame calls Render. A Render that panics counts as drawn.
-func (l *Loop[W, E]) drawFrame(c call) {
+func (l *core) drawFrame(c call) {
 	l.mu.Lock()
 	start := l.clock.Now()
 	if l.inProgress() {
 		l.aimAlpha(c, start)
 	}
-	frame := l.frameAt(start)
+	tick, alpha := l.frameAt(start)
 	standing := l.standing()
 	l.mu.Unlock()
 
 	defer func() {
 		end := start
-		if l.render != nil {
+		if l.renders {
 			end = l.clock.Now()
 		}
 		l.lastFrame = end
@@ -117,10 +116,10 @@ func (l *Loop[W, E]) drawFrame(c call) {
 			l.clock.yielder.Yield() // a browser shows the frame only once Run lets go, also in a long drain
 		}
 	}()
-	if l.render != nil {
+	if l.renders {
 		defer trace.StartRegion(context.Background(), "render").End()
 		l.activity.start("Render", start)
 		defer l.activity.end()
-		l.render(frame)
+		l.game.render(tick, alpha)
 	}
 }

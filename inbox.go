@@ -24,7 +24,9 @@ type inbox struct {
 // tasks. An accepted task runs exactly once, in the order posted, in Close at
 // the latest, unless [Loop.Reset] drops it. Post never waits: it fails with
 // [ErrInboxFull] or [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
-func (l *Loop[W, E]) Post(t Task) error {
+func (l *Loop[W, E]) Post(t Task) error { return l.core.Post(t) }
+
+func (l *core) Post(t Task) error {
 	if t.zero() {
 		return errZeroTask
 	}
@@ -46,7 +48,9 @@ func (l *Loop[W, E]) Post(t Task) error {
 // timers that are not due.
 //
 // AfterTicks panics if t is the zero Task. It and cancel are safe for concurrent use.
-func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) {
+func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) { return l.core.AfterTicks(n, t) }
+
+func (l *core) AfterTicks(n int, t Task) (cancel func()) {
 	return l.setTimer(n, &scheduled{apply: newJob(t)})
 }
 
@@ -63,6 +67,10 @@ func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) {
 //
 // Spread panics if a Task is zero. It and cancel are safe for concurrent use.
 func (l *Loop[W, E]) Spread(n int, work, apply Task) (cancel func()) {
+	return l.core.Spread(n, work, apply)
+}
+
+func (l *core) Spread(n int, work, apply Task) (cancel func()) {
 	return l.setTimer(n, &scheduled{work: &spareJob{job: newJob(work)}, apply: newJob(apply)})
 }
 
@@ -74,7 +82,9 @@ func (l *Loop[W, E]) Spread(n int, work, apply Task) (cancel func()) {
 // After cancel, t starts no further step. Close drops what is unfinished, so
 // Background is no place for a save that must not be lost. It panics if t is the
 // zero Task. It and cancel are safe for concurrent use.
-func (l *Loop[W, E]) Background(t Task) (cancel func()) {
+func (l *Loop[W, E]) Background(t Task) (cancel func()) { return l.core.Background(t) }
+
+func (l *core) Background(t Task) (cancel func()) {
 	s := &scheduled{work: &spareJob{job: newJob(t)}, isBackground: true}
 	if s.work.finished() {
 		return func() {}
@@ -82,7 +92,7 @@ func (l *Loop[W, E]) Background(t Task) (cancel func()) {
 	return l.schedule(s, func() { l.spare.add(s) })
 }
 
-func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
+func (l *core) setTimer(n int, s *scheduled) (cancel func()) {
 	return l.schedule(s, func() {
 		due := l.tick.Game + min(int64(max(1, n)), math.MaxInt64-max(0, l.tick.Game))
 		if s.work != nil {
@@ -93,7 +103,7 @@ func (l *Loop[W, E]) setTimer(n int, s *scheduled) (cancel func()) {
 }
 
 // schedule calls add under the lock, unless the loop is closed.
-func (l *Loop[W, E]) schedule(s *scheduled, add func()) (cancel func()) {
+func (l *core) schedule(s *scheduled, add func()) (cancel func()) {
 	handle := new(atomic.Pointer[scheduled])
 	s.handle, s.hasCoroutine = handle, s.apply.mayHaveCoroutine() || s.work != nil && s.work.mayHaveCoroutine()
 	l.mu.Lock()
@@ -111,7 +121,7 @@ func (l *Loop[W, E]) schedule(s *scheduled, add func()) (cancel func()) {
 // cancel takes a task out. A coroutine must not run its defers concurrently with
 // the game, so stopping one is left to the driver. If there is none, cancel takes
 // the driver's place to do it.
-func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
+func (l *core) cancel(handle *atomic.Pointer[scheduled]) {
 	l.mu.Lock()
 	hasCoroutine := l.unschedule(handle.Load())
 	undriven := hasCoroutine && l.lifecycle.tryStandIn()
@@ -125,7 +135,7 @@ func (l *Loop[W, E]) cancel(handle *atomic.Pointer[scheduled]) {
 
 // unschedule cancels s, which may be nil, and reports whether it has to be stopped.
 // It needs l.mu.
-func (l *Loop[W, E]) unschedule(s *scheduled) (hasCoroutine bool) {
+func (l *core) unschedule(s *scheduled) (hasCoroutine bool) {
 	if s == nil {
 		return false
 	}

@@ -17,7 +17,9 @@ type jump struct {
 //
 // A later call replaces an earlier one, so a game tick that is past ends it, once the one in
 // progress is finished. Reset and Close call it off. It is safe for concurrent use.
-func (l *Loop[W, E]) FastForward(game int64) {
+func (l *Loop[W, E]) FastForward(game int64) { l.core.FastForward(game) }
+
+func (l *core) FastForward(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.jump.forward, l.jump.target = true, game
@@ -26,7 +28,7 @@ func (l *Loop[W, E]) FastForward(game int64) {
 
 // hurried reports whether the next engine tick is to start without waiting, for a
 // Reset or a FastForward. It needs l.mu.
-func (l *Loop[W, E]) hurried() bool {
+func (l *core) hurried() bool {
 	if l.inProgress() {
 		return l.jump.forward || l.jump.resets > 0
 	}
@@ -35,7 +37,7 @@ func (l *Loop[W, E]) hurried() bool {
 
 // endFastForward ends a FastForward that has arrived, and reports whether there was one.
 // It needs l.mu.
-func (l *Loop[W, E]) endFastForward() bool {
+func (l *core) endFastForward() bool {
 	if !l.jump.forward || l.hurried() || l.jump.resets > 0 {
 		return false
 	}
@@ -45,14 +47,14 @@ func (l *Loop[W, E]) endFastForward() bool {
 }
 
 // arrive makes the loop stand before its next game tick as a new loop does. It needs l.mu.
-func (l *Loop[W, E]) arrive() {
-	l.prev, l.cur = l.latest, l.latest
+func (l *core) arrive() {
+	l.game.settleFramesLocked()
 	l.grid.Restart()
 	l.jump.arrived = true
 }
 
 // reportArrival reports, once, that a jump has arrived and the tasks of Between behind it have run.
-func (l *Loop[W, E]) reportArrival(c call) bool {
+func (l *core) reportArrival(c call) bool {
 	if !l.jump.arrived {
 		return false
 	}

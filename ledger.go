@@ -38,7 +38,9 @@ type Verdict struct {
 // and not removed. Its cost grows with their number, and the loop waits while it
 // copies them. It is safe for concurrent use, but fails with [ErrBusy] while a turn
 // is running, which is never the case in a hook, a task or an On… callback.
-func (l *Loop[W, E]) Ledger() (Ledger, error) {
+func (l *Loop[W, E]) Ledger() (Ledger, error) { return l.core.Ledger() }
+
+func (l *core) Ledger() (Ledger, error) {
 	var creatures []roster.MemberEntry
 	var owners []roster.OwnerEntry
 	if !l.roster.Walk(nil, func(e roster.MemberEntry) { creatures = append(creatures, e) }, func(e roster.OwnerEntry) { owners = append(owners, e) }) {
@@ -58,7 +60,9 @@ func (l *Loop[W, E]) Ledger() (Ledger, error) {
 // the creatures and before the first game tick, or else in a task of [Loop.Between].
 // It fails, and changes nothing, for a creature that has not been added or a
 // negative figure. It is safe for concurrent use.
-func (l *Loop[W, E]) Restore(ledger Ledger) error {
+func (l *Loop[W, E]) Restore(ledger Ledger) error { return l.core.Restore(ledger) }
+
+func (l *core) Restore(ledger Ledger) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {

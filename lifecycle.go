@@ -58,7 +58,7 @@ func (c *lifecycle) tryStandIn() bool {
 	return true
 }
 
-func (l *Loop[W, E]) acquire() error {
+func (l *core) acquire() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.lifecycle.stage == closed {
@@ -72,7 +72,7 @@ func (l *Loop[W, E]) acquire() error {
 	return nil
 }
 
-func (l *Loop[W, E]) beginClose() (_ stage, acquired bool) {
+func (l *core) beginClose() (_ stage, acquired bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if acquired = l.lifecycle.tryDrive(); acquired {
@@ -82,7 +82,7 @@ func (l *Loop[W, E]) beginClose() (_ stage, acquired bool) {
 	return l.lifecycle.stage, acquired
 }
 
-func (l *Loop[W, E]) setStage(s stage) {
+func (l *core) setStage(s stage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lifecycle.stage = max(l.lifecycle.stage, s)
@@ -90,7 +90,7 @@ func (l *Loop[W, E]) setStage(s stage) {
 
 // release gives up the driver's place, after stopping cancelled coroutines until
 // the given time.
-func (l *Loop[W, E]) release(until time.Duration) {
+func (l *core) release(until time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer func() {
@@ -103,7 +103,7 @@ func (l *Loop[W, E]) release(until time.Duration) {
 
 // stopCancelled lets cancelled coroutines end: one at least, and more until the
 // given time. It needs l.mu, and lets go of it while a coroutine runs.
-func (l *Loop[W, E]) stopCancelled(until time.Duration) {
+func (l *core) stopCancelled(until time.Duration) {
 	for more := l.inbox.cancelled.Len() > 0; more; more = l.inbox.cancelled.Len() > 0 && l.clock.Now() < until {
 		s := l.inbox.cancelled.Pop()
 		l.inbox.cancelled.Shrink()
@@ -112,14 +112,14 @@ func (l *Loop[W, E]) stopCancelled(until time.Duration) {
 }
 
 // unlocked lets go of l.mu while it runs some of the game's code.
-func (l *Loop[W, E]) unlocked(code func()) {
+func (l *core) unlocked(code func()) {
 	l.mu.Unlock()
 	defer l.mu.Lock()
 	code()
 }
 
 // stopSomeCancelled does a slice of that, so that Run and Poll keep their time.
-func (l *Loop[W, E]) stopSomeCancelled(c call) {
+func (l *core) stopSomeCancelled(c call) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.inbox.cancelled.Len() > 0 {
@@ -129,7 +129,7 @@ func (l *Loop[W, E]) stopSomeCancelled(c call) {
 }
 
 // dropScheduled cancels every timer, Spread and background task.
-func (l *Loop[W, E]) dropScheduled() {
+func (l *core) dropScheduled() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.spare.background.Len() > 0 {
@@ -143,7 +143,7 @@ func (l *Loop[W, E]) dropScheduled() {
 
 // dropNextTimer is one step in dropping every timer and Spread, and letting their coroutines
 // end. due holds those that it has taken so far. It needs l.mu.
-func (l *Loop[W, E]) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
+func (l *core) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
 	if l.inbox.cancelled.Len() > 0 {
 		l.stopCancelled(0)
 		return true
@@ -160,7 +160,7 @@ func (l *Loop[W, E]) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
 
 // finish drains the game tick in progress at once, does the work off the grid, and
 // returns the step errors.
-func (l *Loop[W, E]) finish() (errs []error) {
+func (l *core) finish() (errs []error) {
 	for c := (call{context.Background(), pace.Draining, grid.Never}); l.inProgress(); {
 		if l.current.open && !l.draining() {
 			l.endEngineTick(c)
@@ -180,7 +180,9 @@ func (l *Loop[W, E]) finish() (errs []error) {
 // A loop that nobody drives holds no goroutine but those of unfinished coroutines,
 // so without them Close is optional. Calling it again returns nil, and gives
 // OnRemove the timed-out turns that have returned since.
-func (l *Loop[W, E]) Close() error {
+func (l *Loop[W, E]) Close() error { return l.core.Close() }
+
+func (l *core) Close() error {
 	if stage, acquired := l.beginClose(); !acquired {
 		if stage == closed {
 			return nil
@@ -205,7 +207,7 @@ func (l *Loop[W, E]) Close() error {
 }
 
 // runPosts runs the posts that are left, without a game tick.
-func (l *Loop[W, E]) runPosts() []error {
+func (l *core) runPosts() []error {
 	l.mu.Lock()
 	posts := l.inbox.posts
 	l.inbox.posts = store.Queue[Task]{}

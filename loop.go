@@ -30,11 +30,19 @@ var (
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
 // inside any callback, and never waits for a driver.
 type Loop[W, E any] struct {
+	core *core
+	game adapter[W, E]
+}
+
+// A core is a Loop without its type parameters. Go compiles generic code again in every package
+// that uses it, so a method of Loop only calls the one of the same name here.
+type core struct {
 	cfg      Config
-	render   func(Frame[W])
+	game     typedGame
+	renders  bool // The game has a Render.
 	clock    timeline
 	gate     pace.Gate
-	roster   *roster.Roster[Turn[W, E]]
+	roster   *roster.Roster
 	history  history
 	activity activity
 	working  atomic.Bool // the scheduler is at a game tick's work
@@ -42,22 +50,21 @@ type Loop[W, E any] struct {
 	// mu guards what other goroutines share with the driver. It is never held while
 	// the game's code runs. Only Restore, State and Close hold it for work that grows
 	// with the game.
-	mu                sync.Mutex
-	tick              Tick // the one that started last; only the driver writes it
-	midTick           bool // that game tick has not published yet
-	course            *course
-	grid              grid.Grid
-	deadline          time.Duration // of the engine tick; a pause leaves it where it was
-	prev, cur, latest W
-	controls          controls
-	inbox             inbox
-	spare             spareTime
-	offGrid           offGrid
-	jump              jump
-	lifecycle         lifecycle
+	mu        sync.Mutex
+	tick      Tick // the one that started last; only the driver writes it
+	midTick   bool // that game tick has not published yet
+	course    *course
+	grid      grid.Grid
+	deadline  time.Duration // of the engine tick; a pause leaves it where it was
+	controls  controls
+	inbox     inbox
+	spare     spareTime
+	offGrid   offGrid
+	jump      jump
+	lifecycle lifecycle
 
 	// These belong to the driver.
-	sched   scheduler[W, E]
+	sched   scheduler
 	current engineTickState
 	load    gameTickLoad
 	beat    *grid.Beat // nil without a FrameInterval
@@ -93,20 +100,27 @@ func (c call) polled() bool { return c.until != grid.Never }
 // New returns a loop that stands before its first game tick; its time starts
 // with the first driver call. The error names each field of cfg that is wrong.
 func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
+	l := &Loop[W, E]{game: newAdapter(game)}
+	var err error
+	if l.core, err = newCore(&l.game, game.Render != nil, cfg); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func newCore(game typedGame, renders bool, cfg Config) (*core, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop[W, E]{
+	l := &core{
 		cfg:      cfg,
-		render:   game.Render,
-		roster:   roster.New[Turn[W, E]](cfg.Limits.rules(), cfg.Shuffle, cfg.FirstTick),
+		game:     game,
+		renders:  renders,
+		roster:   roster.New(cfg.Limits.rules(), cfg.Shuffle, cfg.FirstTick),
 		tick:     Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1},
 		course:   &course{shuffle: cfg.Shuffle},
 		grid:     grid.New(cfg.Period, cfg.EngineTicks),
-		prev:     game.Initial,
-		cur:      game.Initial,
-		latest:   game.Initial,
 		controls: controls{speed: 1, horizon: math.MaxInt64},
 		pacer: pace.New(pace.Config{
 			Mode: pace.Mode(cfg.Pacing), EngineTicks: cfg.EngineTicks, FrameInterval: cfg.FrameInterval,
@@ -128,7 +142,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 // It returns early for an error or a spent budget. If it has to wait, idleUntil is
 // the time to call again, or grid.Never if no time will do: in a pause, at the
 // horizon, or until the next Poll. Otherwise idleUntil is 0.
-func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
+func (l *core) engineTick(c call) (idleUntil time.Duration, err error) {
 	if !l.current.open {
 		if due, started := l.startEngineTick(c); !started {
 			return due, nil
@@ -183,7 +197,9 @@ func (l *Loop[W, E]) engineTick(c call) (idleUntil time.Duration, err error) {
 // When ctx ends, Run finishes the game tick in progress at once, with no more
 // waiting or frames and past any step errors. It returns context.Cause(ctx),
 // joined with those errors. Any driver can go on after Run.
-func (l *Loop[W, E]) Run(ctx context.Context) error {
+func (l *Loop[W, E]) Run(ctx context.Context) error { return l.core.Run(ctx) }
+
+func (l *core) Run(ctx context.Context) error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
@@ -211,7 +227,9 @@ func (l *Loop[W, E]) Run(ctx context.Context) error {
 // The time between regular calls is not lateness, so a host that calls at a
 // steady rate loses no game time to it. One that leaves over 750 ms between calls
 // is recognised only from its third such gap on.
-func (l *Loop[W, E]) Poll(budget time.Duration) error {
+func (l *Loop[W, E]) Poll(budget time.Duration) error { return l.core.Poll(budget) }
+
+func (l *core) Poll(budget time.Duration) error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
@@ -240,14 +258,14 @@ func (l *Loop[W, E]) Poll(budget time.Duration) error {
 }
 
 // neverWaits reports whether engine ticks start without waiting.
-func (l *Loop[W, E]) neverWaits() bool {
+func (l *core) neverWaits() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.controls.unlimited() || l.jump.forward
 }
 
 // haste returns how little the speed and a jump let the loop wait. It needs l.mu.
-func (l *Loop[W, E]) haste() pace.Haste {
+func (l *core) haste() pace.Haste {
 	switch {
 	case l.hurried():
 		return pace.Jumping
@@ -259,7 +277,7 @@ func (l *Loop[W, E]) haste() pace.Haste {
 
 // advance does the most urgent thing that Run or Poll has to do: an engine tick,
 // a frame, work off the grid, or spare-time work. If there is none, it returns when there will be.
-func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
+func (l *core) advance(c call) (idleUntil time.Duration, err error) {
 	l.clock.forgetWakeUp()
 	l.stopSomeCancelled(c)
 	if l.reportArrival(c) && c.polled() {
@@ -289,7 +307,9 @@ func (l *Loop[W, E]) advance(c call) (idleUntil time.Duration, err error) {
 // holds the present. After an error, the next call goes on with the same engine
 // tick if that has time left, and reports all of it. A call that has carried out a
 // [Loop.Reset] first runs no engine tick, and its Report is zero.
-func (l *Loop[W, E]) EngineTick() (Report, error) {
+func (l *Loop[W, E]) EngineTick() (Report, error) { return l.core.EngineTick() }
+
+func (l *core) EngineTick() (Report, error) {
 	if err := l.acquire(); err != nil {
 		return Report{}, err
 	}
@@ -303,7 +323,9 @@ func (l *Loop[W, E]) EngineTick() (Report, error) {
 
 // GameTick calls EngineTick until the game tick ends or a step fails. A call that
 // carries out a [Loop.Reset] or a [Loop.FastForward] returns when that has arrived.
-func (l *Loop[W, E]) GameTick() error {
+func (l *Loop[W, E]) GameTick() error { return l.core.GameTick() }
+
+func (l *core) GameTick() error {
 	if err := l.acquire(); err != nil {
 		return err
 	}
@@ -317,7 +339,7 @@ func (l *Loop[W, E]) GameTick() error {
 
 // forceEngineTick runs an engine tick, with the work off the grid before and after it.
 // It reports whether it got to the engine tick, and whether GameTick has more to do.
-func (l *Loop[W, E]) forceEngineTick() (ran, more bool, err error) {
+func (l *core) forceEngineTick() (ran, more bool, err error) {
 	c := call{context.Background(), pace.Forced, grid.Never}
 	if l.current.open && l.clock.Now() >= l.openGate(c) {
 		l.endEngineTick(c)
@@ -346,7 +368,7 @@ func (l *Loop[W, E]) forceEngineTick() (ran, more bool, err error) {
 
 // startEngineTick moves on to the next engine tick, or returns when that is due.
 // It is the one place that admits a game tick.
-func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
+func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock.Now()
@@ -395,10 +417,10 @@ func (l *Loop[W, E]) startEngineTick(c call) (due time.Duration, started bool) {
 
 // startGameTick fixes who and what is in a new game tick. It needs l.mu, and so
 // it runs none of the game's code and leaves all real work to the scheduler.
-func (l *Loop[W, E]) startGameTick(now, maxLag time.Duration) {
+func (l *core) startGameTick(now, maxLag time.Duration) {
 	l.tick.Game++
 	l.midTick, l.current.before = true, progress{}
-	l.prev, l.cur = l.cur, l.latest
+	l.game.advanceFramesLocked()
 	l.current.stretched = l.grid.Stretched()
 	l.load = gameTickLoad{Load: pace.Load{MaxLag: maxLag}, started: l.grid.Running(now)}
 	l.spare.startRound()
@@ -408,7 +430,7 @@ func (l *Loop[W, E]) startGameTick(now, maxLag time.Duration) {
 
 // skipMissedWindows moves on to the first engine tick whose deadline is not
 // behind the present, without a second frame. It never passes the drain.
-func (l *Loop[W, E]) skipMissedWindows() {
+func (l *core) skipMissedWindows() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock.Now()
@@ -420,20 +442,21 @@ func (l *Loop[W, E]) skipMissedWindows() {
 
 // work lets the scheduler work while the gate is open, and shows other
 // goroutines the result.
-func (l *Loop[W, E]) work(c call) error {
+func (l *core) work(c call) error {
 	l.working.Store(true)
 	defer func() { // also after a panic
 		l.working.Store(false)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.latest, l.midTick = l.sched.world, l.sched.phase != PhaseDone
+		l.game.showPublishedLocked()
+		l.midTick = l.sched.phase != PhaseDone
 		l.aimAlpha(c, l.sched.now)
 	}()
 	return l.sched.work(l.tick)
 }
 
 // endEngineTick closes the engine tick, and after the drain the game tick too.
-func (l *Loop[W, E]) endEngineTick(c call) {
+func (l *core) endEngineTick(c call) {
 	l.mu.Lock()
 	l.current.open, l.current.ended = false, l.tick
 	l.load.Period = l.grid.Period()
@@ -459,14 +482,14 @@ func (l *Loop[W, E]) endEngineTick(c call) {
 }
 
 // draining reports whether the engine tick that started last is a drain.
-func (l *Loop[W, E]) draining() bool { return l.tick.Engine == l.cfg.EngineTicks-1 }
+func (l *core) draining() bool { return l.tick.Engine == l.cfg.EngineTicks-1 }
 
 // inProgress reports whether a game tick has started and not ended.
-func (l *Loop[W, E]) inProgress() bool { return l.current.open || !l.draining() }
+func (l *core) inProgress() bool { return l.current.open || !l.draining() }
 
 // atHorizon reports whether the next engine tick would start a game tick that
 // SetHorizon forbids. It needs l.mu.
-func (l *Loop[W, E]) atHorizon() bool { return l.draining() && l.tick.Game >= l.controls.horizon }
+func (l *core) atHorizon() bool { return l.draining() && l.tick.Game >= l.controls.horizon }
 
 // standing reports whether the game is paused or waits at the horizon. It needs l.mu.
-func (l *Loop[W, E]) standing() bool { return l.grid.Frozen() || l.atHorizon() }
+func (l *core) standing() bool { return l.grid.Frozen() || l.atHorizon() }

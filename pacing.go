@@ -74,7 +74,7 @@ func (p *Pacing) UnmarshalJSON(data []byte) error {
 }
 
 // moment tells the pacer where the loop stands. It needs l.mu.
-func (l *Loop[W, E]) moment(c call, now time.Duration) pace.Moment {
+func (l *core) moment(c call, now time.Duration) pace.Moment {
 	m := pace.Moment{
 		Now: now, Engine: l.tick.Engine, Deadline: l.deadline, End: l.grid.End(now), Period: l.grid.Period(), Window: l.grid.Window(),
 		NextFrame: l.nextFrame(c), BudgetEnd: c.until,
@@ -91,7 +91,7 @@ func (l *Loop[W, E]) moment(c call, now time.Duration) pace.Moment {
 }
 
 // openGate sets how far work may go from now, and returns the deadline.
-func (l *Loop[W, E]) openGate(c call) (deadline time.Duration) {
+func (l *core) openGate(c call) (deadline time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	m := l.moment(c, l.clock.Now())
@@ -101,7 +101,7 @@ func (l *Loop[W, E]) openGate(c call) (deadline time.Duration) {
 
 // holdBack does what the pacer decides about the next piece. If it neither waits
 // nor ends the engine tick, the piece may start.
-func (l *Loop[W, E]) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
+func (l *core) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
 	l.mu.Lock()
 	m := l.moment(c, l.clock.Now())
 	l.mu.Unlock()
@@ -113,7 +113,7 @@ func (l *Loop[W, E]) holdBack(c call, cost time.Duration) (idleUntil time.Durati
 }
 
 // aimAlpha tells the grid when the game tick is likely to end. It needs l.mu.
-func (l *Loop[W, E]) aimAlpha(c call, now time.Duration) {
+func (l *core) aimAlpha(c call, now time.Duration) {
 	m := l.moment(c, now)
 	if left, steer := l.pacer.TimeLeft(&m); steer {
 		l.grid.ExpectEnd(now, left)
@@ -122,7 +122,7 @@ func (l *Loop[W, E]) aimAlpha(c call, now time.Duration) {
 
 // landAlpha ends a game tick. If Alpha has fallen behind, the next one may wait for
 // it, so that the picture does not jump. It needs l.mu.
-func (l *Loop[W, E]) landAlpha(c call) {
+func (l *core) landAlpha(c call) {
 	if m := l.moment(c, l.clock.Now()); l.pacer.MayLinger(&m, l.load.MaxLag) {
 		l.grid.ExpectEnd(m.Now, 0)
 		l.grid.Linger()

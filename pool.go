@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/gametick/gametick/internal/cputime"
-	"github.com/gametick/gametick/internal/merge"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/store"
@@ -18,15 +17,16 @@ import (
 // A pool works through a game tick's lineup, on the driving goroutine or on
 // workers. Their goroutines last for one call to run, so between calls it holds
 // none but those of turns that were left behind.
-type pool[W, E any] struct {
+type pool struct {
 	env
+	game     typedGame
 	rules    roster.Rules
 	watchdog *watchdog.Watchdog // nil without a Timeout
 	system   func() time.Duration
-	workers  []*worker[W, E]
+	workers  []*worker
 
 	// Of this game tick.
-	lineup    []*roster.Member[Turn[W, E]]
+	lineup    []*roster.Member
 	scattered bool                   // in memory
 	imposed   map[CreatureID]Verdict // nil unless the verdicts are imposed
 	opened    int                    // places whose owners have been settled
@@ -36,7 +36,6 @@ type pool[W, E any] struct {
 
 	// Of this call to run.
 	tick     Tick
-	world    W
 	end      int
 	isolated bool // the one turn is a suspect's
 	running  sync.WaitGroup
@@ -69,9 +68,9 @@ type turnTally struct {
 	slept      bool
 }
 
-func (p *pool[W, E]) init(e env) {
+func (p *pool) init(e env, game typedGame) {
 	cfg, clock := e.cfg, e.clock
-	p.env, p.rules = e, cfg.Limits.rules()
+	p.env, p.game, p.rules = e, game, cfg.Limits.rules()
 	if cfg.Limits.Timeout == 0 {
 		return
 	}
@@ -85,20 +84,20 @@ func (p *pool[W, E]) init(e env) {
 }
 
 // systemTime returns the time on the system clock, given the time on the game's.
-func (p *pool[W, E]) systemTime(now time.Duration) time.Duration {
+func (p *pool) systemTime(now time.Duration) time.Duration {
 	if p.system != nil {
 		return p.system()
 	}
 	return now
 }
 
-func (p *pool[W, E]) start() {
+func (p *pool) start() {
 	p.lineup, p.imposed, p.opened, p.weighed, p.work, p.tally = nil, nil, 0, 0, pace.Work{}, turnTally{}
 	p.next.Store(0)
 }
 
 // setLineup takes a game tick's lineup, and asks whether verdicts are imposed on it.
-func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], scattered bool, game int64) {
+func (p *pool) setLineup(lineup []*roster.Member, scattered bool, game int64) {
 	p.lineup, p.scattered = lineup, scattered
 	if p.cfg.Verdicts == nil {
 		return
@@ -116,7 +115,7 @@ func (p *pool[W, E]) setLineup(lineup []*roster.Member[Turn[W, E]], scattered bo
 
 // weigh adds up the costs of a batch of the lineup for the forecast, and reports
 // whether it is through.
-func (p *pool[W, E]) weigh() (done bool) {
+func (p *pool) weigh() (done bool) {
 	if p.forecast == nil {
 		return true
 	}
@@ -133,7 +132,7 @@ func (p *pool[W, E]) weigh() (done bool) {
 // openAccounts settles the owners' debts for a batch of the lineup, and reports whether
 // it is through. It comes before the first turn, so that who loses a turn does not
 // depend on the order of the turns.
-func (p *pool[W, E]) openAccounts(game int64) (done bool) {
+func (p *pool) openAccounts(game int64) (done bool) {
 	if p.cfg.Owner == nil {
 		return true
 	}
@@ -146,28 +145,28 @@ func (p *pool[W, E]) openAccounts(game int64) (done bool) {
 }
 
 // nextBatch returns the places from *at on, and moves *at past them.
-func (p *pool[W, E]) nextBatch(at *int) []*roster.Member[Turn[W, E]] {
+func (p *pool) nextBatch(at *int) []*roster.Member {
 	from := *at
 	*at = min(len(p.lineup), from+4*batchSize)
 	return p.lineup[from:*at]
 }
 
 // done returns how many places of the lineup have had their turn.
-func (p *pool[W, E]) done() int { return int(p.next.Load()) }
+func (p *pool) done() int { return int(p.next.Load()) }
 
-func (p *pool[W, E]) nextCost() time.Duration {
+func (p *pool) nextCost() time.Duration {
 	if p.done() == len(p.lineup) {
 		return 0
 	}
 	return pace.Cost(p.lineup[p.done()].Cost).Duration()
 }
 
-func (p *pool[W, E]) watching() bool { return p.watchdog != nil && p.imposed == nil }
+func (p *pool) watching() bool { return p.watchdog != nil && p.imposed == nil }
 
 // run gives turns up to place end, for as long as the gate admits them. It also
 // stops for outcomes: without workers after one, and with them after a batch.
-func (p *pool[W, E]) run(tick Tick, world W, end int) {
-	p.tick, p.world, p.end = tick, world, end
+func (p *pool) run(tick Tick, end int) {
+	p.tick, p.end = tick, end
 	p.isolated = p.watching() && p.lineup[p.done()].Suspect
 	if p.isolated {
 		p.end = p.done() + 1
@@ -193,8 +192,7 @@ func (p *pool[W, E]) run(tick Tick, world W, end int) {
 }
 
 // collect takes over what the workers have done.
-func (p *pool[W, E]) collect(workers []*worker[W, E]) {
-	var none W
+func (p *pool) collect(workers []*worker) {
 	for _, w := range workers {
 		p.tally.count += w.tally.count
 		p.tally.unreported.Include(w.tally.unreported)
@@ -202,22 +200,21 @@ func (p *pool[W, E]) collect(workers []*worker[W, E]) {
 		if w.tally.longest > p.tally.longest {
 			p.tally.costliest, p.tally.longest = w.tally.costliest, w.tally.longest
 		}
-		w.tally, w.turn.world = turnTally{}, none
+		w.tally = turnTally{}
+		w.typed.forgetWorld()
 	}
-	p.world = none
 	p.mustReport.Store(false)
 	slices.SortFunc(p.outcomes, func(a, b outcome) int { return cmp.Compare(a.place, b.place) })
 }
 
 // finish hands the game tick's events over.
-func (p *pool[W, E]) finish(to *merge.Merger[Event[E]]) {
+func (p *pool) finish() {
 	for _, w := range p.workers {
-		w.turn.events = nil
-		to.Add(&w.events)
+		w.typed.handOverEvents()
 	}
 }
 
-func (p *pool[W, E]) addOutcome(o outcome) {
+func (p *pool) addOutcome(o outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.outcomes = append(p.outcomes, o)
@@ -226,20 +223,20 @@ func (p *pool[W, E]) addOutcome(o outcome) {
 	}
 }
 
-func (p *pool[W, E]) takeOutcome() (o outcome) {
+func (p *pool) takeOutcome() (o outcome) {
 	o, p.outcomes[0] = p.outcomes[0], o
 	p.outcomes = p.outcomes[1:]
 	return o
 }
 
-func (p *pool[W, E]) noteReturn(id CreatureID) {
+func (p *pool) noteReturn(id CreatureID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.returned = append(p.returned, uint64(id))
 }
 
 // takeReturned passes on the turns left behind that have since returned.
-func (p *pool[W, E]) takeReturned(to *store.Queue[uint64]) {
+func (p *pool) takeReturned(to *store.Queue[uint64]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, id := range p.returned {
@@ -248,4 +245,4 @@ func (p *pool[W, E]) takeReturned(to *store.Queue[uint64]) {
 	p.returned = nil
 }
 
-func (p *pool[W, E]) close() { p.workers, p.lineup, p.watchdog = nil, nil, nil }
+func (p *pool) close() { p.workers, p.lineup, p.watchdog = nil, nil, nil }

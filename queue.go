@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gametick/gametick/internal/merge"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/store"
@@ -17,12 +16,12 @@ const batchSize = 256
 // The creatureQueue gives each creature its turn, and tells the game of those
 // that fault or leave. Every notice is taken off its list before it is given,
 // so a callback that panics neither repeats one nor loses the rest.
-type creatureQueue[W, E any] struct {
+type creatureQueue struct {
 	env
-	roster  *roster.Roster[Turn[W, E]]
+	roster  *roster.Roster
 	ownerOf func(uint64) uint64
-	pool    pool[W, E]
-	events  merge.Merger[Event[E]]
+	pool    pool
+	game    typedGame
 	removed store.Queue[uint64] // for OnRemove
 
 	// Of this game tick.
@@ -31,28 +30,28 @@ type creatureQueue[W, E any] struct {
 	callbacks time.Duration // since takeCallbackTime
 }
 
-func (q *creatureQueue[W, E]) init(e env, members *roster.Roster[Turn[W, E]]) {
-	q.env, q.roster = e, members
+func (q *creatureQueue) init(e env, game typedGame, members *roster.Roster) {
+	q.env, q.game, q.roster = e, game, members
 	if e.cfg.Owner != nil {
 		q.ownerOf = func(id uint64) (owner uint64) {
 			q.call("Owner", func() { owner = q.cfg.Owner(CreatureID(id)) })
 			return owner
 		}
 	}
-	q.pool.init(e)
+	q.pool.init(e, game)
 }
 
-func (q *creatureQueue[W, E]) start() {
+func (q *creatureQueue) start() {
 	q.linedUp, q.faults = false, 0
 	q.removed.Rewind()
 	q.pool.start()
 }
 
 // lineUp lets creatures come, go and wake, and reports whether that is done.
-func (q *creatureQueue[W, E]) lineUp(game int64) bool {
+func (q *creatureQueue) lineUp(game int64) bool {
 	if !q.linedUp {
 		q.pool.takeReturned(&q.removed)
-		update := func() bool { return q.events.Release() && q.roster.Update(game, q.ownerOf, &q.removed) }
+		update := func() bool { return q.game.releaseEvents() && q.roster.Update(game, q.ownerOf, &q.removed) }
 		if !q.measure(pace.Changes, q.roster.Backlog, func() bool { return q.inBatches(update) }) {
 			return false
 		}
@@ -63,7 +62,7 @@ func (q *creatureQueue[W, E]) lineUp(game int64) bool {
 }
 
 // measure does work of which backlog counts the pieces, and tells the forecast how it went.
-func (q *creatureQueue[W, E]) measure(kind pace.Kind, backlog func() int, work func() (done bool)) bool {
+func (q *creatureQueue) measure(kind pace.Kind, backlog func() int, work func() (done bool)) bool {
 	before := backlog()
 	if q.forecast == nil || before == 0 {
 		return work()
@@ -76,19 +75,19 @@ func (q *creatureQueue[W, E]) measure(kind pace.Kind, backlog func() int, work f
 }
 
 // run gives the turns that the gate admits, and reports whether all are given.
-func (q *creatureQueue[W, E]) run(tick Tick, world W) bool {
+func (q *creatureQueue) run(tick Tick) bool {
 	if q.forecast != nil {
 		defer q.reportTurns(q.clock.Now())
 	}
 	all := len(q.roster.Lineup())
 	end := q.gate.Creatures.Of(all)
 	for more := q.notify(); more; {
-		more = q.takeTurns(tick, world, end)
+		more = q.takeTurns(tick, end)
 		if !q.notify() {
 			return false
 		}
 		if q.pool.done() == all {
-			q.pool.finish(&q.events)
+			q.pool.finish()
 			return true
 		}
 	}
@@ -96,13 +95,13 @@ func (q *creatureQueue[W, E]) run(tick Tick, world W) bool {
 }
 
 // reportTurns tells the forecast of the turns since start, with the notices that they caused.
-func (q *creatureQueue[W, E]) reportTurns(start time.Duration) {
+func (q *creatureQueue) reportTurns(start time.Duration) {
 	q.forecast.Ran(pace.Turns, q.pool.tally.unreported, q.clock.Now()-start)
 	q.pool.tally.unreported = pace.Batch{}
 }
 
 // takeTurns lets the pool work up to place end, and reports whether it got anywhere.
-func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
+func (q *creatureQueue) takeTurns(tick Tick, end int) bool {
 	q.roster.StartTurns(tick.Game)
 	defer func() { q.roster.EndTurns(q.pool.tally.slept) }()
 	if !q.inBatches(func() bool { return q.pool.openAccounts(tick.Game) }) {
@@ -111,23 +110,23 @@ func (q *creatureQueue[W, E]) takeTurns(tick Tick, world W, end int) bool {
 	if q.pool.done() >= end || !q.gate.Admits(q.clock.Now(), q.pool.nextCost()) {
 		return false
 	}
-	q.call("creatures", func() { q.pool.run(tick, world, end) })
+	q.call("creatures", func() { q.pool.run(tick, end) })
 	return true
 }
 
 // notify reports removals and faults, and returns whether none is left.
-func (q *creatureQueue[W, E]) notify() bool {
+func (q *creatureQueue) notify() bool {
 	if q.cfg.OnRemove == nil {
 		q.removed = store.Queue[uint64]{}
 	}
 	return q.measure(pace.Notices, q.notices, q.giveNotices)
 }
 
-func (q *creatureQueue[W, E]) notices() int { return q.removed.Len() + len(q.pool.outcomes) }
+func (q *creatureQueue) notices() int { return q.removed.Len() + len(q.pool.outcomes) }
 
 // giveNotices checks the deadline only after the notices have taken some time. So a
 // turn that ends past the deadline still has its fault reported at once.
-func (q *creatureQueue[W, E]) giveNotices() bool {
+func (q *creatureQueue) giveNotices() bool {
 	for first := time.Duration(-1); q.notices() > 0; {
 		now := q.clock.Now()
 		if first < 0 {
@@ -145,23 +144,23 @@ func (q *creatureQueue[W, E]) giveNotices() bool {
 	return true
 }
 
-func (q *creatureQueue[W, E]) notifyRemoved() {
+func (q *creatureQueue) notifyRemoved() {
 	if id := q.removed.Pop(); q.cfg.OnRemove != nil {
 		q.callBack("OnRemove", func() { q.cfg.OnRemove(CreatureID(id)) })
 	}
 }
 
-func (q *creatureQueue[W, E]) callBack(name string, callback func()) {
+func (q *creatureQueue) callBack(name string, callback func()) {
 	q.callbacks += q.call(name, callback)
 }
 
-func (q *creatureQueue[W, E]) takeCallbackTime() (d time.Duration) {
+func (q *creatureQueue) takeCallbackTime() (d time.Duration) {
 	d, q.callbacks = q.callbacks, 0
 	return d
 }
 
 // handleOutcome acts on a turn that was lost or went wrong.
-func (q *creatureQueue[W, E]) handleOutcome(o outcome) {
+func (q *creatureQueue) handleOutcome(o outcome) {
 	m := q.roster.Lineup()[o.place]
 	m.Suspect = m.Suspect || o.suspect
 	if o.fault.Removed {
@@ -181,7 +180,7 @@ func (q *creatureQueue[W, E]) handleOutcome(o outcome) {
 
 // removeAll empties the roster, which then stands before the game tick next. It returns
 // a task that gives the notices.
-func (q *creatureQueue[W, E]) removeAll(shuffle uint64, next int64) Task {
+func (q *creatureQueue) removeAll(shuffle uint64, next int64) Task {
 	old := q.roster.Restart(shuffle, next)
 	q.pool.start()
 	q.pool.takeReturned(&q.removed)
@@ -202,9 +201,9 @@ func (q *creatureQueue[W, E]) removeAll(shuffle uint64, next int64) Task {
 
 // close removes every creature. Called again, it reports the turns left behind
 // that have returned since.
-func (q *creatureQueue[W, E]) close() {
+func (q *creatureQueue) close() {
 	q.pool.close()
-	q.events = merge.Merger[Event[E]]{}
+	q.game.freeEvents()
 	q.pool.takeReturned(&q.removed)
 	q.roster.Close(&q.removed)
 	for q.removed.Len() > 0 {

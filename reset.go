@@ -26,6 +26,16 @@ import (
 // A creature that cannot be added is left out, and the driver returns the error. Reset fails
 // with [ErrClosed], if s.Next is no valid FirstTick, or if code is needed and nil. It is safe for concurrent use.
 func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) error {
+	var codeOf func(CreatureID) roster.Code
+	if code != nil {
+		codeOf = func(id CreatureID) roster.Code { return code(id).code() }
+	}
+	bare := bareState{Next: s.Next, Shuffle: s.Shuffle, Creatures: s.Creatures, Owners: s.Owners, taken: s.taken}
+	return l.core.Reset(bare, func() { l.game.published = s.Snapshot }, codeOf)
+}
+
+// Reset calls publish when the snapshot of s is due.
+func (l *core) Reset(s bareState, publish func(), code func(CreatureID) roster.Code) error {
 	if s.Next < 0 || s.Next > maxFirstTick {
 		return fmt.Errorf("gametick: State.Next is %d; it must be from 0 to %d", s.Next, int64(maxFirstTick))
 	}
@@ -38,7 +48,7 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 		return ErrClosed
 	}
 	atOnce := !l.lifecycle.driven && l.lifecycle.tryStandIn()
-	r := &reset[W, E]{Loop: l, to: s, code: code}
+	r := &reset{core: l, to: s, publish: publish, code: code}
 	l.offGrid.tasks.Push(betweenJob{job: job{Task: r.task()}, afterSpreads: true})
 	l.jump.resets++
 	l.jump.forward = false
@@ -52,16 +62,17 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 }
 
 // A reset is a call to Reset that is being carried out.
-type reset[W, E any] struct {
-	*Loop[W, E]
-	to   State[W]
-	code func(CreatureID) Creature[W, E]
+type reset struct {
+	*core
+	to      bareState
+	publish func()
+	code    func(CreatureID) roster.Code
 
 	stays    bool // the State was taken just where the loop stands
 	dropping timers.Due[*scheduled]
 }
 
-func (r *reset[W, E]) task() Task {
+func (r *reset) task() Task {
 	const name = "Reset"
 	stages := []Task{
 		{name: name, count: 1, build: func(int) Task { return r.leave() }},
@@ -75,7 +86,7 @@ func (r *reset[W, E]) task() Task {
 }
 
 // leave removes the creatures, and returns the task that calls OnRemove.
-func (r *reset[W, E]) leave() Task {
+func (r *reset) leave() Task {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stays = r.to.taken == r.place() && r.to.Next == r.to.taken.next
@@ -83,14 +94,14 @@ func (r *reset[W, E]) leave() Task {
 	return r.sched.creatures.removeAll(r.to.Shuffle, r.to.Next)
 }
 
-func (r *reset[W, E]) dropTimer() (more bool, _ error) {
+func (r *reset) dropTimer() (more bool, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !r.stays && r.dropNextTimer(&r.dropping), nil
 }
 
 // move comes before the new creatures, so that a timer that their code sets counts from the new game tick.
-func (r *reset[W, E]) move() error {
+func (r *reset) move() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.stays {
@@ -98,17 +109,19 @@ func (r *reset[W, E]) move() error {
 		r.inbox.posts, r.offGrid.spreadsThrough = store.Queue[Task]{}, math.MinInt64
 	}
 	*r.course = course{shuffle: r.to.Shuffle, resetting: true}
-	r.tick.Game, r.sched.world, r.latest = r.to.Next-1, r.to.Snapshot, r.to.Snapshot
+	r.tick.Game = r.to.Next - 1
+	r.publish()
+	r.game.showPublishedLocked()
 	r.arrive()
 	return nil
 }
 
-func (r *reset[W, E]) addOwner(o OwnerState) error {
+func (r *reset) addOwner(o OwnerState) error {
 	r.roster.RestoreOwner(o.ID, roster.Account(o.Account), o.Orphan)
 	return nil
 }
 
-func (r *reset[W, E]) addCreature(c CreatureState) error {
+func (r *reset) addCreature(c CreatureState) error {
 	if err := r.Add(c.ID, r.code(c.ID)); err != nil {
 		return err
 	}
@@ -119,7 +132,7 @@ func (r *reset[W, E]) addCreature(c CreatureState) error {
 	return nil
 }
 
-func (r *reset[W, E]) end() error {
+func (r *reset) end() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.course.resetting = false

@@ -23,31 +23,27 @@ type env struct {
 
 // The scheduler does one game tick's work, phase by phase, for as long as the
 // gate admits more. It knows nothing of engine ticks, frames or drivers.
-type scheduler[W, E any] struct {
+type scheduler struct {
 	env
-	begin   func(Tick)
-	rollUp  func(Tick, []Event[E]) []Task
-	publish func(Tick) W
+	game typedGame
 
 	phase     Phase
-	world     W             // the last snapshot that was published
 	now       time.Duration // the last reading of the clock
 	spent     pace.Phases   // in this game tick
 	callbacks pace.Phases   // the part of that in the On… callbacks
 
-	creatures creatureQueue[W, E]
+	creatures creatureQueue
 	tasks     taskQueue
 }
 
-func (s *scheduler[W, E]) init(game Game[W, E], e env, members *roster.Roster[Turn[W, E]]) {
-	s.env, s.begin, s.rollUp, s.publish = e, game.Begin, game.RollUp, game.Publish
-	s.phase, s.world = PhaseDone, game.Initial
-	s.creatures.init(e, members)
+func (s *scheduler) init(game typedGame, e env, members *roster.Roster) {
+	s.env, s.game, s.phase = e, game, PhaseDone
+	s.creatures.init(e, game, members)
 	s.tasks.init(e)
 }
 
 // start begins the next game tick, and takes its posts and timers.
-func (s *scheduler[W, E]) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
+func (s *scheduler) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
 	s.phase, s.spent, s.callbacks = s.phase.to(PhaseBegin), pace.Phases{}, pace.Phases{}
 	s.forecast.StartGameTick()
 	s.creatures.start()
@@ -56,7 +52,7 @@ func (s *scheduler[W, E]) start(posts *store.Queue[Task], due timers.Due[*schedu
 
 // work goes on until the game tick is done, the gate or the pacing stops it, or
 // a step fails.
-func (s *scheduler[W, E]) work(tick Tick) error {
+func (s *scheduler) work(tick Tick) error {
 	s.now = s.clock.Now()
 	for s.phase != PhaseDone && s.gate.Open(s.now) {
 		phase := s.phase
@@ -72,26 +68,22 @@ func (s *scheduler[W, E]) work(tick Tick) error {
 
 // workOnPhase moves to the next phase if it finishes this one. It does so before
 // it calls a hook, so that a hook that panics counts as run.
-func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
+func (s *scheduler) workOnPhase(tick Tick) (err error) {
 	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
 	case PhaseBegin:
 		if s.creatures.lineUp(tick.Game) && s.inBatches(s.tasks.takeIn) && s.startHook("Begin") {
 			s.phase = s.phase.to(PhaseCreatures)
-			if s.begin != nil {
-				s.begin(tick)
-			}
+			s.game.begin(tick)
 		}
 	case PhaseCreatures:
-		if s.creatures.run(tick, s.world) {
+		if s.creatures.run(tick) {
 			s.phase = s.phase.to(PhaseRollUp)
 		}
 	case PhaseRollUp:
-		if s.inBatches(s.creatures.events.Merge) && s.startHook("RollUp") {
+		if s.inBatches(s.game.mergeEvents) && s.startHook("RollUp") {
 			s.phase = s.phase.to(PhaseTasks)
-			if s.rollUp != nil {
-				err = s.tasks.seal(tick, s.rollUp(tick, s.creatures.events.Merged()))
-			}
+			err = s.tasks.seal(tick, s.game.rollUp(tick))
 		}
 	case PhaseTasks:
 		var done bool
@@ -101,9 +93,7 @@ func (s *scheduler[W, E]) workOnPhase(tick Tick) (err error) {
 	case PhasePublish:
 		if s.startHook("Publish") {
 			s.phase = s.phase.to(PhaseDone)
-			if s.publish != nil {
-				s.world = s.publish(tick)
-			}
+			s.game.publish(tick)
 		}
 	}
 	return err
@@ -122,7 +112,7 @@ func (e *env) inBatches(batch func() (done bool)) bool {
 
 // startHook reports whether the phase's hook may start. It books the loop's own
 // work first, which is no part of the hook's cost.
-func (s *scheduler[W, E]) startHook(name string) bool {
+func (s *scheduler) startHook(name string) bool {
 	s.readClock(s.phase)
 	if !s.gate.Admits(s.now, s.nextCost()) {
 		return false
@@ -132,7 +122,7 @@ func (s *scheduler[W, E]) startHook(name string) bool {
 }
 
 // account ends a stretch of work on a phase.
-func (s *scheduler[W, E]) account(phase Phase, region *trace.Region) {
+func (s *scheduler) account(phase Phase, region *trace.Region) {
 	region.End()
 	s.activity.end()
 	s.callbacks[phase] += s.creatures.takeCallbackTime()
@@ -144,7 +134,7 @@ func (s *scheduler[W, E]) account(phase Phase, region *trace.Region) {
 }
 
 // nextCost returns what the next turn, step or hook is expected to take, or 0.
-func (s *scheduler[W, E]) nextCost() time.Duration {
+func (s *scheduler) nextCost() time.Duration {
 	switch s.phase {
 	case PhaseCreatures:
 		return s.creatures.pool.nextCost()
@@ -155,7 +145,7 @@ func (s *scheduler[W, E]) nextCost() time.Duration {
 }
 
 // readClock charges a phase with the time since the last reading, and returns that.
-func (s *scheduler[W, E]) readClock(phase Phase) time.Duration {
+func (s *scheduler) readClock(phase Phase) time.Duration {
 	took := s.clock.Now() - s.now
 	s.spent[phase] += took
 	s.now += took
@@ -163,7 +153,7 @@ func (s *scheduler[W, E]) readClock(phase Phase) time.Duration {
 }
 
 // runPosts runs posts between two game ticks, and returns their step errors.
-func (s *scheduler[W, E]) runPosts(tick Tick, posts store.Queue[Task]) (errs []error) {
+func (s *scheduler) runPosts(tick Tick, posts store.Queue[Task]) (errs []error) {
 	s.tasks.start(&posts, timers.Due[*scheduled]{})
 	for done := false; !done; {
 		s.gate.Set(pace.Limit{Deadline: grid.Never, Break: grid.Never})
@@ -176,7 +166,7 @@ func (s *scheduler[W, E]) runPosts(tick Tick, posts store.Queue[Task]) (errs []e
 }
 
 // close removes every creature, and frees what the game ticks have used.
-func (s *scheduler[W, E]) close() {
+func (s *scheduler) close() {
 	s.forecast.Forget()
 	s.tasks.close()
 	s.creatures.close()
@@ -188,7 +178,7 @@ type progress struct {
 	time, stalled        time.Duration
 }
 
-func (s *scheduler[W, E]) progress() progress {
+func (s *scheduler) progress() progress {
 	turns := &s.creatures.pool.tally
 	return progress{turns.count, s.tasks.tally.steps, s.creatures.faults, s.spent.Sum(0), turns.stalled}
 }
@@ -198,7 +188,7 @@ func (p progress) since(q progress) progress {
 }
 
 // profile tells where the game tick's work went.
-func (s *scheduler[W, E]) profile() Profile {
+func (s *scheduler) profile() Profile {
 	turns, task := &s.creatures.pool.tally, s.tasks.tally.costliest
 	return Profile{
 		Begin: s.spent[PhaseBegin] - s.callbacks[PhaseBegin], Creatures: s.spent[PhaseCreatures] - s.callbacks[PhaseCreatures],

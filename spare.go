@@ -136,7 +136,7 @@ func (t *spareTime) noteSteps(j *spareJob) {
 
 // useSpareTime works on a Spread or a background task, starting nothing from
 // idleUntil on. It reports whether it has done anything.
-func (l *Loop[W, E]) useSpareTime(c call, idleUntil time.Duration) (worked bool, err error) {
+func (l *core) useSpareTime(c call, idleUntil time.Duration) (worked bool, err error) {
 	switch s, action, limit := l.pickSpare(c, idleUntil); action {
 	case pace.Start:
 		return true, l.runSpare(c, s, limit)
@@ -148,7 +148,7 @@ func (l *Loop[W, E]) useSpareTime(c call, idleUntil time.Duration) (worked bool,
 }
 
 // pickSpare chooses what gets spare time, and until when.
-func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Action, pace.Limit) {
+func (l *core) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Action, pace.Limit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	spread, _, hasSpread := l.inbox.timers.NextWork()
@@ -173,7 +173,7 @@ func (l *Loop[W, E]) pickSpare(c call, idleUntil time.Duration) (*scheduled, pac
 
 // runStarved ends the drain with a step for each background task that has had
 // none in this game tick. A drain that is forced, or whose Run has ended, skips them.
-func (l *Loop[W, E]) runStarved(c call) (done bool, idleUntil time.Duration, err error) {
+func (l *core) runStarved(c call) (done bool, idleUntil time.Duration, err error) {
 	for c.haste != pace.Draining && c.ctx.Err() == nil {
 		l.mu.Lock()
 		s, more := l.spare.nextStarved()
@@ -201,7 +201,7 @@ func (l *Loop[W, E]) runStarved(c call) (done bool, idleUntil time.Duration, err
 }
 
 // runSpare takes a step of s.work, and more for as long as limit admits them.
-func (l *Loop[W, E]) runSpare(c call, s *scheduled, limit pace.Limit) error {
+func (l *core) runSpare(c call, s *scheduled, limit pace.Limit) error {
 	spare, j := &l.spare, s.work
 	spare.call = c
 	spare.gate.Set(limit)

@@ -47,7 +47,7 @@ type place struct {
 }
 
 // place needs l.mu.
-func (l *Loop[W, E]) place() place { return place{l.course, l.tick.Game + 1} }
+func (l *core) place() place { return place{l.course, l.tick.Game + 1} }
 
 // A course is a run of game ticks without a Reset to somewhere else. It needs the loop's lock.
 type course struct {
@@ -62,6 +62,16 @@ type course struct {
 // copied. In a [Coroutine] that runs by [Loop.Between], pass its yield, and the
 // copying is done in slices.
 func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
+	var snapshot W
+	s, ok := l.core.State(yield, func() { snapshot = l.game.latest })
+	return State[W]{s.Next, s.Shuffle, snapshot, s.Creatures, s.Owners, s.Posts, s.Timers, s.taken}, ok
+}
+
+// A bareState is a State without its snapshot.
+type bareState = State[struct{}]
+
+// State calls takeSnapshot with l.mu held.
+func (l *core) State(yield func() bool, takeSnapshot func()) (_ bareState, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	here := l.place()
@@ -69,9 +79,10 @@ func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
 		return !l.midTick && !l.course.resetting && l.lifecycle.stage < refusingAll && here == l.place()
 	}
 	if !stands() {
-		return State[W]{}, false
+		return bareState{}, false
 	}
-	s := State[W]{Next: here.next, Shuffle: l.course.shuffle, Snapshot: l.latest, Creatures: make([]CreatureState, 0, l.roster.Len()), taken: here}
+	takeSnapshot()
+	s := bareState{Next: here.next, Shuffle: l.course.shuffle, Creatures: make([]CreatureState, 0, l.roster.Len()), taken: here}
 	var pause func() bool
 	if yield != nil {
 		pause = func() bool {
@@ -95,7 +106,9 @@ func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
 // in place is whole only while none has. working is true while the driver is in a hook, a turn,
 // a queued task or a notice, and false in Render, OnEngineTick, Between and spare time. It is
 // safe for concurrent use, and tells any goroutine what the driver is doing.
-func (l *Loop[W, E]) MidTick() (started, working bool) {
+func (l *Loop[W, E]) MidTick() (started, working bool) { return l.core.MidTick() }
+
+func (l *core) MidTick() (started, working bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.midTick, l.working.Load()

@@ -93,7 +93,9 @@ type Profile struct {
 
 // Stats returns totals since New, and figures for the last 50 to 100 game ticks.
 // It is safe for concurrent use.
-func (l *Loop[W, E]) Stats() Stats {
+func (l *Loop[W, E]) Stats() Stats { return l.core.Stats() }
+
+func (l *core) Stats() Stats {
 	s := l.history.stats(l.cfg.Period)
 	s.Creatures = l.roster.Len()
 	l.mu.Lock()
@@ -125,7 +127,7 @@ func (l *Loop[W, E]) Stats() Stats {
 }
 
 // report tells what the engine tick has done so far.
-func (l *Loop[W, E]) report() Report {
+func (l *core) report() Report {
 	e := &l.current
 	tick, done := e.ended, e.after.since(e.before)
 	if e.open {
@@ -138,7 +140,7 @@ func (l *Loop[W, E]) report() Report {
 }
 
 // recordEngineTick adds the engine tick that has just ended to the load and the history.
-func (l *Loop[W, E]) recordEngineTick() {
+func (l *core) recordEngineTick() {
 	l.load.Render += l.current.frames.time
 	l.load.Frames += l.current.frames.count
 	l.load.Work, l.current.after = l.sched.spent, l.sched.progress()

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gametick/gametick/internal/merge"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/watchdog"
@@ -16,23 +15,24 @@ import (
 // Its goroutine may be left behind at any moment of a turn, and another one then
 // carries on with the same worker and a new Turn. So from the start of a turn
 // until the watchdog's result, the goroutine touches nothing but its Turn.
-type worker[W, E any] struct {
-	pool   *pool[W, E]
-	turn   *Turn[W, E]
-	place  int // of the last turn
-	tally  turnTally
-	events merge.Log[Event[E]]
+type worker struct {
+	pool  *pool
+	turn  *turnState
+	place int // of the last turn
+	tally turnTally
+	typed typedWorker
 }
 
-func newWorker[W, E any](p *pool[W, E]) *worker[W, E] {
-	w := &worker[W, E]{pool: p}
+func newWorker(p *pool) *worker {
+	w := &worker{pool: p, typed: p.game.newWorker()}
 	w.renewTurn()
 	return w
 }
 
-func (w *worker[W, E]) renewTurn() {
+func (w *worker) renewTurn() {
 	p := w.pool
-	w.turn = &Turn[W, E]{clock: p.clock, maxEvents: p.cfg.Limits.MaxEvents, allowance: p.rules.Allowance(0, 1)}
+	w.turn = w.typed.newTurn()
+	w.turn.clock, w.turn.maxEvents, w.turn.allowance = p.clock, p.cfg.Limits.MaxEvents, p.rules.Allowance(0, 1)
 	switch {
 	case p.watchdog == nil:
 	case p.cfg.Workers == 0:
@@ -43,17 +43,17 @@ func (w *worker[W, E]) renewTurn() {
 }
 
 // workInPlace takes turns on the driving goroutine.
-func (w *worker[W, E]) workInPlace() {
+func (w *worker) workInPlace() {
 	w.place = w.pool.done() - 1
 	defer func() {
-		w.events.Commit(w.place, w.turn.events)
+		w.typed.commit(w.place)
 		w.pool.next.Store(int64(w.place + 1))
 	}()
 	w.takeTurns(w.turn)
 }
 
 // work takes turns on a goroutine of its own.
-func (w *worker[W, E]) work(t *Turn[W, E]) {
+func (w *worker) work(t *turnState) {
 	finished := false
 	defer func() {
 		switch {
@@ -72,7 +72,7 @@ func (w *worker[W, E]) work(t *Turn[W, E]) {
 
 // takeTurns takes turns until the worker has to stop, with one deferred call for
 // all of them. It returns false if a panic cut it short.
-func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
+func (w *worker) takeTurns(t *turnState) (finished bool) {
 	p := w.pool
 	defer func() {
 		if t.running {
@@ -80,7 +80,8 @@ func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
 			w.afterTurn(t, &PanicError{recover(), debug.Stack()}, p.clock.Now())
 		}
 	}()
-	t.tick, t.world, t.watched, t.start = p.tick, p.world, p.watching(), p.clock.Now()
+	w.typed.showWorld()
+	t.tick, t.watched, t.start = p.tick, p.watching(), p.clock.Now()
 	mayBePlain := p.cfg.Workers == 0 && !t.watched && p.imposed == nil
 	ready := p.end // the members before this place need no prefetch
 	if p.scattered && p.cfg.Workers == 0 {
@@ -102,7 +103,7 @@ func (w *worker[W, E]) takeTurns(t *Turn[W, E]) (finished bool) {
 }
 
 // takeTurn takes the next turn of any kind, and reports whether to go on.
-func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
+func (w *worker) takeTurn(t *turnState) bool {
 	p, place := w.pool, w.place+1
 	shared := p.cfg.Workers > 0
 	if shared {
@@ -119,11 +120,11 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 	if shared && !p.next.CompareAndSwap(int64(place), int64(place+1)) {
 		return true
 	}
-	if merge.Full(t.events) {
+	if t.bufferIsFull() {
 		w.nextBuffer(t)
 	}
-	w.place, t.id, t.mark = place, CreatureID(m.ID), len(t.events)
-	run, plain := m.Run, isPlain(m) && p.imposed == nil
+	w.place, t.id, t.mark = place, CreatureID(m.ID), t.buffered
+	code, plain := m.Code, isPlain(m) && p.imposed == nil
 	if !plain && !w.beforeTurn(t, m) {
 		return true
 	}
@@ -132,7 +133,7 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 	}
 
 	t.running = true
-	err := run(t)
+	err := t.run(code)
 	t.running = false
 	now := p.clock.Now()
 
@@ -145,8 +146,8 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 	if p.forecast != nil {
 		w.learn(m, took)
 	}
-	if shared && len(t.events) > t.mark {
-		w.events.Commit(place, t.events)
+	if shared && t.buffered > t.mark {
+		w.typed.commit(place)
 	}
 	return true
 }
@@ -154,15 +155,15 @@ func (w *worker[W, E]) takeTurn(t *Turn[W, E]) bool {
 // takePlainTurns is takeTurn as a hot loop, for turns on the driving goroutine
 // that have no watchdog, owner, debt or verdict, and are expected to end before
 // the gate closes. It returns at any other, or at place end.
-func (w *worker[W, E]) takePlainTurns(t *Turn[W, E], end int) {
+func (w *worker) takePlainTurns(t *turnState, end int) {
 	p := w.pool
 	for _, m := range p.lineup[w.place+1 : end] {
-		if !isPlain(m) || merge.Full(t.events) || !p.gate.Open(t.start+pace.Cost(m.Cost).Duration()) {
+		if !isPlain(m) || t.bufferIsFull() || !p.gate.Open(t.start+pace.Cost(m.Cost).Duration()) {
 			return
 		}
 		w.place++
-		t.id, t.mark, t.running = CreatureID(m.ID), len(t.events), true
-		err := m.Run(t)
+		t.id, t.mark, t.running = CreatureID(m.ID), t.buffered, true
+		err := t.run(m.Code)
 		t.running = false
 		now := p.clock.Now()
 		if err != nil || t.requests.used {
@@ -178,17 +179,17 @@ func (w *worker[W, E]) takePlainTurns(t *Turn[W, E], end int) {
 }
 
 // isPlain reports whether a creature has no owner, no debt and no lost turn.
-func isPlain[T any](m *roster.Member[T]) bool { return m.Debt == 0 && m.Missed == 0 && m.Owner == nil }
+func isPlain(m *roster.Member) bool { return m.Debt == 0 && m.Missed == 0 && m.Owner == nil }
 
 // nextBuffer makes room for events, in time for which no creature pays.
-func (w *worker[W, E]) nextBuffer(t *Turn[W, E]) {
-	w.events.Commit(w.place, t.events)
-	t.events = w.events.NextBuffer()
+func (w *worker) nextBuffer(t *turnState) {
+	w.typed.commit(w.place)
+	w.typed.nextBuffer()
 	t.start = w.pool.clock.Now()
 }
 
 // beforeTurn reports whether a creature gets its turn, and tells it where it stands.
-func (w *worker[W, E]) beforeTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]]) bool {
+func (w *worker) beforeTurn(t *turnState, m *roster.Member) bool {
 	p := w.pool
 	debt, sharers := m.Debt, 1
 	if m.Owner != nil {
@@ -207,7 +208,7 @@ func (w *worker[W, E]) beforeTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]]) b
 }
 
 // learn corrects what the forecast expects of a creature.
-func (w *worker[W, E]) learn(m *roster.Member[Turn[W, E]], took time.Duration) {
+func (w *worker) learn(m *roster.Member, took time.Duration) {
 	cost := pace.Cost(m.Cost)
 	w.tally.unreported.Add(cost, took)
 	if now := cost.After(took); now != cost { // a store would take the cache line from other workers
@@ -216,7 +217,7 @@ func (w *worker[W, E]) learn(m *roster.Member[Turn[W, E]], took time.Duration) {
 }
 
 // skipTurn books a turn that does not run: it is lost to debt, or is said to time out.
-func (w *worker[W, E]) skipTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]], timedOut bool) {
+func (w *worker) skipTurn(t *turnState, m *roster.Member, timedOut bool) {
 	p := w.pool
 	t.start = p.clock.Now()
 	w.tally.unreported.Add(pace.Cost(m.Cost), 0)
@@ -236,7 +237,7 @@ func (w *worker[W, E]) skipTurn(t *Turn[W, E], m *roster.Member[Turn[W, E]], tim
 }
 
 // afterTurn books a turn's time, events and requests, or its fault.
-func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
+func (w *worker) afterTurn(t *turnState, err error, now time.Duration) {
 	p := w.pool
 	var watched watchdog.Result
 	if t.watched {
@@ -259,8 +260,7 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 	}
 	o := outcome{fault: Fault{Err: err, Removed: err != nil}, suspect: watched.Suspect}
 	if err != nil || watched.TimedOut {
-		clear(t.events[t.mark:])
-		t.events = t.events[:t.mark]
+		w.typed.dropEventsFrom(t.mark)
 	}
 	if watched.TimedOut {
 		w.timeOut(o, took)
@@ -281,7 +281,7 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 		w.tally.slept = true
 	}
 	if p.cfg.Workers > 0 {
-		w.events.Commit(w.place, t.events)
+		w.typed.commit(w.place)
 	}
 	if err != nil || o.suspect {
 		w.queueOutcome(o)
@@ -290,7 +290,7 @@ func (w *worker[W, E]) afterTurn(t *Turn[W, E], err error, now time.Duration) {
 
 // timeOut removes the creature of the last turn. Its owner pays exactly the
 // Timeout, so that a replay comes to the same debt.
-func (w *worker[W, E]) timeOut(o outcome, took time.Duration) {
+func (w *worker) timeOut(o outcome, took time.Duration) {
 	m, rules, timeout := w.pool.lineup[w.place], w.pool.rules, w.pool.cfg.Limits.Timeout
 	m.Owner.Took(rules, max(took, timeout))
 	m.Charge(rules, timeout)
@@ -300,21 +300,21 @@ func (w *worker[W, E]) timeOut(o outcome, took time.Duration) {
 
 // leaveBehind gives up a turn that does not return, and goes on with a new
 // goroutine. The watchdog calls it.
-func (w *worker[W, E]) leaveBehind() {
+func (w *worker) leaveBehind() {
 	w.tally.add(w.turn.id, w.pool.clock.Now()-w.turn.start)
 	w.timeOut(outcome{leftBehind: true}, 0)
-	w.events.Detach()
+	w.typed.detach()
 	w.renewTurn()
 	go w.work(w.turn)
 }
 
-func (w *worker[W, E]) queueOutcome(o outcome) {
+func (w *worker) queueOutcome(o outcome) {
 	o.place, o.fault.ID, o.fault.Tick = w.place, CreatureID(w.pool.lineup[w.place].ID), w.pool.tick
 	w.pool.addOutcome(o)
 }
 
 // count ends a turn at now, which is also the start of the next, and returns its length.
-func (w *worker[W, E]) count(t *Turn[W, E], now time.Duration) (took time.Duration) {
+func (w *worker) count(t *turnState, now time.Duration) (took time.Duration) {
 	took, t.start = now-t.start, now
 	w.tally.add(t.id, took)
 	return took

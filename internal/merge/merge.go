@@ -9,9 +9,9 @@ import (
 
 const (
 	chunkSize = 256
-	// reserve is the room that a producer can count on, so that it seldom has to
-	// grow its buffer itself.
-	reserve = 32
+	// Reserve is the room that a producer should have, so that it seldom has to grow its
+	// buffer itself. With less, it asks for the next buffer.
+	Reserve = 32
 	// batch is how many values one call to Merge or Release handles, roughly.
 	batch = 1024
 )
@@ -32,9 +32,6 @@ type chunk[V any] struct {
 
 // A run is the values from the end of the run before it up to end.
 type run struct{ place, end int }
-
-// Full reports whether buffer should be exchanged for the next one.
-func Full[V any](buffer []V) bool { return cap(buffer)-len(buffer) < reserve }
 
 // NextBuffer returns an empty buffer to append to. The last one must be committed.
 func (l *Log[V]) NextBuffer() []V {

@@ -32,7 +32,7 @@ type OwnerEntry struct {
 //
 // Unless pause is nil, Walk calls it after each batch with no lock held, and gives up if
 // it returns false. No game tick may start meanwhile.
-func (r *Roster[T]) Walk(pause func() bool, member func(MemberEntry), owner func(OwnerEntry)) bool {
+func (r *Roster) Walk(pause func() bool, member func(MemberEntry), owner func(OwnerEntry)) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.inTurns {
@@ -69,8 +69,8 @@ func (r *Roster[T]) Walk(pause func() bool, member func(MemberEntry), owner func
 
 // upcoming returns the members of the next game tick: those that have joined by rising
 // ID, and then the newcomers in their order. It needs r.mu.
-func (r *Roster[T]) upcoming() iter.Seq[*Member[T]] {
-	return func(yield func(*Member[T]) bool) {
+func (r *Roster) upcoming() iter.Seq[*Member] {
+	return func(yield func(*Member) bool) {
 		newcomers := r.pending.joining.Len()
 		for m := range r.members.all() {
 			if _, changed := r.newHolder(m.ID); !changed && !yield(m) {
@@ -90,7 +90,7 @@ func (r *Roster[T]) upcoming() iter.Seq[*Member[T]] {
 	}
 }
 
-func (r *Roster[T]) account(m *Member[T]) Account {
+func (r *Roster) account(m *Member) Account {
 	a := Account{Debt: m.Debt, Used: m.Used, Missed: int64(m.Missed)}
 	if m.wakesAt != 0 {
 		a.Debt = r.rules.Repay(m.Debt, r.nextTurns-m.sleepsFrom)
@@ -106,14 +106,14 @@ func (r *Roster[T]) account(m *Member[T]) Account {
 }
 
 // Has reports whether an ID is taken.
-func (r *Roster[T]) Has(id uint64) bool {
+func (r *Roster) Has(id uint64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.holder(id) != nil
 }
 
 // SetOwner gives a newcomer its owner, so that Update does not ask for one.
-func (r *Roster[T]) SetOwner(id, key uint64) {
+func (r *Roster) SetOwner(id, key uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if m := r.holder(id); m != nil {
@@ -122,7 +122,7 @@ func (r *Roster[T]) SetOwner(id, key uint64) {
 }
 
 // RestoreMember gives a member its account. It must come between two game ticks.
-func (r *Roster[T]) RestoreMember(id uint64, a Account) {
+func (r *Roster) RestoreMember(id uint64, a Account) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.holder(id)
@@ -143,7 +143,7 @@ func (r *Roster[T]) RestoreMember(id uint64, a Account) {
 
 // RestoreOwner gives an owner its account. It must come between two game ticks. If the
 // owner is new and gets no member, it is an orphan from now, or else from the next game tick.
-func (r *Roster[T]) RestoreOwner(key uint64, a Account, orphan bool) {
+func (r *Roster) RestoreOwner(key uint64, a Account, orphan bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var b Balance
@@ -158,6 +158,6 @@ func (r *Roster[T]) RestoreOwner(key uint64, a Account, orphan bool) {
 	}
 }
 
-func (r *Roster[T]) restoredDebt(a Account) time.Duration {
+func (r *Roster) restoredDebt(a Account) time.Duration {
 	return min(r.rules.Repay(max(0, a.Debt), 0), r.rules.DebtCap)
 }

@@ -13,18 +13,18 @@ const (
 
 // pages holds the members by rising ID. Those of a page lie side by side, so a
 // game tick reads memory in a straight line, and a join moves one page at most.
-type pages[T any] struct {
-	index []pageRef[T]
+type pages struct {
+	index []pageRef
 	len   int
 }
 
-type pageRef[T any] struct {
+type pageRef struct {
 	lowest uint64 // every ID on an earlier page is lower, and none on this page is
-	*page[T]
+	*page
 }
 
-type page[T any] struct {
-	members []Member[T]
+type page struct {
+	members []Member
 
 	// No member has a turn before its entry in notBefore, nor any before earliest.
 	// These let the lineup pass over sleepers without reading them.
@@ -35,7 +35,7 @@ type page[T any] struct {
 }
 
 // locate returns the page and the place at which an ID is, or would be.
-func (p *pages[T]) locate(id uint64) (pageAt, at int, found bool) {
+func (p *pages) locate(id uint64) (pageAt, at int, found bool) {
 	if len(p.index) == 0 {
 		return 0, 0, false
 	}
@@ -45,15 +45,15 @@ func (p *pages[T]) locate(id uint64) (pageAt, at int, found bool) {
 	return pageAt, at, at < len(members) && members[at].ID == id
 }
 
-func (p *pages[T]) find(id uint64) *Member[T] {
+func (p *pages) find(id uint64) *Member {
 	if pageAt, at, found := p.locate(id); found {
 		return &p.index[pageAt].members[at]
 	}
 	return nil
 }
 
-func (p *pages[T]) all() iter.Seq[*Member[T]] {
-	return func(yield func(*Member[T]) bool) {
+func (p *pages) all() iter.Seq[*Member] {
+	return func(yield func(*Member) bool) {
 		for _, page := range p.index {
 			for i := range page.members {
 				if !yield(&page.members[i]) {
@@ -64,21 +64,21 @@ func (p *pages[T]) all() iter.Seq[*Member[T]] {
 	}
 }
 
-func (p *pages[T]) insert(m *Member[T]) {
+func (p *pages) insert(m *Member) {
 	if len(p.index) == 0 {
-		p.index = append(p.index, pageRef[T]{page: &page[T]{}})
+		p.index = append(p.index, pageRef{page: &page{}})
 	}
 	pageAt, at, _ := p.locate(m.ID)
 	into := p.index[pageAt].page
 	switch {
 	case at == pageSize && pageAt == len(p.index)-1: // rising IDs fill their pages
-		into, at = newPage[T](nil, nil, pageSize), 0
-		p.index = append(p.index, pageRef[T]{m.ID, into})
+		into, at = newPage(nil, nil, pageSize), 0
+		p.index = append(p.index, pageRef{m.ID, into})
 	case len(into.members) == pageSize:
 		const half = pageSize / 2
 		upper := newPage(into.members[half:], into.notBefore[half:], 0)
 		*into = *newPage(into.members[:half], into.notBefore[:half], 0)
-		p.index = slices.Insert(p.index, pageAt+1, pageRef[T]{upper.members[0].ID, upper})
+		p.index = slices.Insert(p.index, pageAt+1, pageRef{upper.members[0].ID, upper})
 		if at > half {
 			into, at = upper, at-half
 		}
@@ -93,23 +93,23 @@ func (p *pages[T]) insert(m *Member[T]) {
 }
 
 // newPage copies members to a page with room for so many more.
-func newPage[T any](members []Member[T], notBefore []int64, more int) *page[T] {
-	return &page[T]{
-		members:   append(make([]Member[T], 0, len(members)+more), members...),
+func newPage(members []Member, notBefore []int64, more int) *page {
+	return &page{
+		members:   append(make([]Member, 0, len(members)+more), members...),
 		notBefore: append(make([]int64, 0, len(members)+more), notBefore...),
 	}
 }
 
-func (p *pages[T]) markLeaving(id uint64) {
+func (p *pages) markLeaving(id uint64) {
 	pageAt, at, _ := p.locate(id)
 	p.index[pageAt].notBefore[at], p.index[pageAt].hasLeavers = leaving, true
 }
 
 // sweep takes the leavers out of one page. It returns the next page, or -1.
-func (p *pages[T]) sweep(pageAt int, left func(*Member[T])) (next int) {
+func (p *pages) sweep(pageAt int, left func(*Member)) (next int) {
 	if pageAt == len(p.index) {
 		if cap(p.index) > 4*len(p.index)+16 {
-			p.index = append([]pageRef[T](nil), p.index...)
+			p.index = append([]pageRef(nil), p.index...)
 		}
 		return -1
 	}
@@ -145,7 +145,7 @@ func (p *pages[T]) sweep(pageAt int, left func(*Member[T])) (next int) {
 }
 
 // wake ends a member's sleep at game, and reports whether it would have slept on.
-func (p *pages[T]) wake(id uint64, game int64) bool {
+func (p *pages) wake(id uint64, game int64) bool {
 	pageAt, at, found := p.locate(id)
 	if !found || p.index[pageAt].members[at].wakesAt <= game {
 		return false

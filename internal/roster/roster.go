@@ -10,10 +10,13 @@ import (
 	"github.com/gametick/gametick/internal/store"
 )
 
-// A Member is the whole state of one creature, whose turns take a *T.
-type Member[T any] struct {
-	ID  uint64
-	Run func(*T) error // nil once it is evicted or withdrawn
+// Code is a creature's function. Only the caller knows its type.
+type Code any
+
+// A Member is the whole state of one creature.
+type Member struct {
+	ID   uint64
+	Code Code // nil once it is evicted or withdrawn
 	Balance
 	Cost int32 // a pace.Cost, which workers share through sync/atomic
 
@@ -21,43 +24,43 @@ type Member[T any] struct {
 }
 
 // changes are those that count from one game tick.
-type changes[T any] struct {
-	holders store.Map[uint64, *Member[T]] // of the IDs that change hands; nil for a freed one
+type changes struct {
+	holders store.Map[uint64, *Member] // of the IDs that change hands; nil for a freed one
 	woken   store.Map[uint64, struct{}]
 
 	leaving, waking store.Queue[uint64]
-	joining         store.Queue[*Member[T]]
+	joining         store.Queue[*Member]
 }
 
 // A Roster is a set of members. Add, Remove, Wake, Len and the methods in ledger.go
 // are safe for concurrent use; the rest belongs to the driving goroutine.
-type Roster[T any] struct {
+type Roster struct {
 	rules Rules
 	seed  uint64
 
 	mu             sync.Mutex
-	pending, fixed changes[T] // for the next game tick, and for the one that has started
-	members        pages[T]
+	pending, fixed changes // for the next game tick, and for the one that has started
+	members        pages
 	owners         owners
 	count          int   // of the IDs that are taken
 	nextTurns      int64 // the game tick whose turns come next
 	inTurns        bool  // turns are running, and write to members without mu
 
 	sweepAt int // the next page to clear of leavers; negative if there are none
-	lineup  lineup[T]
+	lineup  lineup
 }
 
 // New returns an empty roster that stands before game tick first. Unless seed
 // is 0 it shuffles the turns.
-func New[T any](rules Rules, seed uint64, first int64) *Roster[T] {
-	r := &Roster[T]{rules: rules, seed: seed, nextTurns: first, sweepAt: -1}
+func New(rules Rules, seed uint64, first int64) *Roster {
+	r := &Roster{rules: rules, seed: seed, nextTurns: first, sweepAt: -1}
 	r.lineup.random = rand.New(&r.lineup.source)
 	return r
 }
 
 // holder returns the member that has an ID as of the next game tick, or nil.
 // It needs r.mu.
-func (r *Roster[T]) holder(id uint64) *Member[T] {
+func (r *Roster) holder(id uint64) *Member {
 	if m, changed := r.newHolder(id); changed {
 		return m
 	}
@@ -65,7 +68,7 @@ func (r *Roster[T]) holder(id uint64) *Member[T] {
 }
 
 // newHolder looks an ID up among the changes that are not applied yet. It needs r.mu.
-func (r *Roster[T]) newHolder(id uint64) (m *Member[T], changed bool) {
+func (r *Roster) newHolder(id uint64) (m *Member, changed bool) {
 	if m, changed = r.pending.holders.Get(id); changed {
 		return m, true
 	}
@@ -73,13 +76,13 @@ func (r *Roster[T]) newHolder(id uint64) (m *Member[T], changed bool) {
 }
 
 // Add takes the ID at once, and reports whether it was free.
-func (r *Roster[T]) Add(id uint64, run func(*T) error) bool {
+func (r *Roster) Add(id uint64, code Code) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.holder(id) != nil {
 		return false
 	}
-	m := &Member[T]{ID: id, Run: run}
+	m := &Member{ID: id, Code: code}
 	r.pending.holders.Set(id, m)
 	r.pending.joining.Push(m)
 	r.count++
@@ -87,7 +90,7 @@ func (r *Roster[T]) Add(id uint64, run func(*T) error) bool {
 }
 
 // Remove frees the ID at once.
-func (r *Roster[T]) Remove(id uint64) {
+func (r *Roster) Remove(id uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.holder(id) != nil {
@@ -96,9 +99,9 @@ func (r *Roster[T]) Remove(id uint64) {
 }
 
 // free frees an ID that is taken. It needs r.mu.
-func (r *Roster[T]) free(id uint64) {
+func (r *Roster) free(id uint64) {
 	if newcomer, _ := r.pending.holders.Get(id); newcomer != nil {
-		newcomer.Run = nil
+		newcomer.Code = nil
 	} else {
 		r.pending.leaving.Push(id)
 	}
@@ -108,17 +111,17 @@ func (r *Roster[T]) free(id uint64) {
 
 // Evict puts out a member of the lineup, and Update will not list it as gone. If
 // its ID has already passed to a newcomer, the newcomer stays.
-func (r *Roster[T]) Evict(m *Member[T]) {
+func (r *Roster) Evict(m *Member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m.Run = nil
+	m.Code = nil
 	if _, changed := r.pending.holders.Get(m.ID); !changed {
 		r.free(m.ID)
 	}
 }
 
 // Wake ends a member's sleep before the next game tick.
-func (r *Roster[T]) Wake(id uint64) {
+func (r *Roster) Wake(id uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, already := r.pending.woken.Get(id); !already && r.holder(id) != nil {
@@ -128,7 +131,7 @@ func (r *Roster[T]) Wake(id uint64) {
 }
 
 // Len returns how many IDs are taken.
-func (r *Roster[T]) Len() int {
+func (r *Roster) Len() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.count
@@ -136,7 +139,7 @@ func (r *Roster[T]) Len() int {
 
 // Commit fixes the changes that count from the game tick that is starting. It
 // takes no time, because it comes before a frame; Update does the work.
-func (r *Roster[T]) Commit() {
+func (r *Roster) Commit() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.fixed, r.pending = r.pending, r.fixed
@@ -145,14 +148,14 @@ func (r *Roster[T]) Commit() {
 }
 
 // StartTurns lets turns write to the lineup's members without a lock, until EndTurns.
-func (r *Roster[T]) StartTurns(game int64) {
+func (r *Roster) StartTurns(game int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inTurns, r.nextTurns = true, game+1
 }
 
 // EndTurns is told whether a member has gone to sleep.
-func (r *Roster[T]) EndTurns(slept bool) {
+func (r *Roster) EndTurns(slept bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inTurns = false

@@ -20,7 +20,7 @@ func all(q *store.Queue[uint64]) (ids []uint64) {
 }
 
 // update starts a game tick, and returns who has gone.
-func update(r *roster.Roster[int], game int64) []uint64 {
+func update(r *roster.Roster, game int64) []uint64 {
 	var gone store.Queue[uint64]
 	r.Commit()
 	for done := false; !done; {
@@ -30,7 +30,7 @@ func update(r *roster.Roster[int], game int64) []uint64 {
 }
 
 func TestTheLineupFollowsAnyChanges(t *testing.T) {
-	r := roster.New[int](roster.Rules{}, 0, 0)
+	r := roster.New(roster.Rules{}, 0, 0)
 	random, model := rand.New(rand.NewPCG(1, 2)), map[uint64]int{}
 	for round := range 330 {
 		var left []uint64
@@ -46,7 +46,7 @@ func TestTheLineupFollowsAnyChanges(t *testing.T) {
 			case taken:
 				require.False(t, r.Add(id, nil))
 			default:
-				require.True(t, r.Add(id, func(born *int) error { *born = round; return nil }))
+				require.True(t, r.Add(id, round))
 				model[id] = round
 			}
 		}
@@ -54,9 +54,7 @@ func TestTheLineupFollowsAnyChanges(t *testing.T) {
 		lineup := r.Lineup()
 		require.Equal(t, len(model), len(lineup))
 		for i, id := range slices.Sorted(maps.Keys(model)) {
-			born := -1
-			require.NoError(t, lineup[i].Run(&born))
-			require.Equal(t, []any{id, model[id]}, []any{lineup[i].ID, born})
+			require.Equal(t, []any{id, model[id]}, []any{lineup[i].ID, lineup[i].Code})
 		}
 	}
 	var gone store.Queue[uint64]
@@ -65,9 +63,9 @@ func TestTheLineupFollowsAnyChanges(t *testing.T) {
 }
 
 func TestAShuffleGivesEveryOrderAlike(t *testing.T) {
-	r := roster.New[int](roster.Rules{}, 1, 0)
+	r := roster.New(roster.Rules{}, 1, 0)
 	for id := range uint64(3) {
-		require.True(t, r.Add(id, func(*int) error { return nil }))
+		require.True(t, r.Add(id, "code"))
 	}
 	counts := map[[2]uint64]int{}
 	for game := range int64(6000) {

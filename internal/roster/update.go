@@ -15,7 +15,7 @@ const batch = 128
 //
 // ownerOf may be nil. It is the game's code, so it is called with no lock held,
 // and a call ends the batch.
-func (r *Roster[T]) Update(game int64, ownerOf func(id uint64) uint64, gone *store.Queue[uint64]) (done bool) {
+func (r *Roster) Update(game int64, ownerOf func(id uint64) uint64, gone *store.Queue[uint64]) (done bool) {
 	for range batch {
 		newcomer, done := r.applyOne(game, gone)
 		if newcomer != nil {
@@ -29,7 +29,7 @@ func (r *Roster[T]) Update(game int64, ownerOf func(id uint64) uint64, gone *sto
 }
 
 // applyOne does the next small thing that Update has to, or returns a member to join.
-func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *Member[T], done bool) {
+func (r *Roster) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *Member, done bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch c := &r.fixed; {
@@ -41,15 +41,15 @@ func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *M
 		r.members.markLeaving(c.leaving.Pop())
 		r.sweepAt, r.lineup.stale = 0, true
 	case r.sweepAt >= 0:
-		r.sweepAt = r.members.sweep(r.sweepAt, func(m *Member[T]) {
+		r.sweepAt = r.members.sweep(r.sweepAt, func(m *Member) {
 			r.owners.release(&m.Balance)
-			if m.Run != nil {
+			if m.Code != nil {
 				gone.Push(m.ID)
 			}
 		})
 	case c.joining.Len() > 0:
 		m := c.joining.Pop()
-		if m.Run != nil {
+		if m.Code != nil {
 			return m, false
 		}
 		r.owners.release(&m.Balance)
@@ -70,7 +70,7 @@ func (r *Roster[T]) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *M
 }
 
 // join makes m a member. If ownerOf panics, m joins without an owner.
-func (r *Roster[T]) join(m *Member[T], ownerOf func(uint64) uint64) {
+func (r *Roster) join(m *Member, ownerOf func(uint64) uint64) {
 	var owner uint64
 	owned := false
 	defer func() {
@@ -89,7 +89,7 @@ func (r *Roster[T]) join(m *Member[T], ownerOf func(uint64) uint64) {
 
 // Close removes every member, and adds them to gone. It must come between game
 // ticks, and nothing may be added afterwards.
-func (r *Roster[T]) Close(gone *store.Queue[uint64]) {
+func (r *Roster) Close(gone *store.Queue[uint64]) {
 	r.Commit()
 	for done := false; !done; {
 		done = r.Update(r.nextTurns, nil, gone)
@@ -99,34 +99,34 @@ func (r *Roster[T]) Close(gone *store.Queue[uint64]) {
 	for m := range r.members.all() {
 		gone.Push(m.ID)
 	}
-	r.pending, r.fixed, r.members, r.owners = changes[T]{}, changes[T]{}, pages[T]{}, owners{}
+	r.pending, r.fixed, r.members, r.owners = changes{}, changes{}, pages{}, owners{}
 	r.count, r.lineup.order = 0, nil
 }
 
 // Restart empties the roster at once, and makes it stand before the game tick first. It
 // must come between two game ticks.
-func (r *Roster[T]) Restart(seed uint64, first int64) *Former[T] {
+func (r *Roster) Restart(seed uint64, first int64) *Former {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	former := &Former[T]{pages: r.members, newcomers: r.pending.joining}
-	r.pending, r.fixed, r.members, r.owners = changes[T]{}, changes[T]{}, pages[T]{}, owners{}
-	r.seed, r.nextTurns, r.count, r.lineup = seed, first, 0, lineup[T]{}
+	former := &Former{pages: r.members, newcomers: r.pending.joining}
+	r.pending, r.fixed, r.members, r.owners = changes{}, changes{}, pages{}, owners{}
+	r.seed, r.nextTurns, r.count, r.lineup = seed, first, 0, lineup{}
 	r.lineup.random = rand.New(&r.lineup.source)
 	return former
 }
 
 // Former holds the members that Restart has put out.
-type Former[T any] struct {
-	pages     pages[T]
+type Former struct {
+	pages     pages
 	at        int // on the first page
-	newcomers store.Queue[*Member[T]]
+	newcomers store.Queue[*Member]
 }
 
 // Len returns how often Next may be called.
-func (f *Former[T]) Len() int { return f.pages.len + f.newcomers.Len() }
+func (f *Former) Len() int { return f.pages.len + f.newcomers.Len() }
 
 // Next returns a member's ID, and false if it was evicted and so is known to be gone.
-func (f *Former[T]) Next() (id uint64, present bool) {
+func (f *Former) Next() (id uint64, present bool) {
 	if len(f.pages.index) == 0 {
 		return f.newcomers.Pop().ID, true
 	}
@@ -136,10 +136,10 @@ func (f *Former[T]) Next() (id uint64, present bool) {
 	if f.at == len(members) {
 		f.pages.index, f.at = f.pages.index[1:], 0
 	}
-	return m.ID, m.Run != nil
+	return m.ID, m.Code != nil
 }
 
 // Backlog returns how many of the committed changes Update has yet to apply.
-func (r *Roster[T]) Backlog() int {
+func (r *Roster) Backlog() int {
 	return r.fixed.leaving.Len() + r.fixed.joining.Len() + r.fixed.waking.Len()
 }
