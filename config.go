@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gametick/gametick/internal/roster"
@@ -198,3 +200,66 @@ func notNegative[N ~int | ~int64](field string, value N) error {
 }
 
 func tenfold(d time.Duration) time.Duration { return 10 * min(d, maxDuration/10) }
+
+// Pacing says how a game tick's work is spread over its engine ticks. It never
+// changes the order of the work, nor what comes of it. As text, for flag.TextVar
+// and JSON, it is "eager", "classic" or "smooth".
+type Pacing int
+
+const (
+	// Eager works until each deadline, so results come soonest.
+	Eager Pacing = iota
+	// Classic gives the first half of the engine ticks equal shares of the
+	// creatures, and the second half equal shares of the tasks.
+	Classic
+	// Smooth learns what creatures and tasks cost, and holds back one that would
+	// make a frame late or overrun Poll's budget, if the game tick has time to
+	// spare. When a game tick is going to end late, Alpha slows to match. If it has
+	// slowed too much, it catches up at twice its pace before the next one starts.
+	//
+	// With a FrameInterval, the frame comes early if there is no time to spare.
+	// Without one, lasting overload stretches all engine ticks alike, up to
+	// tenfold, and that time is reported as lost.
+	Smooth
+)
+
+var pacingNames = [...]string{"eager", "classic", "smooth"}
+
+func (p Pacing) valid() bool { return p >= Eager && p <= Smooth }
+
+// String returns the pacing's name in lower case.
+func (p Pacing) String() string {
+	if !p.valid() {
+		return fmt.Sprintf("Pacing(%d)", int(p))
+	}
+	return pacingNames[p]
+}
+
+// MarshalText returns the pacing's name.
+func (p Pacing) MarshalText() ([]byte, error) {
+	if !p.valid() {
+		return nil, fmt.Errorf("gametick: the pacing is %d; it must be Eager, Classic or Smooth", int(p))
+	}
+	return []byte(p.String()), nil
+}
+
+// UnmarshalText takes a pacing's name in any case, or its number.
+func (p *Pacing) UnmarshalText(text []byte) error {
+	at := slices.Index(pacingNames[:], strings.ToLower(string(text)))
+	if at < 0 {
+		at = slices.Index([]string{"0", "1", "2"}, string(text))
+	}
+	if at < 0 {
+		return fmt.Errorf("gametick: the pacing is %.40q; it must be eager, classic or smooth", text)
+	}
+	*p = Pacing(at)
+	return nil
+}
+
+// UnmarshalJSON takes a name or a number, so a file that holds the number still opens.
+func (p *Pacing) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	return p.UnmarshalText([]byte(strings.Trim(string(data), `"`)))
+}

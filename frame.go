@@ -123,3 +123,59 @@ func (l *core) drawFrame(c call) {
 		l.game.render(tick, alpha)
 	}
 }
+
+// moment tells the pacer where the loop stands. It needs l.mu.
+func (l *core) moment(c call, now time.Duration) pace.Moment {
+	m := pace.Moment{
+		Now: now, Engine: l.tick.Engine, Deadline: l.deadline, End: l.grid.End(now), Period: l.grid.Period(), Window: l.grid.Window(),
+		NextFrame: l.nextFrame(c), BudgetEnd: c.until,
+		Haste:      max(c.haste, l.haste()),
+		Background: l.spare.owed,
+	}
+	if l.draining() {
+		m.Deadline = grid.Never
+	}
+	if l.beat != nil {
+		m.EarlyFrame = l.beat.Earliest()
+	}
+	return m
+}
+
+// openGate sets how far work may go from now, and returns the deadline.
+func (l *core) openGate(c call) (deadline time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := l.moment(c, l.clock.Now())
+	l.gate.Set(l.pacer.Limit(&m))
+	return m.Deadline
+}
+
+// holdBack does what the pacer decides about the next piece. If it neither waits
+// nor ends the engine tick, the piece may start.
+func (l *core) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
+	l.mu.Lock()
+	m := l.moment(c, l.clock.Now())
+	l.mu.Unlock()
+	action, idleUntil := l.pacer.Decide(&m, cost)
+	if action == pace.DrawFrame {
+		l.drawFrame(c)
+	}
+	return idleUntil, action == pace.EndEngineTick
+}
+
+// aimAlpha tells the grid when the game tick is likely to end. It needs l.mu.
+func (l *core) aimAlpha(c call, now time.Duration) {
+	m := l.moment(c, now)
+	if left, steer := l.pacer.TimeLeft(&m); steer {
+		l.grid.ExpectEnd(now, left)
+	}
+}
+
+// landAlpha ends a game tick. If Alpha has fallen behind, the next one may wait for
+// it, so that the picture does not jump. It needs l.mu.
+func (l *core) landAlpha(c call) {
+	if m := l.moment(c, l.clock.Now()); l.pacer.MayLinger(&m, l.load.MaxLag) {
+		l.grid.ExpectEnd(m.Now, 0)
+		l.grid.Linger()
+	}
+}

@@ -196,3 +196,12 @@ func (s *scheduler) profile() Profile {
 		Costliest: Costliest{turns.costliest, turns.longest, task.name, task.time},
 	}
 }
+
+// call runs some of the game's code under a name, and returns how long it took.
+func (e *env) call(name string, code func()) time.Duration {
+	start := e.clock.Now()
+	e.activity.start(name, start)
+	defer e.activity.end()
+	code()
+	return e.clock.Now() - start
+}
