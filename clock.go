@@ -26,8 +26,9 @@ type Clock interface {
 	After(time.Duration) <-chan time.Time
 }
 
-// Work that costs nothing never moves a fake clock, so a driver would repeat it for
-// ever. After stillLimit rounds with the clock standing still, the driver stops.
+// Work that costs nothing never moves a clock that does not run by itself, so
+// a driver would repeat it for ever. After stillLimit rounds with the clock standing
+// still, the driver stops.
 const stillLimit = 100
 
 // A timeline turns a Clock into a time that never falls, and waits on it.
@@ -38,7 +39,7 @@ type timeline struct {
 	high, shift atomic.Int64 // the highest reading, and how far an injected clock has gone back in all
 
 	injected Clock // nil on the system clock
-	real     bool  // time passes by itself: the system clock, outside testing/synctest
+	system   sleep.Observer
 	precise  bool
 
 	wakeUps chan struct{} // with room for one
@@ -53,8 +54,7 @@ func (t *timeline) init(c Clock, precise bool) {
 	t.wakeUps = make(chan struct{}, 1)
 	// clock.New() only forwards to package time, which is cheaper to call directly.
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
-		t.real = sleep.RealTime()
-		t.precise = precise && t.real && sleep.Supported
+		t.precise = precise && sleep.Supported && t.runsByItself()
 		t.origin, t.since = time.Now(), time.Since
 		return
 	}
@@ -152,9 +152,12 @@ func (t *timeline) after(now, due time.Duration) <-chan time.Time {
 	return t.timer.C
 }
 
-// stuck reports, once in stillLimit calls, that a fake clock is not moving.
+// runsByItself reports whether time passes whatever the game does. No injected clock promises that.
+func (t *timeline) runsByItself() bool { return t.injected == nil && t.system.ClockRuns() }
+
+// stuck reports, once in stillLimit calls, that the clock is not moving.
 func (t *timeline) stuck() bool {
-	if t.real {
+	if t.runsByItself() {
 		return false
 	}
 	if now := t.Now(); now != t.stillAt {

@@ -39,8 +39,8 @@ type spareJob struct {
 func (t *spareTime) init(e env) {
 	e.gate = &t.gate
 	t.stepper.init(e)
-	// On a fake clock steps go one at a time, so that the driver sees if it is stuck.
-	t.stepper.goOn = func() bool { return e.clock.real && !e.clock.woken() && t.call.ctx.Err() == nil }
+	// If the clock may stand still, steps go one at a time, so that the driver sees when it does.
+	t.stepper.goOn = func() bool { return e.clock.runsByItself() && !e.clock.woken() && t.call.ctx.Err() == nil }
 }
 
 func (t *spareTime) startRound() { t.round, t.unchecked, t.owed = t.round+1, -1, t.all }

@@ -22,11 +22,31 @@ const (
 	stillReads = 1000
 )
 
-// RealTime reports whether package time tells the real time. Inside
-// testing/synctest it does not, and its readings have no monotonic part.
-func RealTime() bool {
-	now := time.Now()
-	return now != now.Round(0) // Equal would ignore the monotonic part
+// An Observer finds out whether the system clock runs by itself, or moves only while
+// the program sleeps, as on the Playground. The zero Observer is ready.
+type Observer struct{ looked, runs bool }
+
+// ClockRuns watches the clock in its first call, until that moves or should have moved.
+func (o *Observer) ClockRuns() bool {
+	if !o.looked {
+		start := time.Now()
+		for reads := readsPerChange(); reads > 0 && !o.runs; reads-- {
+			o.runs = time.Since(start) > 0
+		}
+		o.looked = true
+	}
+	return o.runs
+}
+
+// readsPerChange returns how many readings outlast the resolution of the platform's clock.
+func readsPerChange() int {
+	switch runtime.GOOS {
+	case "windows": // 16 ms at worst, and a reading takes a few nanoseconds
+		return 1 << 23
+	case "js": // browsers round the time, but a reading is a call into JavaScript
+		return 1 << 17
+	}
+	return 1 << 14
 }
 
 // Until returns when now reaches due. It cannot be interrupted, so due should

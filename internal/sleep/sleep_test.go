@@ -10,9 +10,9 @@ import (
 	"github.com/gametick/gametick/internal/sleep"
 )
 
-func TestRealTimeTellsABubbleApart(t *testing.T) {
-	assert.True(t, sleep.RealTime())
-	synctest.Test(t, func(t *testing.T) { assert.False(t, sleep.RealTime()) })
+func TestAnObserverSeesWhetherTheClockRunsByItself(t *testing.T) {
+	assert.True(t, new(sleep.Observer).ClockRuns())
+	synctest.Test(t, func(t *testing.T) { assert.False(t, new(sleep.Observer).ClockRuns()) })
 }
 
 func TestUntilReturnsAsSoonAsTheTimeIsReached(t *testing.T) {

@@ -16,10 +16,11 @@ const (
 type Yielder struct {
 	rounds int
 	since  time.Time
+	clock  Observer
 }
 
 // Reset notes that the loop has waited, which serves as well as a yield.
-func (y *Yielder) Reset() { *y = Yielder{} }
+func (y *Yielder) Reset() { y.rounds, y.since = 0, time.Time{} }
 
 // YieldNow comes before long work that cannot be cut.
 func (y *Yielder) YieldNow() {
@@ -33,12 +34,12 @@ func (y *Yielder) Yield() {
 	if y.rounds%yieldEvery == 0 {
 		runtime.Gosched()
 	}
-	if runtime.GOARCH != "wasm" || !RealTime() {
+	if runtime.GOARCH != "wasm" {
 		return
 	}
 	if y.since.IsZero() {
 		y.since = time.Now()
-	} else if time.Since(y.since) > wasmWork {
+	} else if time.Since(y.since) > wasmWork && y.clock.ClockRuns() {
 		time.Sleep(wasmRest)
 		y.since = time.Now()
 	}
