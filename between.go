@@ -11,37 +11,37 @@ import (
 	"github.com/gametick/gametick/internal/store"
 )
 
-// offGrid is the work that belongs to no engine tick, and so goes on in a pause and at
+// A betweenQueue holds the work that belongs to no engine tick, and so goes on in a pause and at
 // the horizon: the tasks of Between and Reset, and what they or FinishSpreads wait for.
-type offGrid struct {
-	used atomic.Bool // until then, a game tick costs the driver nothing here
+type betweenQueue struct {
+	used atomic.Bool // Until it is used, the queue costs the driver nothing.
 
-	// These need the loop's lock.
+	// The loop's lock guards these.
 	tasks          store.Queue[betweenJob]
-	spreadsThrough int64         // the work of spreads that are due up to this game tick must be done
-	running        bool          // a step of one of the tasks is running
-	busySince      time.Duration // when the first step ran, if tasks have waited ever since; otherwise Never
+	spreadsThrough int64         // Spreads that are due up to this game tick must finish their work.
+	running        bool          // A step of one of the tasks is running.
+	busySince      time.Duration // Tasks have been running since then. It is Never while there are none.
 
 	// These belong to the driver.
 	stepper stepper
-	drew    bool // a frame has been drawn for this work, and none of it has run since
+	drew    bool // A frame has been drawn for this work, and none of the work has run since.
 }
 
 type betweenJob struct {
 	job
-	afterSpreads bool // it waits for FinishSpreads
+	afterSpreads bool // It waits for the spreads that FinishSpreads has named.
 }
 
-// waiting drops the tasks that are over, and reports whether any is left. Only the driver may call it, with the lock.
-func (o *offGrid) waiting() bool {
-	for o.tasks.Len() > 0 && o.tasks.Front().finished() {
-		o.tasks.Pop()
-		o.tasks.Shrink()
+// waitingLocked drops the tasks that are over, and reports whether any is left. Only the driver may call it.
+func (q *betweenQueue) waitingLocked() bool {
+	for q.tasks.Len() > 0 && q.tasks.Front().finished() {
+		q.tasks.Pop()
+		q.tasks.Shrink()
 	}
-	if o.tasks.Len() == 0 {
-		o.busySince = grid.Never
+	if q.tasks.Len() == 0 {
+		q.busySince = grid.Never
 	}
-	return o.tasks.Len() > 0
+	return q.tasks.Len() > 0
 }
 
 // Between runs t between two game ticks: as soon as the one in progress has
@@ -66,8 +66,8 @@ func (l *core) Between(t Task) error {
 	if l.lifecycle.stage >= refusingAll {
 		return ErrClosed
 	}
-	l.offGrid.tasks.Push(betweenJob{job: job{Task: t}})
-	l.wakeOffGrid()
+	l.between.tasks.Push(betweenJob{job: job{Task: t}})
+	l.wakeBetweenLocked()
 	return nil
 }
 
@@ -82,70 +82,68 @@ func (l *Loop[W, E]) FinishSpreads(game int64) { l.core.FinishSpreads(game) }
 func (l *core) FinishSpreads(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.offGrid.spreadsThrough = game
-	l.wakeOffGrid()
+	l.between.spreadsThrough = game
+	l.wakeBetweenLocked()
 }
 
-// wakeOffGrid needs l.mu.
-func (l *core) wakeOffGrid() {
-	l.offGrid.used.Store(true)
+func (l *core) wakeBetweenLocked() {
+	l.between.used.Store(true)
 	l.clock.wakeUp()
 }
 
-// An offGridPiece is what workOffGrid has to do next. At most one field is set.
-type offGridPiece struct {
-	gameTick bool // the rest of its work
+// An betweenPiece is what workBetween has to do next. At most one field is set.
+type betweenPiece struct {
+	gameTick bool // The game tick in progress has work left.
 	spread   *scheduled
 	task     *job
 }
 
-// nextOffGrid needs l.mu.
-func (l *core) nextOffGrid(c call) offGridPiece {
-	o := &l.offGrid
-	hasTask := o.waiting()
+func (l *core) nextBetweenLocked(c call) betweenPiece {
+	q := &l.between
+	hasTask := q.waitingLocked()
 	paused := c.haste == pace.OnTime && l.grid.Frozen()
-	if l.current.open || l.hurried() && l.inProgress() {
-		return offGridPiece{} // engine ticks come first, and they are running
+	if l.current.open || l.hurriedLocked() && l.inProgress() {
+		return betweenPiece{} // engine ticks come first, and they are running
 	}
 	if l.midTick { // tasks wait for its end, and the spreads that are due in it are in its queue
-		return offGridPiece{gameTick: paused && (hasTask || l.tick.Game <= o.spreadsThrough)}
+		return betweenPiece{gameTick: paused && (hasTask || l.tick.Game <= q.spreadsThrough)}
 	}
 	spread, due, hasSpread := l.inbox.timers.NextWork()
-	spreadIsOwed := hasSpread && due <= o.spreadsThrough
-	taskWaitsForSpread := hasTask && spreadIsOwed && o.tasks.Front().afterSpreads
-	gameStands := paused || l.atHorizon() || l.lifecycle.stage > running // otherwise the spread ends by itself
+	spreadIsOwed := hasSpread && due <= q.spreadsThrough
+	taskWaitsForSpread := hasTask && spreadIsOwed && q.tasks.Front().afterSpreads
+	gameStands := paused || l.atHorizonLocked() || l.lifecycle.stage > running // otherwise the spread ends by itself
 	switch {
 	case hasTask && !taskWaitsForSpread:
-		return offGridPiece{task: o.tasks.Front().current()}
+		return betweenPiece{task: q.tasks.Front().current()}
 	case taskWaitsForSpread, spreadIsOwed && gameStands:
-		return offGridPiece{spread: spread}
+		return betweenPiece{spread: spread}
 	}
-	return offGridPiece{}
+	return betweenPiece{}
 }
 
-// workOffGrid does a slice of that work, starting nothing from idleUntil on. It
+// workBetween does a slice of that work, starting nothing from idleUntil on. It
 // reports whether it has got anywhere, and otherwise whether a piece has to wait.
-func (l *core) workOffGrid(c call, idleUntil time.Duration) (worked, waits bool, err error) {
-	o := &l.offGrid
-	if !o.used.Load() {
+func (l *core) workBetween(c call, idleUntil time.Duration) (worked, waits bool, err error) {
+	q := &l.between
+	if !q.used.Load() {
 		return false, false, nil
 	}
 	l.mu.Lock()
-	arrived := l.endFastForward()
-	piece := l.nextOffGrid(c)
-	if piece == (offGridPiece{}) {
+	arrived := l.endFastForwardLocked()
+	piece := l.nextBetweenLocked(c)
+	if piece == (betweenPiece{}) {
 		l.mu.Unlock()
 		return arrived, false, nil
 	}
-	m := l.moment(c, l.clock.Now())
-	limit := l.pacer.OffGrid(&m, idleUntil)
+	m := l.momentLocked(c, l.clock.Now())
+	limit := l.pacer.Between(&m, idleUntil)
 	l.gate.Set(limit)
 	l.mu.Unlock()
 
 	switch {
 	case m.Now >= c.until:
-	case l.beat == nil && !o.drew && l.frameIsOverdue(c): // frames that use up each Poll must not starve the work
-		o.drew = true
+	case l.beat == nil && !q.drew && l.frameIsOverdue(c): // frames that use up each Poll must not starve the work
+		q.drew = true
 		l.drawFrame(c)
 		return true, false, nil
 	case piece.gameTick:
@@ -155,7 +153,7 @@ func (l *core) workOffGrid(c call, idleUntil time.Duration) (worked, waits bool,
 	case !limit.Budget.Holds(m.Now, piece.spread.work.cost):
 		worked, err = true, l.runSpare(c, piece.spread, limit)
 	}
-	o.drew = o.drew && !worked
+	q.drew = q.drew && !worked
 	return worked, !worked, err
 }
 
@@ -171,34 +169,34 @@ func (l *core) workInPause(c call) (worked bool, _ error) {
 }
 
 func (l *core) runBetween(now time.Duration, j *job) error {
-	o := &l.offGrid
+	q := &l.between
 	l.mu.Lock()
-	o.running, o.busySince = true, min(o.busySince, now)
+	q.running, q.busySince = true, min(q.busySince, now)
 	l.mu.Unlock()
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		o.running = false
-		o.waiting()
+		q.running = false
+		q.waitingLocked()
 	}()
-	o.stepper.prepare(now, nil, 0, nil)
-	return o.stepper.run(l.tick, j)
+	q.stepper.prepare(now, nil, 0, nil)
+	return q.stepper.run(l.tick, j)
 }
 
-// finishOffGrid does all of that work that can be done now, for a driver that has no budget.
-func (l *core) finishOffGrid(c call) error {
+// finishBetween does all of that work that can be done now, for a driver that has no budget.
+func (l *core) finishBetween(c call) error {
 	for {
-		if worked, _, err := l.workOffGrid(c, grid.Never); !worked || err != nil {
+		if worked, _, err := l.workBetween(c, grid.Never); !worked || err != nil {
 			return err
 		}
 		l.drawFrameIfDue(c)
 	}
 }
 
-// drainOffGrid is finishOffGrid with no frames, and past any step errors.
-func (l *core) drainOffGrid() (errs []error) {
+// drainBetween is finishBetween with no frames, and past any step errors.
+func (l *core) drainBetween() (errs []error) {
 	for {
-		err := l.finishOffGrid(call{context.Background(), pace.Draining, grid.Never})
+		err := l.finishBetween(call{context.Background(), pace.Draining, grid.Never})
 		if err == nil {
 			l.jump.arrived = false // the caller is about to return anyway
 			return errs
@@ -207,20 +205,21 @@ func (l *core) drainOffGrid() (errs []error) {
 	}
 }
 
-func (o *offGrid) init(e env) {
-	o.spreadsThrough, o.busySince = math.MinInt64, grid.Never
-	o.stepper.init(e)
+func (q *betweenQueue) init(e env) {
+	q.spreadsThrough, q.busySince = math.MinInt64, grid.Never
+	q.stepper.init(e)
 }
 
 // A jump takes the loop to another game tick without waiting: a Reset or a FastForward.
 // When it has arrived, the loop stands there as a new one does.
 type jump struct {
-	// These need the loop's lock.
-	resets  int   // that have been asked for, and have not ended
-	forward bool  // a FastForward is under way
-	target  int64 // its last game tick
+	// The loop's lock guards these.
+	resets    int   // So many Resets have been asked for, and have not ended.
+	replacing bool  // A Reset is replacing the creatures.
+	forward   bool  // A FastForward is under way.
+	target    int64 // The FastForward ends with this game tick.
 
-	arrived bool // the driver, to which this belongs, has yet to return for it
+	arrived bool // The jump has ended, and the driver must return once. Only the driver uses this.
 }
 
 // FastForward plays up to the end of the given game tick without waiting, in a pause too.
@@ -235,31 +234,30 @@ func (l *core) FastForward(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.jump.forward, l.jump.target = true, game
-	l.wakeOffGrid()
+	l.wakeBetweenLocked()
 }
 
-// hurried reports whether the next engine tick is to start without waiting, for a
-// Reset or a FastForward. It needs l.mu.
-func (l *core) hurried() bool {
+// hurriedLocked reports whether the next engine tick is to start without waiting, for a
+// Reset or a FastForward.
+func (l *core) hurriedLocked() bool {
 	if l.inProgress() {
 		return l.jump.forward || l.jump.resets > 0
 	}
 	return l.jump.forward && l.tick.Game < l.jump.target
 }
 
-// endFastForward ends a FastForward that has arrived, and reports whether there was one.
-// It needs l.mu.
-func (l *core) endFastForward() bool {
-	if !l.jump.forward || l.hurried() || l.jump.resets > 0 {
+// endFastForwardLocked ends a FastForward that has arrived, and reports whether there was one.
+func (l *core) endFastForwardLocked() bool {
+	if !l.jump.forward || l.hurriedLocked() || l.jump.resets > 0 {
 		return false
 	}
 	l.jump.forward = false
-	l.arrive()
+	l.arriveLocked()
 	return true
 }
 
-// arrive makes the loop stand before its next game tick as a new loop does. It needs l.mu.
-func (l *core) arrive() {
+// arriveLocked makes the loop stand before its next game tick as a new loop does.
+func (l *core) arriveLocked() {
 	l.game.settleFramesLocked()
 	l.grid.Restart()
 	l.jump.arrived = true
@@ -271,8 +269,8 @@ func (l *core) reportArrival(c call) bool {
 		return false
 	}
 	l.mu.Lock()
-	over := !l.jump.forward && !l.offGrid.waiting()
-	undrawn := l.beat == nil && l.standing()
+	over := !l.jump.forward && !l.between.waitingLocked()
+	undrawn := l.beat == nil && l.standingLocked()
 	l.mu.Unlock()
 	l.jump.arrived = !over
 	if over && undrawn {

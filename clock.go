@@ -31,18 +31,18 @@ type Clock interface {
 // still, the driver stops.
 const stillLimit = 100
 
-// A timeline turns a Clock into a time that never falls, and waits on it.
+// A steadyClock turns a Clock into a time that never falls, and waits on it.
 // Only Now and wakeUp are safe for concurrent use.
-type timeline struct {
+type steadyClock struct {
 	origin      time.Time
 	since       func(time.Time) time.Duration
-	high, shift atomic.Int64 // the highest reading, and how far an injected clock has gone back in all
+	high, shift atomic.Int64 // They hold the highest reading, and how far an injected clock has gone back in all.
 
-	injected Clock // nil on the system clock
+	injected Clock // It is nil on the system clock.
 	system   sleep.Observer
 	precise  bool
 
-	wakeUps chan struct{} // with room for one
+	wakeUps chan struct{} // It has room for one.
 	timer   *time.Timer
 	yielder sleep.Yielder
 
@@ -50,7 +50,7 @@ type timeline struct {
 	still   int
 }
 
-func (t *timeline) init(c Clock, precise bool) {
+func (t *steadyClock) init(c Clock, precise bool) {
 	t.wakeUps = make(chan struct{}, 1)
 	// clock.New() only forwards to package time, which is cheaper to call directly.
 	if c == nil || reflect.TypeOf(c) == reflect.TypeOf(clock.New()) {
@@ -75,10 +75,10 @@ func (t *timeline) init(c Clock, precise bool) {
 }
 
 // Now returns the present. It is inlined, so a hot loop calls time.Since itself.
-func (t *timeline) Now() time.Duration { return t.since(t.origin) }
+func (t *steadyClock) Now() time.Duration { return t.since(t.origin) }
 
 // raise moves an injected clock's reading up to now, and returns where it stands.
-func (t *timeline) raise(now time.Duration) time.Duration {
+func (t *steadyClock) raise(now time.Duration) time.Duration {
 	for {
 		high := t.high.Load()
 		if int64(now) <= high || t.high.CompareAndSwap(high, int64(now)) {
@@ -88,7 +88,7 @@ func (t *timeline) raise(now time.Duration) time.Duration {
 }
 
 // wakeUp ends the present wait, or else the next one.
-func (t *timeline) wakeUp() {
+func (t *steadyClock) wakeUp() {
 	select {
 	case t.wakeUps <- struct{}{}:
 	default:
@@ -97,17 +97,17 @@ func (t *timeline) wakeUp() {
 
 // forgetWakeUp clears a wake-up. Call it before reading the state that may have
 // caused one, so that no change is missed.
-func (t *timeline) forgetWakeUp() {
+func (t *steadyClock) forgetWakeUp() {
 	if t.woken() {
 		<-t.wakeUps
 	}
 }
 
-func (t *timeline) woken() bool { return len(t.wakeUps) > 0 }
+func (t *steadyClock) woken() bool { return len(t.wakeUps) > 0 }
 
 // wait returns at due, or before that for a wake-up or the end of ctx. The
 // caller must look at the clock afterwards.
-func (t *timeline) wait(ctx context.Context, due time.Duration) {
+func (t *steadyClock) wait(ctx context.Context, due time.Duration) {
 	defer t.yielder.Yield()
 	now := due
 	if due > 0 {
@@ -134,7 +134,7 @@ func (t *timeline) wait(ctx context.Context, due time.Duration) {
 	}
 }
 
-func (t *timeline) after(now, due time.Duration) <-chan time.Time {
+func (t *steadyClock) after(now, due time.Duration) <-chan time.Time {
 	d := due - now
 	if t.precise {
 		d -= sleep.Lead
@@ -153,10 +153,10 @@ func (t *timeline) after(now, due time.Duration) <-chan time.Time {
 }
 
 // runsByItself reports whether time passes whatever the game does. No injected clock promises that.
-func (t *timeline) runsByItself() bool { return t.injected == nil && t.system.ClockRuns() }
+func (t *steadyClock) runsByItself() bool { return t.injected == nil && t.system.ClockRuns() }
 
 // stuck reports, once in stillLimit calls, that the clock is not moving.
-func (t *timeline) stuck() bool {
+func (t *steadyClock) stuck() bool {
 	if t.runsByItself() {
 		return false
 	}

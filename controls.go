@@ -8,7 +8,7 @@ import (
 // controls are the settings that change while a game runs.
 type controls struct {
 	paused  bool
-	steps   int // game ticks that may still end while it is paused
+	steps   int // So many game ticks may still end while it is paused.
 	speed   float64
 	nudge   float64
 	horizon int64
@@ -67,7 +67,7 @@ func (l *core) SetSpeed(x float64) error {
 	if x <= 0 || math.IsNaN(x) {
 		return fmt.Errorf("gametick: the speed is %v; it must be above 0", x)
 	}
-	l.change(func(c *controls) { c.speed = x; l.setGridSpeed() })
+	l.change(func(c *controls) { c.speed = x; l.setGridSpeedLocked() })
 	return nil
 }
 
@@ -81,11 +81,10 @@ func (l *core) Nudge(share float64) {
 	if math.IsNaN(share) {
 		share = 0
 	}
-	l.change(func(c *controls) { c.nudge = min(max(share, -0.5), 0.5); l.setGridSpeed() })
+	l.change(func(c *controls) { c.nudge = min(max(share, -0.5), 0.5); l.setGridSpeedLocked() })
 }
 
-// setGridSpeed needs l.mu.
-func (l *core) setGridSpeed() {
+func (l *core) setGridSpeedLocked() {
 	speed := l.controls.speed * (1 + l.controls.nudge)
 	if l.controls.unlimited() {
 		speed = 1 // engine ticks start early, but keep their windows
@@ -113,7 +112,7 @@ func (l *Loop[W, E]) SetHorizon(game int64) { l.core.SetHorizon(game) }
 func (l *core) SetHorizon(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	waiting := l.atHorizon()
+	waiting := l.atHorizonLocked()
 	l.controls.horizon = game
 	if waiting {
 		l.clock.wakeUp()
@@ -134,8 +133,8 @@ func (l *core) change(apply func(*controls)) {
 	l.clock.wakeUp()
 }
 
-// freezeIfPaused stops the grid again after a Step or a forced engine tick. It needs l.mu.
-func (l *core) freezeIfPaused() {
+// freezeIfPausedLocked stops the grid again after a Step or a forced engine tick.
+func (l *core) freezeIfPausedLocked() {
 	if l.controls.frozen() {
 		l.grid.Freeze(l.clock.Now(), true)
 	}

@@ -54,7 +54,7 @@ type turnState struct {
 	start     time.Duration
 	missed    int
 	allowance time.Duration
-	clock     *timeline
+	clock     *steadyClock
 	slot      *watchdog.Slot // It is nil without a Timeout.
 
 	buffered, capacity int // The Turn's events have this length, and were given this capacity.
@@ -78,7 +78,7 @@ func (t *turnState) countEvent() bool {
 
 // turnRequests are what a turn has done besides emitting events.
 type turnRequests struct {
-	used             bool // true if any other field is set
+	used             bool // It is true if any other field is set.
 	flooded, metered bool
 	charged          time.Duration
 	sleep            int
@@ -287,7 +287,7 @@ func (l *core) Restore(ledger Ledger) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case l.offGrid.running:
+	case l.between.running:
 	case l.lifecycle.stage != running:
 		return ErrClosed
 	case l.grid.Started():

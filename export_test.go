@@ -7,7 +7,7 @@ import "time"
 var PhaseTo = Phase.to
 
 func NowOf(c Clock) func() time.Duration {
-	var t timeline
+	var t steadyClock
 	t.init(c, false)
 	return t.Now
 }

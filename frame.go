@@ -28,7 +28,7 @@ func (f *frameTotals) add(took time.Duration) { f.count, f.time = f.count+1, f.t
 func (l *Loop[W, E]) Frame() Frame[W] {
 	l.core.mu.Lock()
 	defer l.core.mu.Unlock()
-	return l.game.frame(l.core.frameAt(l.core.clock.Now()))
+	return l.game.frame(l.core.frameAtLocked(l.core.clock.Now()))
 }
 
 // Latest returns what Publish last returned, or Initial before that: the
@@ -39,8 +39,7 @@ func (l *Loop[W, E]) Latest() W {
 	return l.game.latest
 }
 
-// frameAt needs l.mu.
-func (l *core) frameAt(now time.Duration) (_ Tick, alpha float64) {
+func (l *core) frameAtLocked(now time.Duration) (_ Tick, alpha float64) {
 	if !l.grid.Started() {
 		return Tick{Game: l.tick.Game + 1}, l.grid.Alpha(now)
 	}
@@ -86,10 +85,10 @@ func (l *core) drawFrame(c call) {
 	l.mu.Lock()
 	start := l.clock.Now()
 	if l.inProgress() {
-		l.aimAlpha(c, start)
+		l.aimAlphaLocked(c, start)
 	}
-	tick, alpha := l.frameAt(start)
-	standing := l.standing()
+	tick, alpha := l.frameAtLocked(start)
+	standing := l.standingLocked()
 	l.mu.Unlock()
 
 	defer func() {
@@ -124,12 +123,12 @@ func (l *core) drawFrame(c call) {
 	}
 }
 
-// moment tells the pacer where the loop stands. It needs l.mu.
-func (l *core) moment(c call, now time.Duration) pace.Moment {
+// momentLocked tells the pacer where the loop stands.
+func (l *core) momentLocked(c call, now time.Duration) pace.Moment {
 	m := pace.Moment{
 		Now: now, Engine: l.tick.Engine, Deadline: l.deadline, End: l.grid.End(now), Period: l.grid.Period(), Window: l.grid.Window(),
 		NextFrame: l.nextFrame(c), BudgetEnd: c.until,
-		Haste:      max(c.haste, l.haste()),
+		Haste:      max(c.haste, l.hasteLocked()),
 		Background: l.spare.owed,
 	}
 	if l.draining() {
@@ -145,7 +144,7 @@ func (l *core) moment(c call, now time.Duration) pace.Moment {
 func (l *core) openGate(c call) (deadline time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	m := l.moment(c, l.clock.Now())
+	m := l.momentLocked(c, l.clock.Now())
 	l.gate.Set(l.pacer.Limit(&m))
 	return m.Deadline
 }
@@ -154,7 +153,7 @@ func (l *core) openGate(c call) (deadline time.Duration) {
 // nor ends the engine tick, the piece may start.
 func (l *core) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
 	l.mu.Lock()
-	m := l.moment(c, l.clock.Now())
+	m := l.momentLocked(c, l.clock.Now())
 	l.mu.Unlock()
 	action, idleUntil := l.pacer.Decide(&m, cost)
 	if action == pace.DrawFrame {
@@ -163,18 +162,18 @@ func (l *core) holdBack(c call, cost time.Duration) (idleUntil time.Duration, ov
 	return idleUntil, action == pace.EndEngineTick
 }
 
-// aimAlpha tells the grid when the game tick is likely to end. It needs l.mu.
-func (l *core) aimAlpha(c call, now time.Duration) {
-	m := l.moment(c, now)
+// aimAlphaLocked tells the grid when the game tick is likely to end.
+func (l *core) aimAlphaLocked(c call, now time.Duration) {
+	m := l.momentLocked(c, now)
 	if left, steer := l.pacer.TimeLeft(&m); steer {
 		l.grid.ExpectEnd(now, left)
 	}
 }
 
-// landAlpha ends a game tick. If Alpha has fallen behind, the next one may wait for
-// it, so that the picture does not jump. It needs l.mu.
-func (l *core) landAlpha(c call) {
-	if m := l.moment(c, l.clock.Now()); l.pacer.MayLinger(&m, l.load.MaxLag) {
+// landAlphaLocked ends a game tick. If Alpha has fallen behind, the next one may wait for
+// it, so that the picture does not jump.
+func (l *core) landAlphaLocked(c call) {
+	if m := l.momentLocked(c, l.clock.Now()); l.pacer.MayLinger(&m, l.load.MaxLag) {
 		l.grid.ExpectEnd(m.Now, 0)
 		l.grid.Linger()
 	}

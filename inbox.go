@@ -16,8 +16,8 @@ var ErrInboxFull = errors.New("gametick: the inbox is full")
 // The inbox holds tasks from the call that hands them in until they run.
 type inbox struct {
 	posts     store.Queue[Task]
-	timers    timers.Table[*scheduled] // and spreads
-	cancelled store.Queue[*scheduled]  // that may have a coroutine to stop
+	timers    timers.Table[*scheduled] // It holds the spreads too.
+	cancelled store.Queue[*scheduled]  // Each of these may have a coroutine to stop.
 }
 
 // Post queues t for the next game tick, ahead of that one's timers and RollUp's
@@ -123,8 +123,8 @@ func (l *core) schedule(s *scheduled, add func()) (cancel func()) {
 // the driver's place to do it.
 func (l *core) cancel(handle *atomic.Pointer[scheduled]) {
 	l.mu.Lock()
-	hasCoroutine := l.unschedule(handle.Load())
-	undriven := hasCoroutine && l.lifecycle.tryStandIn()
+	hasCoroutine := l.unscheduleLocked(handle.Load())
+	undriven := hasCoroutine && l.lifecycle.tryStandInLocked()
 	l.mu.Unlock()
 	if undriven {
 		l.release(grid.Never)
@@ -133,9 +133,8 @@ func (l *core) cancel(handle *atomic.Pointer[scheduled]) {
 	}
 }
 
-// unschedule cancels s, which may be nil, and reports whether it has to be stopped.
-// It needs l.mu.
-func (l *core) unschedule(s *scheduled) (hasCoroutine bool) {
+// unscheduleLocked cancels s, which may be nil, and reports whether it has to be stopped.
+func (l *core) unscheduleLocked(s *scheduled) (hasCoroutine bool) {
 	if s == nil {
 		return false
 	}

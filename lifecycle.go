@@ -16,8 +16,8 @@ import (
 type lifecycle struct {
 	stage    stage
 	driver   driver
-	driven   bool      // a driver has been called
-	released sync.Cond // tells a waiting driver that a stand-in has finished
+	driven   bool      // A driver has been called.
+	released sync.Cond // It tells a waiting driver that a stand-in has finished.
 }
 
 type stage int
@@ -37,8 +37,8 @@ const (
 	standIn // a cancel function, or Reset on a new loop, has the driver's place for a moment
 )
 
-// tryDrive takes the driver's place, unless a driver has it. It needs the lock.
-func (c *lifecycle) tryDrive() bool {
+// tryDriveLocked takes the driver's place, unless a driver has it.
+func (c *lifecycle) tryDriveLocked() bool {
 	for c.driver == standIn {
 		c.released.Wait()
 	}
@@ -49,8 +49,8 @@ func (c *lifecycle) tryDrive() bool {
 	return true
 }
 
-// tryStandIn takes the driver's place if it is free. A driver then waits for it. It needs the lock.
-func (c *lifecycle) tryStandIn() bool {
+// tryStandInLocked takes the driver's place if it is free. A driver then waits for it.
+func (c *lifecycle) tryStandInLocked() bool {
 	if c.driver != nobody {
 		return false
 	}
@@ -64,7 +64,7 @@ func (l *core) acquire() error {
 	if l.lifecycle.stage == closed {
 		return ErrClosed
 	}
-	if !l.lifecycle.tryDrive() {
+	if !l.lifecycle.tryDriveLocked() {
 		return ErrBusy
 	}
 	l.lifecycle.driven = true
@@ -75,7 +75,7 @@ func (l *core) acquire() error {
 func (l *core) beginClose() (_ stage, acquired bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if acquired = l.lifecycle.tryDrive(); acquired {
+	if acquired = l.lifecycle.tryDriveLocked(); acquired {
 		l.lifecycle.stage = max(l.lifecycle.stage, refusingPosts)
 		l.lifecycle.driven, l.jump.forward = true, false
 	}
@@ -97,13 +97,13 @@ func (l *core) release(until time.Duration) {
 		l.lifecycle.driver = nobody
 		l.lifecycle.released.Broadcast()
 	}()
-	l.freezeIfPaused()
-	l.stopCancelled(until)
+	l.freezeIfPausedLocked()
+	l.stopCancelledLocked(until)
 }
 
-// stopCancelled lets cancelled coroutines end: one at least, and more until the
-// given time. It needs l.mu, and lets go of it while a coroutine runs.
-func (l *core) stopCancelled(until time.Duration) {
+// stopCancelledLocked lets cancelled coroutines end: one at least, and more until the
+// given time. It lets go of l.mu while a coroutine runs.
+func (l *core) stopCancelledLocked(until time.Duration) {
 	for more := l.inbox.cancelled.Len() > 0; more; more = l.inbox.cancelled.Len() > 0 && l.clock.Now() < until {
 		s := l.inbox.cancelled.Pop()
 		l.inbox.cancelled.Shrink()
@@ -123,7 +123,7 @@ func (l *core) stopSomeCancelled(c call) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.inbox.cancelled.Len() > 0 {
-		l.stopCancelled(min(c.until, l.clock.Now()+pace.Slice))
+		l.stopCancelledLocked(min(c.until, l.clock.Now()+pace.Slice))
 		l.clock.wakeUp() // so that Run comes back for the rest
 	}
 }
@@ -133,19 +133,19 @@ func (l *core) dropScheduled() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.spare.background.Len() > 0 {
-		l.unschedule(l.spare.front())
+		l.unscheduleLocked(l.spare.front())
 	}
 	var due timers.Due[*scheduled]
 	for more := true; more; {
-		more = l.dropNextTimer(&due)
+		more = l.dropNextTimerLocked(&due)
 	}
 }
 
-// dropNextTimer is one step in dropping every timer and Spread, and letting their coroutines
-// end. due holds those that it has taken so far. It needs l.mu.
-func (l *core) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
+// dropNextTimerLocked is one step in dropping every timer and Spread, and letting their coroutines
+// end. due holds those that it has taken so far.
+func (l *core) dropNextTimerLocked(due *timers.Due[*scheduled]) (more bool) {
 	if l.inbox.cancelled.Len() > 0 {
-		l.stopCancelled(0)
+		l.stopCancelledLocked(0)
 		return true
 	}
 	s, ok := due.Next()
@@ -153,12 +153,12 @@ func (l *core) dropNextTimer(due *timers.Due[*scheduled]) (more bool) {
 	case !ok:
 		*due, ok = l.inbox.timers.TakeAny()
 	case !s.cancelled():
-		l.unschedule(s)
+		l.unscheduleLocked(s)
 	}
 	return ok
 }
 
-// finish drains the game tick in progress at once, does the work off the grid, and
+// finish drains the game tick in progress at once, does the work between game ticks, and
 // returns the step errors.
 func (l *core) finish() (errs []error) {
 	for c := (call{context.Background(), pace.Draining, grid.Never}); l.inProgress(); {
@@ -169,7 +169,7 @@ func (l *core) finish() (errs []error) {
 			errs = append(errs, err)
 		}
 	}
-	return append(errs, l.drainOffGrid()...)
+	return append(errs, l.drainBetween()...)
 }
 
 // Close refuses further posts, finishes the game tick in progress as a cancelled
@@ -196,10 +196,10 @@ func (l *core) Close() error {
 		errs = append(append(errs, err), l.finish()...)
 	}
 	errs = append(errs, l.runPosts()...)
-	errs = append(errs, l.drainOffGrid()...) // these tasks may still queue others
+	errs = append(errs, l.drainBetween()...) // these tasks may still queue others
 
 	l.setStage(refusingAll)
-	errs = append(errs, l.drainOffGrid()...) // what other goroutines have queued meanwhile
+	errs = append(errs, l.drainBetween()...) // what other goroutines have queued meanwhile
 	defer l.setStage(closed)
 	l.dropScheduled()
 	l.sched.close()

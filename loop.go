@@ -40,26 +40,27 @@ type core struct {
 	cfg      Config
 	game     typedGame
 	renders  bool // The game has a Render.
-	clock    timeline
+	clock    steadyClock
 	gate     pace.Gate
 	roster   *roster.Roster
 	history  history
 	activity activity
-	working  atomic.Bool // the scheduler is at a game tick's work
+	working  atomic.Bool // The scheduler is doing a game tick's work.
 
 	// mu guards what other goroutines share with the driver. It is never held while
 	// the game's code runs. Only Restore, State and Close hold it for work that grows
 	// with the game.
 	mu        sync.Mutex
-	tick      Tick // the one that started last; only the driver writes it
-	midTick   bool // that game tick has not published yet
-	course    *course
+	tick      Tick // It is the engine tick that started last. Only the driver writes it.
+	midTick   bool // That game tick has not published yet.
+	timeline  timelineID
+	shuffle   uint64 // It is Config.Shuffle, until a Reset replaces it.
 	grid      grid.Grid
-	deadline  time.Duration // of the engine tick; a pause leaves it where it was
+	deadline  time.Duration // The engine tick ends then. A pause leaves it where it was.
 	controls  controls
 	inbox     inbox
 	spare     spareTime
-	offGrid   offGrid
+	between   betweenQueue
 	jump      jump
 	lifecycle lifecycle
 
@@ -67,11 +68,11 @@ type core struct {
 	sched   scheduler
 	current engineTickState
 	load    gameTickLoad
-	beat    *grid.Beat // nil without a FrameInterval
+	beat    *grid.Beat // It is nil without a FrameInterval.
 	pacer   pace.Pacer
 
-	idleFrames frameTotals   // since the last engine tick ended
-	lastFrame  time.Duration // when it ended
+	idleFrames frameTotals   // These were drawn since the last engine tick ended.
+	lastFrame  time.Duration // The last frame ended then.
 }
 
 // An engineTickState describes the engine tick that started last. That stays open
@@ -79,19 +80,19 @@ type core struct {
 type engineTickState struct {
 	grid.Entry
 	open          bool
-	ended         Tick // its number once it is not open, when a Reset may change the loop's
-	hurried       bool // by a Reset or a FastForward
+	ended         Tick // This keeps its number after its end, since a Reset changes the loop's.
+	hurried       bool // It started without waiting, for a Reset or a FastForward.
 	stretched     time.Duration
-	before, after progress    // the game tick's, when the engine tick before it ended, and when this one did
-	frames        frameTotals // since the last engine tick ended
-	ownFrames     int         // of those, the ones since this one started
+	before, after progress    // The game tick had come so far at this engine tick's start and end.
+	frames        frameTotals // These were drawn since the last engine tick ended.
+	ownFrames     int         // So many of those were drawn since this one started.
 }
 
 // A call is what a driver asks of an engine tick.
 type call struct {
 	ctx   context.Context
-	haste pace.Haste    // OnTime, Forced or Draining
-	until time.Duration // the end of Poll's budget; Never for the other drivers
+	haste pace.Haste    // It is OnTime, Forced or Draining.
+	until time.Duration // Poll's budget ends then. It is Never for the other drivers.
 }
 
 // polled reports whether the driver is Poll.
@@ -119,7 +120,8 @@ func newCore(game typedGame, renders bool, cfg Config) (*core, error) {
 		renders:  renders,
 		roster:   roster.New(cfg.Limits.rules(), cfg.Shuffle, cfg.FirstTick),
 		tick:     Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1},
-		course:   &course{shuffle: cfg.Shuffle},
+		timeline: new(byte),
+		shuffle:  cfg.Shuffle,
 		grid:     grid.New(cfg.Period, cfg.EngineTicks),
 		controls: controls{speed: 1, horizon: math.MaxInt64},
 		pacer: pace.New(pace.Config{
@@ -132,7 +134,7 @@ func newCore(game typedGame, renders bool, cfg Config) (*core, error) {
 	shared := env{&l.cfg, &l.clock, &l.gate, &l.activity, l.pacer.Forecast}
 	l.sched.init(game, shared, l.roster)
 	l.spare.init(shared)
-	l.offGrid.init(shared)
+	l.between.init(shared)
 	return l, nil
 }
 
@@ -264,10 +266,10 @@ func (l *core) neverWaits() bool {
 	return l.controls.unlimited() || l.jump.forward
 }
 
-// haste returns how little the speed and a jump let the loop wait. It needs l.mu.
-func (l *core) haste() pace.Haste {
+// hasteLocked returns how little the speed and a jump let the loop wait.
+func (l *core) hasteLocked() pace.Haste {
 	switch {
-	case l.hurried():
+	case l.hurriedLocked():
 		return pace.Jumping
 	case l.controls.unlimited():
 		return pace.Unlimited
@@ -276,7 +278,7 @@ func (l *core) haste() pace.Haste {
 }
 
 // advance does the most urgent thing that Run or Poll has to do: an engine tick,
-// a frame, work off the grid, or spare-time work. If there is none, it returns when there will be.
+// a frame, work between game ticks, or spare-time work. If there is none, it returns when there will be.
 func (l *core) advance(c call) (idleUntil time.Duration, err error) {
 	l.clock.forgetWakeUp()
 	l.stopSomeCancelled(c)
@@ -286,7 +288,7 @@ func (l *core) advance(c call) (idleUntil time.Duration, err error) {
 	if idleUntil, err = l.engineTick(c); idleUntil == 0 || l.drawFrameIfDue(c) {
 		return 0, err
 	}
-	worked, workWaits, err := l.workOffGrid(c, idleUntil)
+	worked, workWaits, err := l.workBetween(c, idleUntil)
 	if worked {
 		return 0, err
 	}
@@ -337,7 +339,7 @@ func (l *core) GameTick() error {
 	}
 }
 
-// forceEngineTick runs an engine tick, with the work off the grid before and after it.
+// forceEngineTick runs an engine tick, with the work between game ticks before and after it.
 // It reports whether it got to the engine tick, and whether GameTick has more to do.
 func (l *core) forceEngineTick() (ran, more bool, err error) {
 	c := call{context.Background(), pace.Forced, grid.Never}
@@ -345,11 +347,11 @@ func (l *core) forceEngineTick() (ran, more bool, err error) {
 		l.endEngineTick(c)
 	}
 	for {
-		if err := l.finishOffGrid(c); err != nil || l.reportArrival(c) {
+		if err := l.finishBetween(c); err != nil || l.reportArrival(c) {
 			return ran, false, err
 		}
 		l.mu.Lock()
-		atHorizon, more := l.atHorizon() && !l.current.open, l.inProgress() || l.jump.forward
+		atHorizon, more := l.atHorizonLocked() && !l.current.open, l.inProgress() || l.jump.forward
 		l.mu.Unlock()
 		switch {
 		case ran:
@@ -372,8 +374,8 @@ func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.clock.Now()
-	hurried, haste := l.hurried(), max(c.haste, l.haste())
-	if l.atHorizon() || l.draining() && (l.offGrid.waiting() || l.jump.forward && !hurried) {
+	hurried, haste := l.hurriedLocked(), max(c.haste, l.hasteLocked())
+	if l.atHorizonLocked() || l.draining() && (l.between.waitingLocked() || l.jump.forward && !hurried) {
 		return grid.Never, false
 	}
 	if haste >= pace.Jumping {
@@ -406,7 +408,7 @@ func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	l.current = engineTickState{Entry: entry, open: true, hurried: hurried, before: l.current.after, frames: l.idleFrames}
 	l.idleFrames = frameTotals{}
 	if entry.First {
-		l.startGameTick(now, maxLag)
+		l.startGameTickLocked(now, maxLag)
 	}
 	l.load.late = max(l.load.late, entry.Lost)
 	if c.haste != pace.Draining {
@@ -415,9 +417,9 @@ func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	return 0, true
 }
 
-// startGameTick fixes who and what is in a new game tick. It needs l.mu, and so
+// startGameTickLocked fixes who and what is in a new game tick. It holds the lock, so
 // it runs none of the game's code and leaves all real work to the scheduler.
-func (l *core) startGameTick(now, maxLag time.Duration) {
+func (l *core) startGameTickLocked(now, maxLag time.Duration) {
 	l.tick.Game++
 	l.midTick, l.current.before = true, progress{}
 	l.game.advanceFramesLocked()
@@ -450,7 +452,7 @@ func (l *core) work(c call) error {
 		defer l.mu.Unlock()
 		l.game.showPublishedLocked()
 		l.midTick = l.sched.phase != PhaseDone
-		l.aimAlpha(c, l.sched.now)
+		l.aimAlphaLocked(c, l.sched.now)
 	}()
 	return l.sched.work(l.tick)
 }
@@ -460,15 +462,15 @@ func (l *core) endEngineTick(c call) {
 	l.mu.Lock()
 	l.current.open, l.current.ended = false, l.tick
 	l.load.Period = l.grid.Period()
-	l.recordEngineTick()
+	l.recordEngineTickLocked()
 	if l.draining() {
 		if !l.current.hurried {
 			l.controls.steps = max(0, l.controls.steps-1)
 		}
-		l.freezeIfPaused()
+		l.freezeIfPausedLocked()
 		l.spare.endRound()
 		l.pacer.Forecast.EndGameTick(l.load.Load)
-		l.landAlpha(c)
+		l.landAlphaLocked(c)
 	}
 	l.mu.Unlock()
 	if l.cfg.OnEngineTick == nil {
@@ -487,9 +489,9 @@ func (l *core) draining() bool { return l.tick.Engine == l.cfg.EngineTicks-1 }
 // inProgress reports whether a game tick has started and not ended.
 func (l *core) inProgress() bool { return l.current.open || !l.draining() }
 
-// atHorizon reports whether the next engine tick would start a game tick that
-// SetHorizon forbids. It needs l.mu.
-func (l *core) atHorizon() bool { return l.draining() && l.tick.Game >= l.controls.horizon }
+// atHorizonLocked reports whether the next engine tick would start a game tick that
+// SetHorizon forbids.
+func (l *core) atHorizonLocked() bool { return l.draining() && l.tick.Game >= l.controls.horizon }
 
-// standing reports whether the game is paused or waits at the horizon. It needs l.mu.
-func (l *core) standing() bool { return l.grid.Frozen() || l.atHorizon() }
+// standingLocked reports whether the game is paused or waits at the horizon.
+func (l *core) standingLocked() bool { return l.grid.Frozen() || l.atHorizonLocked() }

@@ -22,12 +22,12 @@ type creatureQueue struct {
 	ownerOf func(uint64) uint64
 	pool    pool
 	game    typedGame
-	removed store.Queue[uint64] // for OnRemove
+	removed store.Queue[uint64] // These creatures are still to get OnRemove.
 
-	// Of this game tick.
+	// These last for one game tick.
 	linedUp   bool
 	faults    int
-	callbacks time.Duration // since takeCallbackTime
+	callbacks time.Duration // The callbacks have taken so long since takeCallbackTime.
 }
 
 func (q *creatureQueue) init(e env, game typedGame, members *roster.Roster) {
@@ -224,14 +224,14 @@ type taskQueue struct {
 
 	jobs   store.Queue[queued]
 	tally  taskTally
-	byName store.Map[string, time.Duration] // the time of this game tick's tasks
+	byName store.Map[string, time.Duration] // It holds the time that this game tick's tasks have taken.
 }
 
 // A taskTally is what the task queue has done in a game tick.
 type taskTally struct {
 	queued, finished, steps int
 	costliest, longestStep  namedTime
-	nextRolledUp            int // the index of rolledUp[0] in what RollUp returned
+	nextRolledUp            int // rolledUp[0] had this index in what RollUp returned.
 }
 
 // A queued is a task in the queue: a job of its own, or a timer or a Spread.
@@ -325,7 +325,7 @@ func (q *taskQueue) push(t queued) {
 	if q.forecast != nil && t.nextJob() != nil {
 		for _, j := range t.jobs() {
 			if j != nil {
-				j.ticket = q.forecast.Queue(j.name, j.count-j.next)
+				j.booking = q.forecast.Queue(j.name, j.count-j.next)
 			}
 		}
 	}
@@ -368,7 +368,7 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 // runJob runs steps of the job at the front, if the gate admits the first.
 func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err error) {
 	s, t := &q.stepper, &q.tally
-	s.prepare(s.now, of, 0, j.ticket.Costs)
+	s.prepare(s.now, of, 0, j.booking.Costs)
 	if !s.gate.Admits(s.now, s.cost) {
 		return false, nil
 	}
@@ -379,7 +379,7 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 		q.byName.Set(name, before+s.now-start)
 		t.costliest.include(namedTime{name, before + s.now - start})
 		t.longestStep.include(namedTime{name, s.longest})
-		q.forecast.StepsRan(&j.ticket, s.expected, s.now-start, j.count-j.next)
+		q.forecast.StepsRan(&j.booking, s.expected, s.now-start, j.count-j.next)
 		if q.forecast != nil && j.built != nil {
 			q.forecastBuilt(j.built, s.steps)
 		}
@@ -390,8 +390,8 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 // forecastBuilt tells the forecast of what the last steps of a Lazy have built.
 func (q *taskQueue) forecastBuilt(built *store.Queue[job], steps int) {
 	for i := max(0, built.Len()-steps); i < built.Len(); i++ {
-		if j := built.At(i); j.ticket.Costs == nil {
-			j.ticket = q.forecast.Queue(j.name, j.count)
+		if j := built.At(i); j.booking.Costs == nil {
+			j.booking = q.forecast.Queue(j.name, j.count)
 		}
 	}
 }
@@ -400,7 +400,7 @@ func (q *taskQueue) forecastBuilt(built *store.Queue[job], steps int) {
 func (q *taskQueue) nextCost() time.Duration {
 	if q.jobs.Len() > 0 {
 		if j := q.jobs.Front().nextJob(); j != nil {
-			return j.ticket.Costs.Next().Duration()
+			return j.booking.Costs.Next().Duration()
 		}
 	}
 	return 0
@@ -409,7 +409,7 @@ func (q *taskQueue) nextCost() time.Duration {
 func (q *taskQueue) pop() {
 	for _, j := range q.jobs.Front().jobs() {
 		if j != nil {
-			q.forecast.Unqueue(&j.ticket)
+			q.forecast.Unqueue(&j.booking)
 		}
 	}
 	q.tally.finished++

@@ -15,10 +15,10 @@ import (
 // An env is what the scheduler and the parts below it share with the loop.
 type env struct {
 	cfg      *Config
-	clock    *timeline
+	clock    *steadyClock
 	gate     *pace.Gate
 	activity *activity
-	forecast *pace.Forecast // nil unless the pacing needs one
+	forecast *pace.Forecast // It is nil unless the pacing needs one.
 }
 
 // The scheduler does one game tick's work, phase by phase, for as long as the
@@ -28,9 +28,9 @@ type scheduler struct {
 	game typedGame
 
 	phase     Phase
-	now       time.Duration // the last reading of the clock
-	spent     pace.Phases   // in this game tick
-	callbacks pace.Phases   // the part of that in the On… callbacks
+	now       time.Duration // This is the last reading of the clock.
+	spent     pace.Phases   // Each phase has taken so long in this game tick.
+	callbacks pace.Phases   // The On… callbacks took this part of it.
 
 	creatures creatureQueue
 	tasks     taskQueue

@@ -11,29 +11,29 @@ import (
 // no engine tick has anything to do. A round is a game tick, and in each round
 // every background task is owed one step.
 type spareTime struct {
-	// These need the loop's lock.
-	background list.List // of *scheduled, in round-robin order
-	all, owed  pace.Work // one step of each, and of each that has had none in this round
+	// The loop's lock guards these.
+	background list.List // It holds *scheduled, in round-robin order.
+	all, owed  pace.Work // These sum up one step of every task, and of every task that is still owed one.
 	round      int64
-	unchecked  int // how many nextStarved has yet to look at; negative until it starts
+	unchecked  int // nextStarved has yet to look at so many. It is negative until that starts.
 
 	// These belong to the driver.
 	gate    pace.Gate
 	stepper stepper
-	call    call      // that is running a step
-	longest namedTime // step, since the last game tick ended
+	call    call      // This driver call is running a step.
+	longest namedTime // This is the longest step since the last game tick ended.
 }
 
 // A spareJob is a job that runs in spare time.
 type spareJob struct {
 	job
-	cost time.Duration // of its last step
+	cost time.Duration // Its last step took so long.
 
-	urgentFrom int64 // the game tick in which a quarter of a Spread's time is over
+	urgentFrom int64 // In this game tick a quarter of a Spread's time is over.
 
-	// Of a background task.
-	place *list.Element // nil once it is out
-	round int64         // in which it last had a step
+	// Only a background task uses these.
+	place *list.Element // It is nil once the task has left the list.
+	round int64         // It last had a step in this round.
 }
 
 func (t *spareTime) init(e env) {
@@ -152,10 +152,10 @@ func (l *core) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Acti
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	spread, _, hasSpread := l.inbox.timers.NextWork()
-	if l.grid.Frozen() || l.offGrid.waiting() && !l.midTick || !hasSpread && l.spare.background.Len() == 0 || l.clock.stuck() {
+	if l.grid.Frozen() || l.between.waitingLocked() && !l.midTick || !hasSpread && l.spare.background.Len() == 0 || l.clock.stuck() {
 		return nil, pace.Wait, pace.Limit{}
 	}
-	m := l.moment(c, l.clock.Now())
+	m := l.momentLocked(c, l.clock.Now())
 	if m.Now >= c.until {
 		return nil, pace.Wait, pace.Limit{}
 	}
@@ -220,7 +220,7 @@ func (l *core) runSpare(c call, s *scheduled, limit pace.Limit) error {
 			l.inbox.timers.WorkDone(&s.timer)
 		}
 		if l.inProgress() {
-			l.aimAlpha(c, spare.stepper.now)
+			l.aimAlphaLocked(c, spare.stepper.now)
 		}
 	}()
 	return spare.stepper.run(l.tick, j.current())

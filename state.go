@@ -46,21 +46,17 @@ type OwnerState struct {
 	Orphan bool
 }
 
-// A place tells one moment between two game ticks from all others, also from those
-// that a Reset has given the same number.
+// A place identifies one moment between two game ticks. A Reset can give another moment the
+// same number, but not the same timelineID.
 type place struct {
-	course *course
-	next   int64
+	timeline timelineID
+	next     int64
 }
 
-// place needs l.mu.
-func (l *core) place() place { return place{l.course, l.tick.Game + 1} }
+func (l *core) placeLocked() place { return place{l.timeline, l.tick.Game + 1} }
 
-// A course is a run of game ticks without a Reset to somewhere else. It needs the loop's lock.
-type course struct {
-	shuffle   uint64
-	resetting bool // the creatures are being replaced
-}
+// A timelineID identifies a run of game ticks with no Reset to somewhere else, among all loops.
+type timelineID *byte
 
 // State returns where the loop stands, and false during a game tick or a Reset, or
 // after Close. It is safe for concurrent use.
@@ -81,15 +77,15 @@ type bareState = State[struct{}]
 func (l *core) State(yield func() bool, takeSnapshot func()) (_ bareState, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	here := l.place()
+	here := l.placeLocked()
 	stands := func() bool {
-		return !l.midTick && !l.course.resetting && l.lifecycle.stage < refusingAll && here == l.place()
+		return !l.midTick && !l.jump.replacing && l.lifecycle.stage < refusingAll && here == l.placeLocked()
 	}
 	if !stands() {
 		return bareState{}, false
 	}
 	takeSnapshot()
-	s := bareState{Next: here.next, Shuffle: l.course.shuffle, Creatures: make([]CreatureState, 0, l.roster.Len()), taken: here}
+	s := bareState{Next: here.next, Shuffle: l.shuffle, Creatures: make([]CreatureState, 0, l.roster.Len()), taken: here}
 	var pause func() bool
 	if yield != nil {
 		pause = func() bool {
@@ -126,7 +122,7 @@ func (l *core) MidTick() (started, working bool) {
 // is reset before the call returns. It does not copy the slices of s.
 //
 // The old creatures get OnRemove, and code is then asked for each one of s. Posts, timers
-// and spreads are dropped, unless s was taken just where the loop stands. Background
+// and spreads are dropped, unless s is the loop's present State. Background
 // tasks, the speed, a pause and the horizon stay. Frames show s.Snapshot at once. Poll,
 // EngineTick and GameTick then return, so that their caller sees it too.
 //
@@ -157,18 +153,18 @@ func (l *core) Reset(s bareState, publish func(), code func(CreatureID) roster.C
 		l.mu.Unlock()
 		return ErrClosed
 	}
-	atOnce := !l.lifecycle.driven && l.lifecycle.tryStandIn()
+	atOnce := !l.lifecycle.driven && l.lifecycle.tryStandInLocked()
 	r := &reset{core: l, to: s, publish: publish, code: code}
-	l.offGrid.tasks.Push(betweenJob{job: job{Task: r.task()}, afterSpreads: true})
+	l.between.tasks.Push(betweenJob{job: job{Task: r.task()}, afterSpreads: true})
 	l.jump.resets++
 	l.jump.forward = false
-	l.wakeOffGrid()
+	l.wakeBetweenLocked()
 	l.mu.Unlock()
 	if !atOnce {
 		return nil
 	}
 	defer l.release(grid.Never)
-	return errors.Join(l.drainOffGrid()...)
+	return errors.Join(l.drainBetween()...)
 }
 
 // A reset is a call to Reset that is being carried out.
@@ -178,7 +174,7 @@ type reset struct {
 	publish func()
 	code    func(CreatureID) roster.Code
 
-	stays    bool // the State was taken just where the loop stands
+	stays    bool // The State is the loop's present one.
 	dropping timers.Due[*scheduled]
 }
 
@@ -199,15 +195,15 @@ func (r *reset) task() Task {
 func (r *reset) leave() Task {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stays = r.to.taken == r.place() && r.to.Next == r.to.taken.next
-	r.course.resetting = true
+	r.stays = r.to.taken == r.placeLocked() && r.to.Next == r.to.taken.next
+	r.jump.replacing = true
 	return r.sched.creatures.removeAll(r.to.Shuffle, r.to.Next)
 }
 
 func (r *reset) dropTimer() (more bool, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.stays && r.dropNextTimer(&r.dropping), nil
+	return !r.stays && r.dropNextTimerLocked(&r.dropping), nil
 }
 
 // move comes before the new creatures, so that a timer that their code sets counts from the new game tick.
@@ -215,14 +211,13 @@ func (r *reset) move() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.stays {
-		r.course = new(course)
-		r.inbox.posts, r.offGrid.spreadsThrough = store.Queue[Task]{}, math.MinInt64
+		r.timeline = new(byte)
+		r.inbox.posts, r.between.spreadsThrough = store.Queue[Task]{}, math.MinInt64
 	}
-	*r.course = course{shuffle: r.to.Shuffle, resetting: true}
-	r.tick.Game = r.to.Next - 1
+	r.tick.Game, r.shuffle = r.to.Next-1, r.to.Shuffle
 	r.publish()
 	r.game.showPublishedLocked()
-	r.arrive()
+	r.arriveLocked()
 	return nil
 }
 
@@ -245,7 +240,7 @@ func (r *reset) addCreature(c CreatureState) error {
 func (r *reset) end() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.course.resetting = false
+	r.jump.replacing = false
 	r.jump.resets--
 	return nil
 }

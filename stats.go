@@ -109,8 +109,8 @@ func (l *core) Stats() Stats {
 	if !running {
 		since = grid.Never
 	}
-	if !l.standing() { // tasks of Between hold the next game tick back, however short their steps are
-		since = min(since, l.offGrid.busySince)
+	if !l.standingLocked() { // tasks of Between hold the next game tick back, however short their steps are
+		since = min(since, l.between.busySince)
 	}
 	if since == grid.Never && !l.inProgress() {
 		return s
@@ -121,7 +121,7 @@ func (l *core) Stats() Stats {
 	}
 	switch {
 	case since == grid.Never:
-	case l.standing():
+	case l.standingLocked():
 		s.Overdue = max(s.Overdue, now-since-l.grid.Period())
 	default:
 		s.Overdue = max(s.Overdue, now-max(since, l.grid.End(now)))
@@ -142,8 +142,8 @@ func (l *core) report() Report {
 	}
 }
 
-// recordEngineTick adds the engine tick that has just ended to the load and the history.
-func (l *core) recordEngineTick() {
+// recordEngineTickLocked adds the engine tick that has just ended to the load and the history.
+func (l *core) recordEngineTickLocked() {
 	l.load.Render += l.current.frames.time
 	l.load.Frames += l.current.frames.count
 	l.load.Work, l.current.after = l.sched.spent, l.sched.progress()
@@ -209,7 +209,7 @@ type history struct {
 type epoch struct {
 	len         int
 	needed, had float64
-	most        time.Duration // that a game tick needed
+	most        time.Duration // No game tick needed more time than this.
 	slowest     Profile
 	costliest   Costliest
 	longestStep namedTime
@@ -219,8 +219,8 @@ type epoch struct {
 // gameTickLoad is what the game tick in progress has cost so far.
 type gameTickLoad struct {
 	pace.Load
-	started      time.Duration // on a clock that stands still in a pause
-	late         time.Duration // its worst
+	started      time.Duration // This is read from a clock that stands still in a pause.
+	late         time.Duration // This is its worst lateness.
 	onEngineTick time.Duration
 }
 
@@ -297,7 +297,7 @@ func (h *history) addNeeded(d time.Duration) {
 type speedometer struct {
 	ring  [speedLength + 1]tickStart
 	count int
-	last  tickStart // also if it is too close to be in the ring
+	last  tickStart // It is kept even if it is too close to the one before to be in the ring.
 }
 
 type tickStart struct {

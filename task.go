@@ -30,14 +30,14 @@ var errZeroTask = errors.New("gametick: zero Task; make one with Do, Each or Ste
 // is not recovered.
 type Task struct {
 	name  string
-	count int // of steps, as far as it is known
+	count int // It has so many steps, as far as is known.
 
 	// One of these is set. Wrapping them in one signature would allocate.
 	do    func() error
 	each  func(i int) error
 	steps func() (more bool, err error)
-	body  func(yield func() bool) error // of a Coroutine
-	build func(i int) Task              // of a Lazy
+	body  func(yield func() bool) error // A Coroutine has this.
+	build func(i int) Task              // A Lazy has this.
 }
 
 // Do returns a task of one step. It panics if fn is nil.
@@ -125,8 +125,8 @@ type job struct {
 	Task
 	next      int
 	suspended *coroutine.Coroutine
-	ticket    pace.Ticket       // while it is in the task queue
-	built     *store.Queue[job] // by a Lazy, and not yet over
+	booking   pace.Booking      // It has one while it is in the task queue.
+	built     *store.Queue[job] // A Lazy has built these, and they are not over yet.
 }
 
 func newJob(t Task) job {
@@ -256,7 +256,7 @@ func (s *scheduled) stop(e *env) {
 // failWork ends a Spread's work. Its error takes the place of apply, so that it
 // comes out in the same game tick however early the work ran.
 func (s *scheduled) failWork(err error) {
-	s.work.next, s.work.built, s.apply = s.work.count, nil, job{ticket: s.apply.ticket}
+	s.work.next, s.work.built, s.apply = s.work.count, nil, job{booking: s.apply.booking}
 	if err != nil {
 		s.apply.Task = Do(s.work.name, func() error { return err })
 	}
@@ -265,15 +265,15 @@ func (s *scheduled) failWork(err error) {
 // A stepper runs the steps of one job at a time, with one clock read for each.
 type stepper struct {
 	env
-	endStep func() bool // stepEnded, made once so that a coroutine costs no closure
-	goOn    func() bool // a further condition; nil if there is none
+	endStep func() bool // This is stepEnded, made once so that a coroutine costs no closure.
+	goOn    func() bool // Unless it is nil, this must also allow the next step.
 
-	now   time.Duration // the last reading of the clock
-	of    *scheduled    // nil unless the job can be cancelled
+	now   time.Duration // This is the last reading of the clock.
+	of    *scheduled    // It is nil unless the job can be cancelled.
 	costs *pace.StepCosts
-	cost  time.Duration // expected of the next step
+	cost  time.Duration // The next step is expected to take so long.
 
-	// Since prepare.
+	// These count from prepare.
 	steps             int
 	longest, expected time.Duration
 }

@@ -22,39 +22,39 @@ type pool struct {
 	env
 	game     typedGame
 	rules    roster.Rules
-	watchdog *watchdog.Watchdog // nil without a Timeout
+	watchdog *watchdog.Watchdog // It is nil without a Timeout.
 	system   func() time.Duration
 	workers  []*worker
 
-	// Of this game tick.
+	// These last for one game tick.
 	lineup    []*roster.Member
-	scattered bool                   // in memory
-	imposed   map[CreatureID]Verdict // nil unless the verdicts are imposed
-	opened    int                    // places whose owners have been settled
-	weighed   int                    // places whose costs have been added to work
+	scattered bool                   // Neighbours in the lineup may lie far apart in memory.
+	imposed   map[CreatureID]Verdict // It is nil unless the verdicts are imposed.
+	opened    int                    // The owners of so many places have been settled.
+	weighed   int                    // The costs of so many places have been added to work.
 	work      pace.Work
 	tally     turnTally
 
-	// Of this call to run.
+	// These last for one call to run.
 	tick     Tick
 	end      int
-	isolated bool // the one turn is a suspect's
+	isolated bool // The only turn is that of a creature suspected of stalling the process.
 	running  sync.WaitGroup
 
 	mu         sync.Mutex
-	outcomes   []outcome   // the driver's between calls to run, in lineup order
-	returned   []uint64    // the IDs of turns that were left behind
-	mustReport atomic.Bool // the outcomes should be dealt with before any further turn
+	outcomes   []outcome   // Between calls to run they are in lineup order, and belong to the driver.
+	returned   []uint64    // These creatures' turns were left behind, and have returned.
+	mustReport atomic.Bool // The outcomes should be dealt with before any further turn.
 
 	_    [64]byte     // every turn writes next, and reads the rest
-	next atomic.Int64 // the first place that nobody has claimed
+	next atomic.Int64 // Nobody has claimed this place yet.
 	_    [64]byte
 }
 
 // An outcome is a turn that the driver has to act on.
 type outcome struct {
 	place int
-	fault Fault // without an Err if there is none to report
+	fault Fault // Its Err is nil if there is none to report.
 
 	lost, timedOut, leftBehind, suspect bool
 }
@@ -64,7 +64,7 @@ type turnTally struct {
 	count      int
 	costliest  CreatureID
 	longest    time.Duration
-	unreported pace.Batch // what the forecast has yet to be told
+	unreported pace.Batch // The forecast has yet to be told of these.
 	stalled    time.Duration
 	slept      bool
 }
@@ -256,7 +256,7 @@ func (p *pool) close() { p.workers, p.lineup, p.watchdog = nil, nil, nil }
 type worker struct {
 	pool  *pool
 	turn  *turnState
-	place int // of the last turn
+	place int // The last turn had this place in the lineup.
 	tally turnTally
 	typed typedWorker
 }

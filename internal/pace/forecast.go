@@ -61,7 +61,7 @@ type progress struct {
 	offBy   [done]float64 // how far the gauges were from the pattern, times how long
 
 	worstQueued time.Duration // the most that the queued tasks of known names may take
-	head        *Ticket       // of the task that has had steps and is not over
+	head        *Booking      // of the task that has had steps and is not over
 }
 
 // StartGameTick forgets the last game tick's work.

@@ -102,13 +102,13 @@ func TestPiecesThatWaitGoAtThePaceOfThoseDone(t *testing.T) {
 
 func TestATaskOfUnknownLengthIsForecastFromHowLongItHasRun(t *testing.T) {
 	p := after(pace.Config{Mode: pace.Smooth})
-	ticket := p.Forecast.Queue("search", 1)
+	booking := p.Forecast.Queue("search", 1)
 	p.Forecast.Reached(tasks, &pace.Phases{})
 	for _, want := range []time.Duration{125 * ms, 250 * ms} {
-		p.Forecast.StepsRan(&ticket, 0, 100*ms, 1)
+		p.Forecast.StepsRan(&booking, 0, 100*ms, 1)
 		assert.Equal(t, want, timeLeft(p))
 	}
-	p.Forecast.StepsRan(&ticket, 0, ms, 0)
+	p.Forecast.StepsRan(&booking, 0, ms, 0)
 	assert.Zero(t, timeLeft(p))
 }
 

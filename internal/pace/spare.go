@@ -40,9 +40,9 @@ func (p *Pacer) Spare(m *Moment, idleUntil time.Duration, s SpareStep) (Action, 
 	return Start, limit
 }
 
-// OffGrid returns how far work may go that belongs to no engine tick, and that is
+// Between returns how far work may go that belongs to no engine tick, and that is
 // done even in a pause. The next engine tick is due at idleUntil.
-func (p *Pacer) OffGrid(m *Moment, idleUntil time.Duration) Limit {
+func (p *Pacer) Between(m *Moment, idleUntil time.Duration) Limit {
 	limit := Limit{Deadline: idleUntil, Break: min(m.BudgetEnd, m.NextFrame, m.Now+max(Slice, m.Window/4))}
 	if p.cfg.Mode == Smooth && m.polled() {
 		limit.Budget = p.strictBudget(m)

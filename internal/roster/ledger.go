@@ -48,7 +48,7 @@ func (r *Roster) Walk(pause func() bool, member func(MemberEntry), owner func(Ow
 		defer r.mu.Lock()
 		return pause()
 	}
-	for m := range r.upcoming() {
+	for m := range r.upcomingLocked() {
 		e := MemberEntry{ID: m.ID, Account: r.account(m), HasOwner: m.Owner != nil}
 		if e.HasOwner {
 			e.Owner = m.Owner.key
@@ -67,23 +67,23 @@ func (r *Roster) Walk(pause func() bool, member func(MemberEntry), owner func(Ow
 	return true
 }
 
-// upcoming returns the members of the next game tick: those that have joined by rising
-// ID, and then the newcomers in their order. It needs r.mu.
-func (r *Roster) upcoming() iter.Seq[*Member] {
+// upcomingLocked returns the members of the next game tick: those that have joined by rising
+// ID, and then the newcomers in their order.
+func (r *Roster) upcomingLocked() iter.Seq[*Member] {
 	return func(yield func(*Member) bool) {
 		newcomers := r.pending.joining.Len()
 		for m := range r.members.all() {
-			if _, changed := r.newHolder(m.ID); !changed && !yield(m) {
+			if _, changed := r.newHolderLocked(m.ID); !changed && !yield(m) {
 				return
 			}
 		}
 		for id, m := range r.fixed.holders.All() {
-			if m != nil && r.holder(id) == m && !yield(m) {
+			if m != nil && r.holderLocked(id) == m && !yield(m) {
 				return
 			}
 		}
 		for i := range newcomers {
-			if m := *r.pending.joining.At(i); r.holder(m.ID) == m && !yield(m) {
+			if m := *r.pending.joining.At(i); r.holderLocked(m.ID) == m && !yield(m) {
 				return
 			}
 		}
@@ -109,14 +109,14 @@ func (r *Roster) account(m *Member) Account {
 func (r *Roster) Has(id uint64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.holder(id) != nil
+	return r.holderLocked(id) != nil
 }
 
 // SetOwner gives a newcomer its owner, so that Update does not ask for one.
 func (r *Roster) SetOwner(id, key uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m := r.holder(id); m != nil {
+	if m := r.holderLocked(id); m != nil {
 		r.owners.acquire(&m.Balance, key)
 	}
 }
@@ -125,7 +125,7 @@ func (r *Roster) SetOwner(id, key uint64) {
 func (r *Roster) RestoreMember(id uint64, a Account) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m := r.holder(id)
+	m := r.holderLocked(id)
 	if m == nil {
 		return
 	}

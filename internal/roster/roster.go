@@ -58,17 +58,16 @@ func New(rules Rules, seed uint64, first int64) *Roster {
 	return r
 }
 
-// holder returns the member that has an ID as of the next game tick, or nil.
-// It needs r.mu.
-func (r *Roster) holder(id uint64) *Member {
-	if m, changed := r.newHolder(id); changed {
+// holderLocked returns the member that has an ID as of the next game tick, or nil.
+func (r *Roster) holderLocked(id uint64) *Member {
+	if m, changed := r.newHolderLocked(id); changed {
 		return m
 	}
 	return r.members.find(id)
 }
 
-// newHolder looks an ID up among the changes that are not applied yet. It needs r.mu.
-func (r *Roster) newHolder(id uint64) (m *Member, changed bool) {
+// newHolderLocked looks an ID up among the changes that are not applied yet.
+func (r *Roster) newHolderLocked(id uint64) (m *Member, changed bool) {
 	if m, changed = r.pending.holders.Get(id); changed {
 		return m, true
 	}
@@ -79,7 +78,7 @@ func (r *Roster) newHolder(id uint64) (m *Member, changed bool) {
 func (r *Roster) Add(id uint64, code Code) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.holder(id) != nil {
+	if r.holderLocked(id) != nil {
 		return false
 	}
 	m := &Member{ID: id, Code: code}
@@ -93,13 +92,13 @@ func (r *Roster) Add(id uint64, code Code) bool {
 func (r *Roster) Remove(id uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.holder(id) != nil {
-		r.free(id)
+	if r.holderLocked(id) != nil {
+		r.freeLocked(id)
 	}
 }
 
-// free frees an ID that is taken. It needs r.mu.
-func (r *Roster) free(id uint64) {
+// freeLocked frees an ID that is taken.
+func (r *Roster) freeLocked(id uint64) {
 	if newcomer, _ := r.pending.holders.Get(id); newcomer != nil {
 		newcomer.Code = nil
 	} else {
@@ -116,7 +115,7 @@ func (r *Roster) Evict(m *Member) {
 	defer r.mu.Unlock()
 	m.Code = nil
 	if _, changed := r.pending.holders.Get(m.ID); !changed {
-		r.free(m.ID)
+		r.freeLocked(m.ID)
 	}
 }
 
@@ -124,7 +123,7 @@ func (r *Roster) Evict(m *Member) {
 func (r *Roster) Wake(id uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, already := r.pending.woken.Get(id); !already && r.holder(id) != nil {
+	if _, already := r.pending.woken.Get(id); !already && r.holderLocked(id) != nil {
 		r.pending.woken.Set(id, struct{}{})
 		r.pending.waking.Push(id)
 	}
