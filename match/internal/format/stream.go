@@ -1,0 +1,66 @@
+package format
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+)
+
+// A Stream is the reader of a file. If it can seek, any number of Decoders may read it at
+// once, each at its own place.
+type Stream struct {
+	reader  io.Reader
+	seeker  io.Seeker     // It is nil if the reader cannot seek.
+	base    int64         // The file starts here in the reader.
+	access  chan struct{} // This is a lock for a Seek and its Read, which may take long.
+	local   bool
+	reading atomic.Int32 // So many calls to Read are under way.
+}
+
+func newStream(r io.Reader) *Stream {
+	s := &Stream{reader: r, access: make(chan struct{}, 1)}
+	if seeker, ok := r.(io.Seeker); ok {
+		if base, err := seeker.Seek(0, io.SeekCurrent); err == nil { // a pipe says no
+			s.seeker, s.base = seeker, base
+		}
+	}
+	switch r.(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader, *io.SectionReader:
+		s.local = true
+	case *os.File:
+		s.local = s.seeker != nil
+	}
+	return s
+}
+
+// Local reports whether the file is in memory or on a disk, where a read ends soon.
+func (s *Stream) Local() bool { return s.local }
+
+// CanSeek reports whether the file can have an Index.
+func (s *Stream) CanSeek() bool { return s.seeker != nil }
+
+// Reading reports whether a Decoder is waiting for the reader now.
+func (s *Stream) Reading() bool { return s.reading.Load() > 0 }
+
+// A cursor reads a Stream from a place of its own.
+type cursor struct {
+	*Stream
+	offset int64
+}
+
+func (c *cursor) Read(p []byte) (int, error) {
+	c.reading.Add(1)
+	defer c.reading.Add(-1)
+	if c.seeker != nil {
+		c.access <- struct{}{}
+		defer func() { <-c.access }()
+		if _, err := c.seeker.Seek(c.base+c.offset, io.SeekStart); err != nil {
+			return 0, err
+		}
+	}
+	n, err := c.reader.Read(p)
+	c.offset += int64(n)
+	return n, err
+}

@@ -1,0 +1,236 @@
+// Package history has the two things that a match is made of: checkpoints, and the log of what
+// happened after one. It keeps them in memory, and turns them into the lines of a file and back.
+// Nothing here has a lock, so the match's own guards it all.
+package history
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/gametick/gametick/internal/deep"
+	"github.com/gametick/gametick/match/internal/format"
+)
+
+// A Value points to one of the game's inputs.
+type Value any
+
+// An Input is a value and its place in the match. Checkpoints and the log share Inputs, so
+// one never changes, except that a job fills in its value.
+type Input struct {
+	Tick int64
+	Peer int
+	format.Origin
+	Value    Value
+	JSON     json.RawMessage // It is nil until its job has ended, and if that has failed.
+	Err      error           // Its job has failed for this reason.
+	FromFile bool
+
+	computing bool // Its job has not ended.
+}
+
+// NewInput copies a value by way of its JSON, so that the sender may go on to change it.
+func NewInput(value Value, limit int) (*Input, error) {
+	data, back, err := deep.Copy("input", value, limit)
+	if err != nil {
+		return nil, fmt.Errorf("match: the input cannot be stored: %w", err)
+	}
+	return &Input{Value: back, JSON: data}, nil
+}
+
+// ParseInput reads an input whose value has the type t.
+func ParseInput(l *format.Input, t reflect.Type) (*Input, error) {
+	value, err := deep.Decode("input", t, l.Value, nil)
+	if err != nil {
+		return nil, fmt.Errorf("an input is not of this game: %w", err)
+	}
+	return &Input{Tick: l.Game, Peer: l.Peer, Origin: l.Origin, Value: value, JSON: l.Value, FromFile: true}, nil
+}
+
+// Line returns the input as a file has it.
+func (in *Input) Line() *format.Input {
+	return &format.Input{Game: in.Tick, Peer: in.Peer, Origin: in.Origin, Value: in.JSON}
+}
+
+// CopyOfValue returns a value that shares nothing with the input's own.
+func (in *Input) CopyOfValue() (Value, error) {
+	value := reflect.New(reflect.TypeOf(in.Value).Elem()).Interface()
+	return value, json.Unmarshal(in.JSON, value)
+}
+
+// SeenBy returns a copy of an input from a file, as a peer sees it.
+func (in *Input) SeenBy(peer int) *Input {
+	seen := *in
+	seen.Foreign = in.Peer != peer
+	return &seen
+}
+
+// InputsByTick holds inputs by game tick, in the order in which they came. The zero value is empty.
+type InputsByTick struct {
+	lists map[int64][]*Input
+	len   int
+}
+
+// Add puts an input behind the others of its game tick.
+func (b *InputsByTick) Add(in *Input) {
+	if b.lists == nil {
+		b.lists = map[int64][]*Input{}
+	}
+	b.lists[in.Tick] = append(b.lists[in.Tick], in)
+	b.len++
+}
+
+// At returns the inputs of a game tick.
+func (b *InputsByTick) At(tick int64) []*Input { return b.lists[tick] }
+
+// Take removes the inputs of a game tick, and returns them.
+func (b *InputsByTick) Take(tick int64) []*Input {
+	inputs := b.lists[tick]
+	delete(b.lists, tick)
+	b.len -= len(inputs)
+	if b.len == 0 {
+		b.lists = nil
+	}
+	return inputs
+}
+
+// All returns the inputs by rising game tick.
+func (b *InputsByTick) All() (inputs []*Input) {
+	for _, tick := range slices.Sorted(maps.Keys(b.lists)) {
+		inputs = append(inputs, b.lists[tick]...)
+	}
+	return inputs
+}
+
+// Clone calls pause after each game tick's inputs.
+func (b *InputsByTick) Clone(pause func()) InputsByTick {
+	c := InputsByTick{lists: map[int64][]*Input{}}
+	for tick, inputs := range b.lists {
+		c.lists[tick], c.len = slices.Clip(inputs), c.len+len(inputs)
+		pause()
+	}
+	return c
+}
+
+// Pending holds the inputs of a match that are not applied yet.
+type Pending struct {
+	next               int64
+	waiting, scheduled InputsByTick
+	jobs               map[*Input]struct{} // These are scheduled, and their values are being computed.
+	recent             []*Input            // These were accepted since the last game tick ended.
+	own                int
+	lastOrdered        int64
+}
+
+// NewPending returns the inputs of a match that stands before the game tick next. It keeps scheduled.
+func NewPending(next int64, scheduled InputsByTick, waiting []*Input) Pending {
+	p := Pending{next: next, scheduled: scheduled, jobs: map[*Input]struct{}{}}
+	p.ReplaceWaiting(waiting)
+	return p
+}
+
+// ReplaceWaiting makes these the waiting inputs. They are part of a checkpoint, and not of the log.
+func (p *Pending) ReplaceWaiting(waiting []*Input) {
+	p.waiting, p.own, p.lastOrdered = InputsByTick{}, 0, 0
+	for _, in := range waiting {
+		p.Accept(in)
+	}
+	p.recent = nil
+}
+
+// Next returns the first game tick whose inputs are not fixed.
+func (p *Pending) Next() int64 { return p.next }
+
+// Own returns how many inputs wait that are not foreign.
+func (p *Pending) Own() int { return p.own }
+
+// LastOrdered returns the game tick of the last own input that must not be overtaken.
+func (p *Pending) LastOrdered() int64 { return p.lastOrdered }
+
+// Scheduled returns how many inputs are scheduled.
+func (p *Pending) Scheduled() int { return p.scheduled.len }
+
+// Jobs returns how many jobs have not ended.
+func (p *Pending) Jobs() int { return len(p.jobs) }
+
+// Accept makes an input wait for its game tick.
+func (p *Pending) Accept(in *Input) {
+	p.waiting.Add(in)
+	p.recent = append(p.recent, in)
+	if in.Foreign {
+		return
+	}
+	p.own++
+	if in.Ordered {
+		p.lastOrdered = max(p.lastOrdered, in.Tick)
+	}
+}
+
+// Schedule makes an input due n game ticks after the one that began last, and at least one.
+func (p *Pending) Schedule(n int, in *Input) {
+	in.Tick, in.Peer = p.next+min(int64(max(1, n))-1, math.MaxInt64-p.next), -1
+	p.scheduled.Add(in)
+}
+
+// StartJob schedules an input that gets its value from EndJob.
+func (p *Pending) StartJob(n int) *Input {
+	job := &Input{computing: true}
+	p.Schedule(n, job)
+	p.jobs[job] = struct{}{}
+	return job
+}
+
+// EndJob gives a job's input the value of found. That is nil if the job has failed or panicked.
+// EndJob ignores a job of another Pending, which a restart has cut short.
+func (p *Pending) EndJob(job, found *Input, err error) {
+	if _, wanted := p.jobs[job]; !wanted {
+		return
+	}
+	delete(p.jobs, job)
+	job.Err, job.computing = err, false
+	if found != nil {
+		job.Value, job.JSON = found.Value, found.JSON
+	}
+}
+
+// Take fixes a game tick's inputs, and returns them in the order in which they are applied:
+// the scheduled ones, and then the others by peer and in the order sent.
+func (p *Pending) Take(game int64) []*Input {
+	p.next = game + 1
+	scheduled, sent := p.scheduled.Take(game), p.waiting.Take(game)
+	for _, in := range sent {
+		if !in.Foreign {
+			p.own--
+		}
+	}
+	byPeer := func(a, b *Input) int { return cmp.Compare(a.Peer, b.Peer) }
+	if !slices.IsSortedFunc(sent, byPeer) {
+		sent = slices.SortedStableFunc(slices.Values(sent), byPeer)
+	}
+	if len(scheduled) == 0 {
+		return sent
+	}
+	return append(slices.Clip(scheduled), sent...)
+}
+
+// TakeRecent returns the inputs that were accepted since its last call.
+func (p *Pending) TakeRecent() (recent []*Input) {
+	recent, p.recent = p.recent, nil
+	return recent
+}
+
+// Waiting returns the inputs that were sent, by game tick.
+func (p *Pending) Waiting() []*Input { return p.waiting.All() }
+
+// WaitingAtTickEnd is Waiting without the inputs that TakeRecent would return.
+func (p *Pending) WaitingAtTickEnd() []*Input {
+	before := p.waiting.Clone(func() {})
+	for _, in := range p.recent {
+		before.lists[in.Tick] = before.lists[in.Tick][:len(before.lists[in.Tick])-1]
+	}
+	return before.All()
+}
