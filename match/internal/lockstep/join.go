@@ -1,0 +1,171 @@
+package lockstep
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// A joiner holds up to so many bytes of packets until it plays by them.
+const maxHeld = 64 << 20
+
+// A join is what a peer needs on its way into a running lockstep.
+type join struct {
+	seats      map[int64][]seatView // They are kept by the game tick that their sender was beginning.
+	held       int                  // So many bytes of packets have come.
+	replayedTo int64                // The recording has brought the game ticks before this one.
+	unsure     []*history.Input     // We sent these in an earlier membership, and they may not have counted.
+	err        error
+}
+
+// Join returns a peer that is Waiting. Its joinID must be above 0, and not have been used in this
+// lockstep. Unless before is nil, this player was that peer, and its inputs that did not count are sent again.
+func Join(cfg Config, joinID uint64, before *Peer) *Peer {
+	p := newPeer(cfg)
+	p.joinID, p.next, p.join.seats = joinID, math.MinInt64+1, map[int64][]seatView{}
+	if before != nil && before.cfg.Self == cfg.Self {
+		p.join.unsure = slices.Concat(before.join.unsure, before.outbox.All())
+	}
+	return p
+}
+
+// JoinErr returns why the peer will never be admitted, or nil.
+func (p *Peer) JoinErr() error { return p.join.err }
+
+// hold notes a packet that has come before the peer plays by packets.
+func (j *join) hold(d *Delivery) {
+	j.seats[d.packet.Game-d.packet.Delay] = d.packet.Seats
+	j.held += d.size
+	if j.held > maxHeld {
+		j.err = fmt.Errorf("match: the join has not caught up within %d bytes of packets", maxHeld)
+	}
+}
+
+// StartReplaying tells a Waiting peer that the game has the recording's world.
+func (p *Peer) StartReplaying() { p.state = max(p.state, Replaying) }
+
+// SwitchToPackets moves a Replaying peer on to CatchingUp, if it can, and reports whether it has.
+// The recording has brought the game ticks before next.
+func (p *Peer) SwitchToPackets(next int64) bool {
+	for game := next; p.state == Replaying && game > next-p.window(); game-- {
+		if seats := p.join.seats[game-1]; seats != nil && p.canStartAt(game, seats) {
+			p.takeSeats(game, seats)
+			p.state, p.next, p.join.replayedTo, p.join.seats = CatchingUp, game, next, nil
+			p.settle()
+			return true
+		}
+	}
+	return false
+}
+
+// canStartAt reports whether the packets from a game tick on will bring us to the same seats as the
+// others. We need each holder's packet for it, since its later ones are then sure to come. And we must
+// see every desync when the others do, because that decides which of a peer's packets count.
+func (p *Peer) canStartAt(game int64, seats []seatView) bool {
+	if _, known := p.sums[game-p.cfg.Delay-1]; !known {
+		return false
+	}
+	for i, v := range seats {
+		if m := p.seats[i].find(v.JoinID); !v.Vacant && (v.Leaving || v.From > game || m == nil || m.packets[game] == nil) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Peer) takeSeats(game int64, seats []seatView) {
+	for i, v := range seats {
+		s := &p.seats[i]
+		for _, m := range s.known {
+			maps.DeleteFunc(m.packets, func(of int64, _ *Delivery) bool { return of < game })
+		}
+		s.until = v.Until
+		if !v.Vacant {
+			s.admit(v.JoinID, game)
+		}
+	}
+}
+
+// settle draws the conclusions from a change. The packets of game ticks that the recording has
+// brought are taken here, because only their effect on the seats is needed.
+func (p *Peer) settle() {
+	if p.state != CatchingUp && p.state != Playing {
+		return
+	}
+	p.checkUnheard()
+	for p.next < p.join.replayedTo && p.next <= p.complete() && p.Dispute() == nil {
+		p.take()
+		p.checkUnheard()
+	}
+	if p.state == CatchingUp && p.complete() < p.next && !slices.ContainsFunc(p.seats, func(s seat) bool { return s.awaited() }) {
+		p.join.err = errors.New("match: no peer is left to join")
+	}
+}
+
+// checkUnheard is for a membership that was admitted, though it had left before we could hear of it.
+// That may be an earlier one of our own. Nobody will call Drop for it, but the packets that the others
+// have sent since its first game tick show whether they went on without it.
+func (p *Peer) checkUnheard() {
+	for i := range p.seats {
+		m := p.seats[i].holder
+		if m == nil || m.standing != unheard {
+			continue
+		}
+		switch told, played := p.hasPlayed(i, m); {
+		case told && !played:
+			m.raise(gone, nil)
+		case told && i == p.cfg.Self:
+			p.join.err = errors.New("match: an earlier holder of this peer's number was still playing")
+		}
+	}
+}
+
+// hasPlayed reports whether any packet tells how m has fared in its first game tick, and if so whether it may have played it.
+func (p *Peer) hasPlayed(peer int, m *membership) (told, played bool) {
+	for d := range p.heldPackets {
+		if d.packet.Game-p.cfg.Delay < m.from {
+			continue
+		}
+		if v := d.packet.Seats[peer]; !v.heldBy(m.joinID) && v.Until <= m.from {
+			return true, false
+		}
+		told = true
+	}
+	return told, told
+}
+
+// heldPackets yields the packets whose game ticks have not begun.
+func (p *Peer) heldPackets(yield func(*Delivery) bool) {
+	for i := range p.seats {
+		for _, m := range p.seats[i].known {
+			for _, d := range m.packets {
+				if !yield(d) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// sendAgain sends the inputs of an earlier membership that did not count, and returns them.
+func (p *Peer) sendAgain() (again []*history.Input) {
+	first := p.own().from
+	for _, in := range p.join.unsure {
+		if in.Tick < p.seats[p.cfg.Self].until {
+			continue
+		}
+		moved := *in
+		moved.Tick = max(in.Tick, first)
+		for !p.Send(&moved) {
+			moved.Tick++
+			first = moved.Tick
+		}
+		again = append(again, &moved)
+	}
+	p.join.unsure = nil
+	return again
+}

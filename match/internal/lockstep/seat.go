@@ -1,0 +1,136 @@
+package lockstep
+
+import (
+	"errors"
+	"slices"
+)
+
+// A seat remembers so many memberships, so that it knows their late packets.
+const keptMemberships = 8
+
+// A seat is a peer's number, and those who have had it or asked for it.
+type seat struct {
+	holder *membership   // It is nil while the seat is vacant.
+	known  []*membership // The oldest comes first.
+	until  int64         // The packets of earlier holders counted up to the game tick before this one.
+	inStep
+}
+
+// A standing is what we know of a membership.
+type standing int
+
+const (
+	unheard   standing = iota // We know of it only by another peer's vote. If it has left already, nobody will call Drop.
+	present                   // It is asking to play, or playing.
+	droppedUs                 // It has gone on without us. That stops the match until it is gone.
+	differs                   // Its checksum differs. That stops the match too, and no later packet of it counts.
+	gone                      // The match does not wait for it, but the packets that have come still count.
+)
+
+// A membership is one stay of a peer in a match. Its joinID is 0 if it has played from the start.
+type membership struct {
+	joinID   uint64
+	standing standing
+	dispute  *Dispute            // It tells why the standing is droppedUs or differs.
+	packets  map[int64]*Delivery // They are kept by game tick, until that begins.
+	asked    int64               // It last asked to play in this game tick. That is -1 if it never has.
+
+	// These count once it holds the seat.
+	from    int64 // It plays from this game tick on.
+	through int64 // Every packet from there up to this game tick is in.
+}
+
+// raise changes the standing, which never goes back.
+func (m *membership) raise(to standing, why *Dispute) {
+	if to > m.standing {
+		m.standing, m.dispute = to, why
+	}
+}
+
+// advance moves through past the packets that are in.
+func (m *membership) advance() {
+	for m.packets[m.through+1] != nil {
+		m.through++
+	}
+}
+
+func (s *seat) find(joinID uint64) *membership {
+	if at := slices.IndexFunc(s.known, func(m *membership) bool { return m.joinID == joinID }); at >= 0 {
+		return s.known[at]
+	}
+	return nil
+}
+
+// membership returns the one with a joinID, which may be new.
+func (s *seat) membership(joinID uint64) *membership {
+	m := s.find(joinID)
+	if m == nil {
+		m = &membership{joinID: joinID, packets: map[int64]*Delivery{}, asked: -1}
+		s.known = append(s.known, m)
+	}
+	return m
+}
+
+// makeRoomFor forgets a membership that is over, if a new one needs its place.
+func (s *seat) makeRoomFor(joinID uint64) error {
+	if len(s.known) < keptMemberships || s.find(joinID) != nil {
+		return nil
+	}
+	at := slices.IndexFunc(s.known, func(m *membership) bool { return m != s.holder && m.standing == gone })
+	if at < 0 {
+		return errors.New("it has asked to join too often without being dropped")
+	}
+	s.known = slices.Delete(s.known, at, at+1)
+	return nil
+}
+
+// admit gives the seat to a membership, whose packets count from a game tick on.
+func (s *seat) admit(joinID uint64, from int64) *membership {
+	m := s.membership(joinID)
+	s.holder, s.inStep = m, inStep{}
+	m.from, m.through = from, from-1
+	m.advance()
+	return m
+}
+
+// take returns the packet for a game tick that begins, or nil. A holder that has none has left.
+func (s *seat) take(game int64) *Delivery {
+	m := s.holder
+	switch {
+	case m == nil || game < m.from:
+		return nil
+	case game <= m.through:
+		d := m.packets[game]
+		delete(m.packets, game)
+		return d
+	case m.through >= m.from:
+		s.until = m.through + 1
+	}
+	s.holder = nil
+	clear(m.packets)
+	return nil
+}
+
+// awaited reports whether the match cannot go past the holder's packets.
+func (s *seat) awaited() bool { return s.holder != nil && s.holder.standing != gone }
+
+// applicant returns a membership that has asked for the vacant seat since a game tick, or nil.
+func (s *seat) applicant(since int64) *membership {
+	at := slices.IndexFunc(s.known, func(m *membership) bool { return m.standing == present && m.asked >= max(0, since) })
+	if at < 0 || s.holder != nil {
+		return nil
+	}
+	return s.known[at]
+}
+
+// view tells of the seat as a game tick begins.
+func (s *seat) view(game int64) seatView {
+	v := seatView{Vacant: s.holder == nil, Until: s.until}
+	if m := s.holder; m != nil {
+		v.JoinID, v.Lag, v.Leaving = m.joinID, s.report(), m.standing >= differs && m.through <= game
+		if m.from > game {
+			v.From = m.from
+		}
+	}
+	return v
+}
