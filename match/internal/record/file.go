@@ -1,0 +1,298 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// ErrStopped is wrapped by the error of every recording that fails.
+var ErrStopped = errors.New("match: the recording has stopped")
+
+// These say how far a writer may fall behind.
+const (
+	maxWait    = 10 * time.Second
+	maxBacklog = 64 << 20 // bytes, roughly
+
+	// A longer time between two game ticks counts as this much, since it may be a pause or a
+	// stop of the whole process, in which the writer was not slow.
+	maxGap = time.Second
+)
+
+// After a write, game ticks gather for so long, or up to so many bytes. That keeps
+// the cost of a fast game down. Inputs do not wait.
+const (
+	gatherTime  = 10 * time.Millisecond
+	gatherBytes = 16 << 10
+)
+
+// A file's state only ever rises.
+type state int
+
+const (
+	recording state = iota // It takes the log.
+	ending                 // It waits for the keyframes that it is owed.
+	draining               // Its queue is complete: that has the End line, or the file has failed.
+	over                   // It has been answered.
+)
+
+// A File is a recording or a save. It has a goroutine only while there is something to write.
+type File struct {
+	recorder *Recorder
+	w        io.Writer
+	isSave   bool
+	answer   chan error
+	hurry    chan struct{}
+	encoder  *format.Encoder // It belongs to the goroutine.
+
+	// The Recorder's lock guards the rest.
+	state    state
+	err      error
+	started  bool // Its first checkpoint has been queued.
+	hasTicks bool
+
+	queue     []func() // Each adds something to the encoder.
+	backlog   int      // The queue has so many bytes of the log.
+	keyframes int      // The queue has so many bytes of keyframes.
+	owed      int      // So many keyframes are marked, and not queued yet.
+
+	writing    bool      // It has a goroutine.
+	writeSince time.Time // The batch that is being written began then. It is zero if there is none.
+	lastTick   time.Time
+	waited     time.Duration // Game ticks have seen that batch take so long.
+}
+
+// NewSave returns a file that calls w.Write once.
+func (r *Recorder) NewSave(w io.Writer) *File {
+	f := r.NewRecording(w)
+	f.isSave = true
+	return f
+}
+
+// NewRecording returns a file that takes the log once it is started or attached.
+func (r *Recorder) NewRecording(w io.Writer) *File {
+	return &File{recorder: r, w: w, answer: make(chan error, 1), hurry: make(chan struct{}, 1)}
+}
+
+// IsSave reports whether the file is from NewSave.
+func (f *File) IsSave() bool { return f.isSave }
+
+// Answer gets one value when the file is over: nil if it is whole.
+func (f *File) Answer() <-chan error { return f.answer }
+
+// Status reports whether the file takes the log, and why it has failed if it has.
+func (f *File) Status() (takesLog bool, _ error) {
+	f.recorder.mu.Lock()
+	defer f.recorder.mu.Unlock()
+	return f.state == recording, f.err
+}
+
+// StartWith gives an attached file its first checkpoint, or the reason why there is none.
+func (f *File) StartWith(text *format.Checkpoint, err error) {
+	f.recorder.mu.Lock()
+	defer f.recorder.mu.Unlock()
+	f.startLocked(text, err)
+}
+
+// Abandon makes the file fail at once, and writes no more of it.
+func (f *File) Abandon(cause error) { f.StartWith(nil, cause) }
+
+// startLocked puts the first checkpoint in front of the log that has gathered.
+func (f *File) startLocked(text *format.Checkpoint, err error) {
+	if err != nil {
+		f.abandonLocked(err)
+	}
+	if f.state == over {
+		return
+	}
+	open := format.NewRecording
+	if f.isSave {
+		open = format.NewSave
+	}
+	f.started = true
+	f.queue = slices.Insert(f.queue, 0, func() { f.encoder = open(guarded{f}, f.recorder.rules, text) })
+	f.wakeLocked(true)
+}
+
+func (f *File) addInputLocked(l *format.Input) {
+	f.pushLocked(50+len(l.Value), func() { f.encoder.Add(format.Line{Input: l}) })
+	f.wakeLocked(true)
+}
+
+func (f *File) addTickLocked(l *format.Tick) {
+	now := time.Now()
+	if !f.writeSince.IsZero() {
+		f.waited += min(now.Sub(f.lastTick), now.Sub(f.writeSince), maxGap)
+	}
+	f.lastTick = now
+	if f.backlog > maxBacklog || f.waited > maxWait {
+		f.abandonLocked(fmt.Errorf("its writer is too slow, and lacks game tick %d and some before it", l.Game))
+		return
+	}
+	f.hasTicks = true
+	f.pushLocked(100+8*(len(l.Lost)+len(l.TimedOut)), func() { f.encoder.Add(format.Line{Tick: l}) })
+	f.wakeLocked(f.backlog > gatherBytes)
+}
+
+func (f *File) addMarkLocked(at *history.State) {
+	f.pushLocked(100, func() { f.encoder.Add(format.Line{Mark: at.Debts()}) })
+	f.wakeLocked(false)
+}
+
+// addKeyframeLocked takes one that is owed. It is nil if it could not be encoded. A writer that is
+// far behind goes without.
+func (f *File) addKeyframeLocked(text *format.Checkpoint) {
+	f.owed--
+	if text != nil && f.state < draining && f.keyframes < maxBacklog && text.FitsLine() {
+		f.keyframes += text.Size()
+		f.pushLocked(0, func() { f.encoder.AddKeyframe(text) })
+	}
+	f.wakeLocked(f.state > recording)
+}
+
+func (f *File) pushLocked(size int, encode func()) {
+	f.queue, f.backlog = append(f.queue, encode), f.backlog+size
+}
+
+// endLocked makes the file whole, once it has the keyframes that it is owed.
+func (f *File) endLocked() {
+	f.state = max(f.state, ending)
+	f.wakeLocked(true)
+}
+
+// stopLocked ends the file where it is, once what is queued has been written.
+func (f *File) stopLocked(cause error) {
+	f.failLocked(cause)
+	if !f.writing {
+		f.finishLocked()
+	}
+	f.wakeLocked(true)
+}
+
+func (f *File) abandonLocked(cause error) {
+	f.failLocked(cause)
+	f.finishLocked()
+}
+
+func (f *File) failLocked(cause error) {
+	switch {
+	case f.err != nil || f.state == over:
+	case !f.isSave:
+		f.err = fmt.Errorf("%w: %w", ErrStopped, cause)
+	case f.started:
+		f.err = fmt.Errorf("match: the save cannot be written: %w", cause)
+	default:
+		f.err = cause
+	}
+	f.state = max(f.state, draining)
+}
+
+func (f *File) finishLocked() {
+	if f.state == over {
+		return
+	}
+	f.state, f.queue = over, nil
+	f.answer <- f.err
+	r := f.recorder
+	if at := slices.Index(r.files, f); at >= 0 {
+		r.files = slices.Concat(r.files[:at], r.files[at+1:]) // a copy, since the caller may be ranging over them
+	}
+	r.changed.Broadcast()
+}
+
+// enforceLimitLocked abandons a file whose batch has taken too long since Close began. It returns
+// when to look again, which is no later than wake.
+func (f *File) enforceLimitLocked(began, wake time.Time) time.Time {
+	if f.writeSince.IsZero() {
+		return wake
+	}
+	left := maxWait - min(time.Since(began), time.Since(f.writeSince))
+	if left <= 0 {
+		f.abandonLocked(fmt.Errorf("its writer has not finished within %v", maxWait))
+	} else if left < time.Until(wake) {
+		return time.Now().Add(left)
+	}
+	return wake
+}
+
+// wakeLocked sees to it that the queue gets written.
+func (f *File) wakeLocked(hurry bool) {
+	if f.state == ending && f.owed == 0 {
+		f.state = draining
+		f.pushLocked(0, func() { f.encoder.Add(format.Line{End: &struct{}{}}) })
+	}
+	if f.started && !f.writing && len(f.queue) > 0 {
+		f.writing = true
+		go f.write()
+	} else if hurry && f.writing {
+		select {
+		case f.hurry <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// write is the goroutine. It ends when there is nothing to write.
+func (f *File) write() {
+	for batch := f.takeBatch(); batch != nil; batch = f.takeBatch() {
+		for _, encode := range batch {
+			encode()
+		}
+		err := f.encoder.Flush()
+		if f.endBatch(err) {
+			select {
+			case <-f.hurry:
+			case <-time.After(gatherTime):
+			}
+		}
+		if err != nil {
+			f.recorder.failed()
+		}
+	}
+}
+
+// takeBatch empties the queue. If that is empty already, the goroutine must end.
+func (f *File) takeBatch() (batch []func()) {
+	f.recorder.mu.Lock()
+	defer f.recorder.mu.Unlock()
+	defer f.recorder.changed.Broadcast()
+	batch, f.queue, f.backlog, f.keyframes = f.queue, nil, 0, 0
+	if batch != nil {
+		f.writeSince = time.Now()
+		return batch
+	}
+	f.writing = false
+	if f.state == draining {
+		f.finishLocked()
+	}
+	return nil
+}
+
+// endBatch reports whether more of the log may gather.
+func (f *File) endBatch(err error) (gather bool) {
+	f.recorder.mu.Lock()
+	defer f.recorder.mu.Unlock()
+	f.writeSince, f.waited = time.Time{}, 0
+	if err != nil {
+		f.abandonLocked(err)
+	}
+	return f.state == recording
+}
+
+// guarded is the file's writer, which gets no further call once the file has been answered.
+type guarded struct{ *File }
+
+func (g guarded) Write(p []byte) (int, error) {
+	g.recorder.mu.Lock()
+	isOver := g.state == over
+	g.recorder.mu.Unlock()
+	if isOver {
+		return 0, io.ErrClosedPipe
+	}
+	return g.w.Write(p)
+}
