@@ -70,7 +70,7 @@ func replayer[W, E, I any](text []byte, build func(W, Start[W, E, I]) error, aft
 			if m, err = match.Replay(file, game, cfg); err == nil && s.shuffle != 0 { // the file has given it its own
 				state, _ := m.State(nil)
 				state.Shuffle = s.shuffle
-				err = m.Reset(state, game.Creature)
+				err = m.Loop.Reset(state, game.Creature)
 			}
 			return m, err
 		})

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -168,6 +169,22 @@ func BenchmarkALongRecording(b *testing.B) {
 				require.NoError(b, m.Close())
 			}
 			require.NoError(b, file.Close())
+		})
+	}
+}
+
+// The time for one Send must not grow with the inputs that wait for its game tick.
+func BenchmarkSendInLockstep(b *testing.B) {
+	for _, inputs := range []int{6000, 60_000} {
+		b.Run(fmt.Sprint(inputs), func(b *testing.B) {
+			for b.Loop() {
+				m, err := match.New(stillLife(0, 0), gametick.Config{InboxSize: inputs})
+				require.NoError(b, errors.Join(err, m.Lockstep(twoPeers)))
+				for i := range inputs {
+					require.NoError(b, m.SendAt(2, i))
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*inputs), "ns/Send")
 		})
 	}
 }

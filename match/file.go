@@ -1,12 +1,24 @@
 package match
 
 import (
-	"errors"
-	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/core"
+	"github.com/gametick/gametick/match/internal/history"
+	"github.com/gametick/gametick/match/internal/record"
 )
+
+// ErrMidTick is what Save, Record and GoLive return between a game tick's start and the end
+// of its Publish, and during a Reload or a GoTo. SaveSoon and RecordSoon work at any moment.
+var ErrMidTick = core.ErrMidTick
+
+// ErrRecording is wrapped when a recording's writer has failed or fallen too far behind, a
+// snapshot has no checksum, or the game was changed from outside. For Record, one driver
+// call returns it, and so does Close. The game can go on, unrecorded or after another Record.
+// What was written replays as a recording that is cut off.
+var ErrRecording = record.ErrStopped
 
 // A File is a recording or a save whose start has been read. Give it to [Load], [Replay]
 // or [Match.Reload], once.
@@ -16,107 +28,69 @@ type File[W any] struct {
 	// Version is the Game.Version that wrote the file.
 	Version string
 
-	stream  *stream
-	decoder *decoder // nil once it is used
-	rules   *rules   // nil in version 1
-	start   storedCheckpoint[W]
+	opened *history.File
 }
 
 // Open reads the start of a recording or a save. Its errors name the line. What W
 // has no place for is an error, since it would be lost. The rest is read as it is
 // needed, on other goroutines, so r must stay open during a replay.
 func Open[W any](r io.Reader) (*File[W], error) {
-	if r == nil {
-		return nil, errors.New("match: the reader is nil")
-	}
-	f := &File[W]{stream: newStream(r)}
-	f.decoder = f.stream.decoder(position{}, 0)
-	l, err := f.decoder.next()
-	if err == nil {
-		f.start, err = readCheckpoint[W](f.decoder, l.Start)
-	}
+	opened, err := history.Open(r, reflect.TypeFor[W]())
 	if err != nil {
 		return nil, err
 	}
-	f.rules = l.Rules
-	if f.rules != nil {
-		f.Version = f.rules.Version
+	f := &File[W]{Snapshot: snapshotOf[W](opened.Snapshot), opened: opened}
+	opened.Snapshot = nil // f.Snapshot takes its place
+	if opened.Rules != nil {
+		f.Version = opened.Rules.Version
 	}
-	f.Snapshot, f.start.Snapshot = f.start.Snapshot, f.Snapshot
 	return f, nil
-}
-
-// An opened is what a match takes from a File.
-type opened[W any] struct {
-	stream  *stream
-	decoder *decoder
-	start   storedCheckpoint[W]
-}
-
-// use takes a file for a game, which must have the same rules unless those are nil.
-func use[W, E, I any](f *File[W], game *Game[W, E, I], own *rules) (o opened[W], err error) {
-	switch {
-	case f == nil || f.decoder == nil:
-		return o, errors.New("match: the File is not from Open, or has been used")
-	case game.Creature == nil && len(f.start.Creatures) > 0:
-		return o, errors.New("match: Game.Creature is nil, and the file has creatures")
-	case own != nil && f.rules != nil:
-		if err := own.check(*f.rules, "the recording"); err != nil {
-			return o, atLine(1, err)
-		}
-	}
-	o = opened[W]{f.stream, f.decoder, f.start}
-	o.start.Snapshot, f.decoder, f.start = f.Snapshot, nil, storedCheckpoint[W]{}
-	return o, nil
-}
-
-// readSave reads the rest of a save.
-func readSave[W, I any](o opened[W]) (*checkpoint[W, I], error) {
-	cp, err := decodeInputs[W, I](o.start)
-	if err != nil {
-		return nil, err
-	}
-	log := logReader[I]{decoder: o.decoder, next: cp.Next}
-	for {
-		switch s, _, err := log.read(); {
-		case s != nil:
-			return nil, errors.New("match: the file is a recording with game ticks, not a save; replay it")
-		case errors.Is(err, ErrEnd):
-			cp.waiting = append(cp.waiting, log.accepted...)
-			return cp, o.decoder.checkEnd()
-		case err != nil:
-			return nil, err
-		}
-	}
 }
 
 // Load returns a match that goes on from a save. The file gives Game.Initial,
 // Config.FirstTick, Config.Shuffle and the creatures; all else must be as it was.
 // To load into a match that is running, use [Match.Reload].
 func Load[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
-	o, err := use(f, &game, nil)
-	if err != nil {
-		return nil, err
-	}
-	cp, err := readSave[W, I](o)
-	if err != nil {
-		return nil, err
-	}
-	return newMatchAt(cp, game, cfg)
+	return build(game, func(g core.Game) (*core.Match, error) { return core.Load(f.untyped(), g, cfg) })
 }
 
-func newMatchAt[W, E, I any](cp *checkpoint[W, I], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
-	game.Initial, cfg.FirstTick, cfg.Shuffle = cp.Snapshot, cp.Next, cp.Shuffle
-	m, err := newMatch(game, cfg)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.Reset(cp.State, game.Creature); err != nil {
-		return nil, fmt.Errorf("match: Game.Creature: %w", err)
-	}
-	m.change(func() {
-		m.inputs.start(cp.Next, cp.scheduled, cp.waiting)
-		m.forgetPast()
-	})
-	return m, nil
-}
+// Reload puts a save into the running match, at any moment. The driver, the speed and a
+// pause stay. The old creatures get OnRemove, SetWorld and Creature are called, and frames
+// show the save at once. Recordings end whole, and a replay becomes a live match.
+//
+// The rest of the file is read on another goroutine, so its reader must stay open until the
+// channel has its one value. A file that cannot be loaded changes nothing. A lockstep
+// refuses until it has stopped or every other peer has been dropped, and is then over.
+func (m *Match[W, E, I]) Reload(f *File[W]) <-chan error { return m.core.Reload(f.untyped()) }
+
+// SaveSoon writes all that [Load] or [Match.Reload] needs to go on: the snapshot, the next
+// game tick's number, the scheduled and waiting inputs, and the creatures with their owners
+// and accounts. It may be called at any moment, and changes neither the game nor its pace.
+//
+// The drivers, or Close at the latest, take the checkpoint as soon as no game tick is in
+// progress, and wait for the values of its jobs. Both go on for it in a pause. Another
+// goroutine encodes it and calls w.Write once, and then the channel gets one value.
+//
+// Nothing is written if something would be lost, and the error says what: a snapshot that
+// would not come back equal or is over 64 MiB as JSON, or a post, timer or Spread of the loop.
+func (m *Match[W, E, I]) SaveSoon(w io.Writer) <-chan error { return m.core.SaveSoon(w) }
+
+// RecordSoon is [Match.Record] from the checkpoint that [Match.SaveSoon] would take. Any
+// number may run at once, say one for each spectator. The channel gets one value when the
+// recording ends: nil if it is whole. One that fails ends alone, and stops no driver.
+func (m *Match[W, E, I]) RecordSoon(w io.Writer) <-chan error { return m.core.RecordSoon(w) }
+
+// Save is [Match.SaveSoon] for a game that can wait: it encodes and writes on the caller's
+// goroutine. It works only between two game ticks, and fails with [ErrMidTick] otherwise.
+// It also fails while a job of Compute has not ended.
+func (m *Match[W, E, I]) Save(w io.Writer) error { return m.core.Save(w) }
+
+// Record writes the match to w from here on: first what [Match.Save] would, under the same
+// conditions, and then each input when it is accepted, and the verdicts and checksum of each
+// game tick. Close ends the recording, and does not close w. Use it to record a match from
+// its start, and [Match.RecordSoon] for one that is running.
+//
+// The writing is done on another goroutine, within 10 ms of each game tick's
+// Publish. If w fails, or falls 10 seconds or 64 MiB behind, the recording stops
+// with [ErrRecording].
+func (m *Match[W, E, I]) Record(w io.Writer) error { return m.core.Record(w) }

@@ -23,19 +23,12 @@
 package match
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
-	"reflect"
-	"sync"
 	"time"
 
-	"github.com/benbjohnson/clock"
-
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/internal/deep"
+	"github.com/gametick/gametick/match/internal/core"
 )
 
 // A Game is a gametick.Game that takes inputs of type I.
@@ -77,35 +70,10 @@ type Game[W, E, I any] struct {
 //
 // Drive it with its own Run, Poll, EngineTick, GameTick and Close, which also
 // return what stops a replay, a lockstep or a recording. Its other methods are safe
-// for concurrent use. Leave the loop's Reset, FastForward, FinishSpreads and Nudge to it.
+// for concurrent use. Leave the loop's FastForward, FinishSpreads and Nudge to it.
 type Match[W, E, I any] struct {
 	*gametick.Loop[W, E]
-	game  Game[W, E, I]
-	cfg   gametick.Config
-	rules rules
-
-	// mu is taken before the loop's own lock. No code of the game runs under it, but for
-	// Clone in Save and Record.
-	mu        sync.Mutex
-	changed   sync.Cond
-	updates   uint64 // how often it has been signalled
-	inputs    inputs[I]
-	jobs      map[*job]struct{} // of Compute, that have not ended
-	source    source[I]
-	peers     *lockstep[W, E, I] // the one that packets go to; it may not be the source yet, or any more
-	history   history[W, I]
-	outputs   outputs[W, I]
-	requests  requests
-	outside   outside
-	tick      *tickState[I] // from Begin to Publish
-	played    bool          // a game tick has begun since the match was made or reloaded
-	horizon   int64         // the user's
-	halted    error         // why no further game tick can start, besides the source's reasons
-	closing   int           // calls to Close that are under way
-	closed    bool
-	cancelRun context.CancelCauseFunc
-
-	summer deep.Summer // belongs to the driver
+	core *core.Match
 }
 
 // A DesyncError says that a game tick's snapshot differs from the recording's, or
@@ -124,83 +92,40 @@ func (e *DesyncError) Error() string {
 	return fmt.Sprintf("match: game tick %d differs from that of peer %d", e.Tick, e.Peer)
 }
 
-const (
-	maxKeyframes = 1 << 30
-	maxMaxInput  = 32 << 20
-	maxTick      = 1 << 62
-)
-
 // New returns a match that stands before its first game tick.
 func New[W, E, I any](game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
-	m, err := newMatch(game, cfg)
-	if err != nil {
-		return nil, err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.forgetPast()
-	return m, nil
+	return build(game, func(g core.Game) (*core.Match, error) { return core.New(g, &game.Initial, cfg) })
 }
 
-func newMatch[W, E, I any](game Game[W, E, I], cfg gametick.Config) (m *Match[W, E, I], err error) {
-	switch {
-	case game.Apply == nil:
-		return nil, errors.New("match: Game.Apply is nil; it must turn an input into a task")
-	case game.Keyframes < 0 || game.Keyframes > maxKeyframes:
-		return nil, fmt.Errorf("match: Game.Keyframes is %d; it must be from 0 to %d", game.Keyframes, maxKeyframes)
-	case game.MaxInput < 0 || game.MaxInput > maxMaxInput:
-		return nil, fmt.Errorf("match: Game.MaxInput is %d; it must be from 0 to %d", game.MaxInput, maxMaxInput)
-	}
-	m = &Match[W, E, I]{game: game, cfg: cfg, rules: rulesOf(game.Version, cfg), jobs: map[*job]struct{}{}, horizon: math.MaxInt64}
-	m.game.Initial, m.game.MaxInput = *new(W), cmp.Or(game.MaxInput, 8<<10)
-	m.cfg.InboxSize, m.cfg.Period = cmp.Or(cfg.InboxSize, 4096), cmp.Or(cfg.Period, 500*time.Millisecond)
-	m.changed.L, m.inputs.open, m.source = &m.mu, cfg.FirstTick, live[I]{&m.inputs}
-	m.history.first, m.history.due = cfg.FirstTick, m.keyframeAfter(cfg.FirstTick)
-	m.Loop, err = gametick.New(m.wrap(game.Game, cfg))
-	if err != nil {
-		return nil, err
-	}
-	if game.SetWorld != nil {
-		game.SetWorld(game.Initial)
-	}
-	return m, nil
-}
+// Run is the loop's Run. It also ends, with the reason, when a replay or a
+// lockstep can go no further or the recording has failed. A panic that leaves this or
+// another driver first waits for the log to be written.
+func (m *Match[W, E, I]) Run(ctx context.Context) (err error) { return m.core.Run(ctx) }
 
-// now is the time on the game's clock.
-func (m *Match[W, E, I]) now() time.Time {
-	if m.cfg.Clock == nil {
-		return time.Now()
-	}
-	return m.cfg.Clock.Now()
-}
+// Poll is the loop's Poll, with the further errors of [Match.Run].
+func (m *Match[W, E, I]) Poll(budget time.Duration) error { return m.core.Poll(budget) }
 
-// onFakeTime reports whether the game has a clock of its own, as it has in a test.
-func (m *Match[W, E, I]) onFakeTime() bool {
-	return m.cfg.Clock != nil && reflect.TypeOf(m.cfg.Clock) != reflect.TypeOf(clock.New())
-}
+// EngineTick is the loop's EngineTick, with the further errors of [Match.Run]. In a replay
+// it waits for the reader.
+func (m *Match[W, E, I]) EngineTick() (report gametick.Report, err error) { return m.core.EngineTick() }
 
-func (m *Match[W, E, I]) clone(snapshot W) W {
-	if m.game.Clone == nil {
-		return snapshot
-	}
-	return m.game.Clone(snapshot)
-}
+// GameTick is the loop's GameTick, with the further errors of [Match.Run]. In a replay it
+// waits for the reader. The last game tick of a recording returns nil, and the call after it
+// [ErrEnd]. One call does all of a GoTo, or of a Reload from memory or a disk, and nothing more.
+func (m *Match[W, E, I]) GameTick() error { return m.core.GameTick() }
 
-// locked returns a task that runs fn under m.mu, and then acts on what it has changed.
-func (m *Match[W, E, I]) locked(name string, fn func()) gametick.Task {
-	return gametick.Do(name, func() error { m.change(fn); return nil })
-}
+// Close is the loop's Close, after doing what SaveSoon, Reload and GoTo have asked for. It
+// waits ten seconds in all for their readers, and then answers them with ErrClosed. Last it
+// ends the recordings and waits for their writers, up to ten seconds for one write.
+// It returns [ErrRecording] unless all of Record's was written. Inputs that still wait stay
+// in [Match.Waiting], and are in the recordings.
+func (m *Match[W, E, I]) Close() error { return m.core.Close() }
 
-// change runs fn under m.mu, and then acts on what it has changed.
-func (m *Match[W, E, I]) change(fn func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	fn()
-	m.update()
-}
+// SetHorizon is the loop's SetHorizon. GoTo ignores it.
+func (m *Match[W, E, I]) SetHorizon(game int64) { m.core.SetHorizon(game) }
 
-// between queues tasks that run between two game ticks, with nothing else between them.
-// The loop refuses them only when it is all but closed, and Close answers whoever is left.
-func (m *Match[W, E, I]) between(tasks ...gametick.Task) {
-	_ = m.Between(gametick.Lazy(tasks[0].Name(), tasks, func(t gametick.Task) gametick.Task { return t }))
-}
+// Verdicts returns those that a replay imposes on the game tick in progress, and
+// nil in a live match. A turn that is said to time out is not started. If that
+// timeout stopped other creatures too, say by killing a process that they share,
+// look here in Begin, and keep those from running as well.
+func (m *Match[W, E, I]) Verdicts() []gametick.Verdict { return m.core.Verdicts() }

@@ -170,8 +170,6 @@ func TestADamagedCheckpointIsAnErrorAndTheMatchStays(t *testing.T) {
 		}{
 			{slices.Concat(plain.recording[:at+60], []byte("#"), plain.recording[at+61:]), fmt.Sprintf("line %d: the line is damaged", line)},
 			{slices.Concat(plain.recording[:inNextLine], []byte("#"), plain.recording[inNextLine+1:]), fmt.Sprintf("line %d: the line is damaged", line+1)},
-			{plain.recording[:at+60], fmt.Sprintf("line %d: the file is cut off", line)},
-			{plain.recording[:inNextLine], fmt.Sprintf("line %d: the file is cut off", line+1)},
 			{bytes.Replace(plain.recording, []byte(`{"tick":{"game":50,`), []byte(`{"tick":{"game":5,`), 1), "the line is damaged"},
 		} {
 			k := plain.follower(t).open(t, bytes.NewReader(c.text), match.Replay)

@@ -1,0 +1,140 @@
+package match
+
+import (
+	"reflect"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/core"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// This file is all that stands between the game's types and package core, to which a snapshot
+// is a *W, an input's value a *I, and a creature's code a gametick.Creature[W, E].
+
+func snapshotOf[W any](s history.Snapshot) W { return *s.(*W) }
+
+func inputOf[I any](tick int64, peer int, value history.Value) Input[I] {
+	return Input[I]{tick, peer, *value.(*I)}
+}
+
+// build makes a match of the core that start returns.
+func build[W, E, I any](game Game[W, E, I], start func(core.Game) (*core.Match, error)) (*Match[W, E, I], error) {
+	m := &Match[W, E, I]{}
+	g := game.untyped()
+	g.NewLoop = func(c *core.Match, first history.Snapshot, cfg gametick.Config) (_ core.Loop, err error) {
+		m.core = c
+		m.Loop, err = gametick.New(m.hooks(game.Game, snapshotOf[W](first)), cfg)
+		return untypedLoop(m.Loop), err
+	}
+	if _, err := start(g); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// untyped leaves NewLoop to the caller. What it returns does not keep g.Initial alive.
+func (g Game[W, E, I]) untyped() core.Game {
+	apply, creature, checksum, setWorld, clone := g.Apply, g.Creature, g.Checksum, g.SetWorld, g.Clone
+	u := core.Game{
+		Types:   history.Types{Snapshot: reflect.TypeFor[W](), Input: reflect.TypeFor[I]()},
+		Version: g.Version, Keyframes: g.Keyframes, MaxInput: g.MaxInput, Desync: newDesyncError,
+	}
+	if apply != nil {
+		u.Apply = func(tick int64, peer int, value history.Value) gametick.Task {
+			return apply(inputOf[I](tick, peer, value))
+		}
+	}
+	if creature != nil {
+		u.Creature = func(id gametick.CreatureID) core.Code {
+			if code := creature(id); code != nil {
+				return code
+			}
+			return nil
+		}
+	}
+	if checksum != nil {
+		u.Checksum = func(s history.Snapshot) uint64 { return checksum(snapshotOf[W](s)) }
+	}
+	if setWorld != nil {
+		u.SetWorld = func(s history.Snapshot) { setWorld(snapshotOf[W](s)) }
+	}
+	if clone != nil {
+		u.Clone = func(s history.Snapshot) history.Snapshot {
+			cloned := clone(snapshotOf[W](s))
+			return &cloned
+		}
+	}
+	return u
+}
+
+func newDesyncError(tick int64, peer int) error { return &DesyncError{tick, peer} }
+
+// hooks returns the game's own hooks with the match's part around them.
+func (m *Match[W, E, I]) hooks(own gametick.Game[W, E], first W) gametick.Game[W, E] {
+	begin, rollUp, publish, render := own.Begin, own.RollUp, own.Publish, own.Render
+	hooks := gametick.Game[W, E]{
+		Initial: first,
+		Begin: func(tick gametick.Tick) {
+			m.core.BeginGameTick(tick.Game)
+			if begin != nil {
+				begin(tick)
+			}
+		},
+		RollUp: func(tick gametick.Tick, events []gametick.Event[E]) (tasks []gametick.Task) {
+			if rollUp != nil {
+				tasks = rollUp(tick, events)
+			}
+			return m.core.WithInputs(tasks)
+		},
+		Publish: func(tick gametick.Tick) W {
+			snapshot := m.Latest()
+			defer m.core.EndGameTick(&snapshot) // a Publish that panics counts as run
+			if publish != nil {
+				snapshot = publish(tick)
+			}
+			return snapshot
+		},
+	}
+	if render != nil {
+		hooks.Render = func(f gametick.Frame[W]) {
+			if m.core.Draws() {
+				render(f)
+			}
+		}
+	}
+	return hooks
+}
+
+func untypedLoop[W, E any](l *gametick.Loop[W, E]) core.Loop {
+	return core.Loop{
+		UntypedLoop: l,
+		Latest: func() history.Snapshot {
+			latest := l.Latest()
+			return &latest
+		},
+		State: func(yield func() bool) (u history.State, ok bool) {
+			s, ok := l.State(yield)
+			snapshot := s.Snapshot
+			u.Next, u.Shuffle, u.Snapshot, u.Creatures, u.Owners, u.Posts, u.Timers = s.Next, s.Shuffle, &snapshot, s.Creatures, s.Owners, s.Posts, s.Timers
+			s.Snapshot = *new(W) // a checkpoint may keep only a clone
+			u.Original = s
+			return u, ok
+		},
+		Reset: func(u history.State, code func(gametick.CreatureID) core.Code) error {
+			s, _ := u.Original.(gametick.State[W])
+			s.Next, s.Shuffle, s.Snapshot, s.Creatures, s.Owners = u.Next, u.Shuffle, snapshotOf[W](u.Snapshot), u.Creatures, u.Owners
+			return l.Reset(s, func(id gametick.CreatureID) gametick.Creature[W, E] {
+				c, _ := code(id).(gametick.Creature[W, E])
+				return c
+			})
+		},
+	}
+}
+
+func (f *File[W]) untyped() core.File {
+	if f == nil {
+		return core.File{}
+	}
+	snapshot := f.Snapshot
+	return core.File{Opened: f.opened, Snapshot: &snapshot}
+}

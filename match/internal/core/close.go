@@ -1,0 +1,111 @@
+package core
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gametick/gametick"
+)
+
+// Close waits so long for readers, in all.
+const readerPatience = 10 * time.Second
+
+// Close finishes the requests, closes the loop, and ends the files.
+func (m *Match) Close() error {
+	patience := readerPatience
+	err := m.drive(func() error {
+		if isBusy(m.loop.Poll(0)) { // someone drives the embedded loop itself
+			return gametick.ErrBusy
+		}
+		defer m.change(func() { m.setStageLocked(open) }) // after a panic, the game can go on
+		errs := m.settle(&patience)
+		m.change(func() {
+			m.setStageLocked(closing)
+			m.noteFinalDebtsLocked()
+		})
+		err := m.loop.Close()
+		if isBusy(err) {
+			return err
+		}
+		m.change(func() {
+			m.driver.stage = closed
+			m.leavePeersLocked()
+		})
+		return errors.Join(append(errs, err)...)
+	})
+	if isBusy(err) {
+		return err
+	}
+	m.mu.Lock()
+	m.waitLocked(patience, func() bool { return m.localReaders == 0 })
+	m.endRecordingsLocked(m.driver.final)
+	m.driver.final = nil
+	m.mu.Unlock()
+
+	m.recorder.Close(gametick.ErrClosed)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return errors.Join(err, m.primary.close())
+}
+
+// isBusy does not look inside err, because a step's error may wrap ErrBusy.
+func isBusy(err error) bool { return err == gametick.ErrBusy } //nolint:errorlint // see above
+
+// setStageLocked changes the stage, unless the match is closed.
+func (m *Match) setStageLocked(s stage) {
+	if m.driver.stage != closed {
+		m.driver.stage = s
+	}
+}
+
+// settle ends the requests that move the match. It gives up a Join, and drives the others until they
+// are answered or its patience with their readers is used up. It returns the step errors.
+func (m *Match) settle(patience *time.Duration) (errs []error) {
+	m.change(func() {
+		m.setStageLocked(settling)
+		m.cancelJoinLocked(gametick.ErrClosed)
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for m.movingLocked() {
+		seen := m.updates
+		var err error
+		m.unlocked(func() { err = m.loop.GameTick() })
+		if atHorizon(err) {
+			began := time.Now()
+			m.waitLocked(*patience, func() bool { return m.updates != seen })
+			*patience -= time.Since(began)
+		} else if err != nil && !loopRefuses(err) {
+			errs = append(errs, err)
+		}
+		if *patience <= 0 || loopRefuses(err) {
+			m.cancelMovesLocked()
+		}
+		if loopRefuses(err) {
+			break
+		}
+	}
+	return errs
+}
+
+// loopRefuses reports whether the embedded loop has been closed, or is being driven, behind the match's back.
+func loopRefuses(err error) bool {
+	return isBusy(err) || err == gametick.ErrClosed //nolint:errorlint // a step's error may wrap it
+}
+
+func (m *Match) cancelMovesLocked() {
+	for _, r := range slices.Clone(m.requests) {
+		if r.kind.moves() {
+			r.cancel(gametick.ErrClosed)
+		}
+	}
+	m.updateLocked()
+}
+
+// Draws reports whether Render is to be called. It is not while Close finishes a seek.
+func (m *Match) Draws() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.driver.stage != settling
+}

@@ -1,0 +1,168 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// A driver says who drives the match, and how far it is closed.
+type driver struct {
+	busy      bool
+	stage     stage
+	cancelRun context.CancelCauseFunc // It is nil unless the driver is Run.
+	final     *history.State          // Close has left the loop here. It is taken only for the debts.
+}
+
+type stage int
+
+const (
+	open     stage = iota
+	settling       // Close is driving the requests that move the match to their end.
+	closing        // Close is closing the loop.
+	closed
+)
+
+// drive has the driver's place while it calls fn. If that panics, it waits for the log to be
+// written, since the process may be about to end.
+func (m *Match) drive(fn func() error) error {
+	m.mu.Lock()
+	refused := m.driver.busy && m.driver.stage != closed
+	m.driver.busy = true
+	m.mu.Unlock()
+	if refused {
+		return gametick.ErrBusy
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			m.recorder.Flush()
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.driver.busy = false
+	}()
+	err := fn()
+	returned = true
+	return err
+}
+
+// Run is the loop's, and also ends when the match stops.
+func (m *Match) Run(ctx context.Context) error {
+	return m.drive(func() (err error) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		m.change(func() { m.driver.cancelRun = cancel })
+		defer m.change(func() {
+			m.driver.cancelRun = nil
+			if errors.Is(err, m.primary.unreported) {
+				m.primary.unreported = nil
+			}
+		})
+		return m.loop.Run(ctx)
+	})
+}
+
+// Poll is the loop's, with the match's errors.
+func (m *Match) Poll(budget time.Duration) error {
+	return m.explain(m.drive(func() error {
+		m.mu.Lock()
+		m.waitForFreeLocked(func() bool { return !m.readsLocallyLocked() })
+		m.mu.Unlock()
+		return m.loop.Poll(budget)
+	}), true)
+}
+
+// EngineTick is the loop's, with the match's errors.
+func (m *Match) EngineTick() (report gametick.Report, err error) {
+	err = m.force(func() (err error) {
+		report, err = m.loop.EngineTick()
+		return err
+	})
+	return report, m.explain(err, false)
+}
+
+// GameTick is the loop's, with the match's errors. It does all of a seek.
+func (m *Match) GameTick() error {
+	err := m.force(m.loop.GameTick)
+	for err == nil && m.isSeeking() {
+		err = m.force(m.loop.GameTick)
+	}
+	return m.explain(err, false)
+}
+
+// force calls a driver that cannot wait at the horizon, and waits for it if only a reader is missing.
+func (m *Match) force(driver func() error) error {
+	for {
+		m.mu.Lock()
+		for m.readsLocallyLocked() {
+			m.changed.Wait()
+		}
+		seen := m.updates
+		m.mu.Unlock()
+
+		err := m.drive(func() error {
+			m.letRecorderRun()
+			return driver()
+		})
+		if !atHorizon(err) {
+			return err
+		}
+		m.mu.Lock()
+		for m.updates == seen && m.expectsLogLocked() {
+			m.changed.Wait()
+		}
+		again := m.updates != seen
+		m.mu.Unlock()
+		if !again {
+			return err
+		}
+	}
+}
+
+// letRecorderRun yields as Run does. A caller that never waits would starve the recorder on one core.
+func (m *Match) letRecorderRun() {
+	if m.recorder.Behind() {
+		m.yielder.Yield()
+	} else {
+		m.yielder.Reset()
+	}
+}
+
+func atHorizon(err error) bool {
+	return errors.Is(err, gametick.ErrHorizon) && !errors.As(err, new(*gametick.TaskError))
+}
+
+// explain adds what the match has to tell to what a driver of the loop returned.
+// The end of a recording is told at once only to a driver that would wait there.
+func (m *Match) explain(err error, waits bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch stop := m.stopLocked(); {
+	case stop != nil && atHorizon(err):
+		return stop
+	case err != nil:
+		return err
+	case m.primary.unreported != nil:
+		err, m.primary.unreported = m.primary.unreported, nil
+		return err
+	case waits || m.desyncedLocked():
+		return stop
+	}
+	return nil
+}
+
+// desyncedLocked reports whether what has stopped the match is a difference from a recording or a peer.
+func (m *Match) desyncedLocked() bool {
+	if m.halt != nil {
+		return m.halt.isDesync
+	}
+	p, inLockstep := m.source.(*peers)
+	return inLockstep && p.Dispute() != nil
+}
+
+// SetHorizon sets the user's.
+func (m *Match) SetHorizon(game int64) { m.change(func() { m.userHorizon = game }) }

@@ -1,0 +1,148 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/history"
+	"github.com/gametick/gametick/match/internal/lockstep"
+)
+
+const (
+	maxAhead     = 1 << 16 // game ticks
+	maxScheduled = 1 << 20
+)
+
+// ErrTooLate is match.ErrTooLate.
+var ErrTooLate = errors.New("match: the game tick's inputs are fixed already")
+
+// Send accepts an input for a game tick, or for the first that can take one if at is nil.
+func (m *Match) Send(value history.Value, at *int64) (tick int64, _ error) {
+	in, err := history.NewInput(value, m.game.MaxInput)
+	if err != nil {
+		return 0, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.driver.stage == closed:
+		return 0, gametick.ErrClosed
+	case m.movingLocked():
+		return 0, fmt.Errorf("%w: the match is on its way to another game tick", ErrTooLate)
+	}
+	if err := m.source.route(in, at); err != nil {
+		return 0, err
+	}
+	m.acceptLocked(in)
+	return in.Tick, nil
+}
+
+// placeLocked gives an input its game tick, of which first is the earliest that can take one.
+func (m *Match) placeLocked(in *history.Input, at *int64, first int64) error {
+	in.Tick, in.Ordered = max(first, m.inputs.LastOrdered()), at == nil && first > m.inputs.Next()
+	if at != nil {
+		in.Tick = *at
+	}
+	switch {
+	case in.Tick < first:
+		return fmt.Errorf("%w: %d is before %d", ErrTooLate, in.Tick, first)
+	case in.Tick-first > maxAhead:
+		return fmt.Errorf("%w: %d is after %d", lockstep.ErrTooFarAhead, in.Tick, first+maxAhead)
+	case m.inputs.Own() >= m.cfg.InboxSize:
+		return gametick.ErrInboxFull
+	}
+	return nil
+}
+
+// acceptLocked makes inputs wait, and puts them in the log.
+func (m *Match) acceptLocked(inputs ...*history.Input) {
+	for _, in := range inputs {
+		m.inputs.Accept(in)
+		m.recorder.AddInput(in)
+	}
+}
+
+// Waiting returns the own inputs that are not applied yet, and in a replay everybody's.
+func (m *Match) Waiting() (inputs []*history.Input) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, in := range m.inputs.Waiting() {
+		if !in.Foreign || m.replayLocked() != nil {
+			inputs = append(inputs, in)
+		}
+	}
+	return inputs
+}
+
+// Schedule makes a value due in n game ticks.
+func (m *Match) Schedule(n int, value history.Value) error {
+	in, err := history.NewInput(value, m.game.MaxInput)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.admitScheduledLocked("Schedule"); err != nil {
+		return err
+	}
+	m.inputs.Schedule(n, in)
+	return nil
+}
+
+// admitScheduledLocked refuses a call to Schedule or Compute that a replay would not repeat.
+func (m *Match) admitScheduledLocked(call string) error {
+	started, working := m.loop.MidTick()
+	inside := m.tick != nil && working
+	switch {
+	case m.driver.stage == closed:
+		return gametick.ErrClosed
+	case !inside && (started || m.played || m.repeatsLocked() || m.recorder.Recording() || m.restarts.underWay):
+		return fmt.Errorf("match: %s was called outside the game's hooks and tasks, where it would not be repeated; use SendAt", call)
+	case m.inputs.Scheduled() >= maxScheduled:
+		return gametick.ErrInboxFull
+	case !inside:
+		m.changedFromOutsideLocked(call)
+	}
+	return nil
+}
+
+// Compute schedules the value that work finds in spare time.
+func (m *Match) Compute(n int, name string, work func(yield func() bool) history.Value) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.admitScheduledLocked("Compute"); err != nil {
+		return err
+	}
+	job := m.inputs.StartJob(n)
+	var cancel func()
+	cancel = m.loop.Spread(n, gametick.Coroutine(name, func(yield func() bool) error {
+		var found *history.Input
+		var err error
+		defer m.change(func() { // also after a panic
+			cancel() // so that the loop's timers are the unfinished jobs, and the game's own closures
+			if m.driver.stage != closed {
+				m.inputs.EndJob(job, found, err)
+				m.recorder.JobEnded()
+			}
+		})
+		if found, err = history.NewInput(work(yield), m.game.MaxInput); err != nil {
+			err = fmt.Errorf("the value of %q: %w", name, err)
+		}
+		return nil
+	}), gametick.Each("", nil, func(struct{}) error { return nil }))
+	return nil
+}
+
+// updateJobsLocked tells the loop which jobs must go on even in a pause, because a checkpoint waits for them.
+func (m *Match) updateJobsLocked() {
+	through := m.recorder.NeedsJobsThrough(m.restarts.underWay || m.driver.stage != open)
+	if m.restarts.underWay {
+		through = max(through, m.restarts.needsJobsThrough)
+	}
+	if through > math.MinInt64 || m.jobsThrough > math.MinInt64 {
+		m.jobsThrough = through
+		m.loop.FinishSpreads(through)
+	}
+}

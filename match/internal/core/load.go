@@ -1,0 +1,104 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+var (
+	errNoSetWorld = errors.New("match: Game.SetWorld is nil, so the match cannot be put at another game tick")
+	errInLockstep = errors.New("match: a lockstep cannot go to another game tick until it has stopped")
+)
+
+// A File is the body of a match.File.
+type File struct {
+	Opened   *history.File    // It is nil if the File is not from Open, and zero once it is used.
+	Snapshot history.Snapshot // The game may have changed this since Open.
+}
+
+// take uses a file up for a game, which must have the same rules unless those are nil.
+func (f File) take(game *Game, rules *format.Rules) (*history.File, error) {
+	switch {
+	case f.Opened == nil || f.Opened.Decoder == nil:
+		return nil, errors.New("match: the File is not from Open, or has been used")
+	case game.Creature == nil && len(f.Opened.Creatures) > 0:
+		return nil, errors.New("match: Game.Creature is nil, and the file has creatures")
+	case rules != nil && f.Opened.Rules != nil:
+		if err := rules.Check(*f.Opened.Rules, "the recording"); err != nil {
+			return nil, format.AtLine(1, err)
+		}
+	}
+	taken := *f.Opened
+	taken.Snapshot, *f.Opened = f.Snapshot, history.File{}
+	return &taken, nil
+}
+
+// Load returns a match that goes on from a save.
+func Load(f File, game Game, cfg gametick.Config) (*Match, error) {
+	file, err := f.take(&game, nil)
+	if err != nil {
+		return nil, err
+	}
+	c, err := file.ReadSave(game.Input)
+	if err != nil {
+		return nil, err
+	}
+	return newMatchAt(c, game, cfg)
+}
+
+func newMatchAt(c *history.Checkpoint, game Game, cfg gametick.Config) (*Match, error) {
+	cfg.FirstTick, cfg.Shuffle = c.Next, c.Shuffle
+	m, err := newMatch(game, c.Snapshot, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.loop.Reset(c.State, game.Creature); err != nil {
+		return nil, fmt.Errorf("match: Game.Creature: %w", err)
+	}
+	m.change(func() {
+		m.inputs = history.NewPending(c.Next, c.Scheduled, c.Waiting)
+		m.forgetPastLocked()
+	})
+	return m, nil
+}
+
+// Reload asks for a save to be put into the running match.
+func (m *Match) Reload(f File) <-chan error {
+	if m.game.SetWorld == nil {
+		return refusal(errNoSetWorld)
+	}
+	return m.ask(kindReload, func() (*request, error) {
+		if m.refusesMovesLocked() {
+			return nil, errInLockstep
+		}
+		file, err := f.take(&m.game, nil)
+		return m.newRequest(kindReload, func(r *request) error { return r.reload(file) }), err
+	})
+}
+
+// reload is the procedure of Reload.
+func (r *request) reload(file *history.File) error {
+	m := r.m
+	var save *history.Checkpoint
+	err := r.read(file.Decoder.Stream().Local(), func(func() bool) (err error) {
+		save, err = file.ReadSave(m.game.Input)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if m.inLockstepLocked() {
+		return errInLockstep
+	}
+	if err := r.restart(save); err != nil {
+		return err
+	}
+	m.startHistoryLocked()
+	m.goLiveLocked()
+	m.played = false
+	return nil
+}

@@ -1,0 +1,215 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
+	"github.com/gametick/gametick/match/internal/history"
+	"github.com/gametick/gametick/match/internal/lockstep"
+)
+
+// Peers is match.Peers.
+type Peers struct {
+	Count, Self int
+	Delay       int
+	Broadcast   func(packet []byte)
+}
+
+var errJoining = fmt.Errorf("%w: this peer has not been admitted", ErrTooLate)
+
+// peers is the source that takes each game tick's inputs from a lockstep.
+type peers struct {
+	*lockstep.Peer
+	m         *Match
+	broadcast func([]byte)
+	slowdown  float64  // The loop has been told to give way by this share.
+	join      *request // It is nil for a founder.
+}
+
+func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, _ error) {
+	switch {
+	case p.Count < 1 || p.Count > lockstep.MaxPeers:
+		return cfg, fmt.Errorf("match: Peers.Count is %d; it must be from 1 to %d", p.Count, lockstep.MaxPeers)
+	case p.Self < 0 || p.Self >= p.Count:
+		return cfg, fmt.Errorf("match: Peers.Self is %d; it must be from 0 to %d", p.Self, p.Count-1)
+	case p.Delay < 1 || p.Delay > lockstep.MaxDelay:
+		return cfg, fmt.Errorf("match: Peers.Delay is %d; it must be from 1 to %d", p.Delay, lockstep.MaxDelay)
+	case p.Broadcast == nil:
+		return cfg, errors.New("match: Peers.Broadcast is nil")
+	case m.rules.Timeout > 0:
+		return cfg, errors.New("match: Limits.Timeout is set, and peers would not agree on who reaches it")
+	}
+	return lockstep.Config{Settings: m.packetSettings(), Count: p.Count, Self: p.Self, Delay: int64(p.Delay)}, nil
+}
+
+func (m *Match) packetSettings() lockstep.Settings {
+	return lockstep.Settings{Rules: m.rules, Input: m.game.Input, InboxSize: m.cfg.InboxSize, MaxInput: m.game.MaxInput}
+}
+
+// Lockstep makes the match a founder of one.
+func (m *Match) Lockstep(p Peers) error {
+	cfg, err := m.lockstepConfig(p)
+	if err != nil {
+		return err
+	}
+	sum, sumErr := m.checksum(new(deep.Summer), m.loop.Latest())
+	m.change(func() {
+		started, _ := m.loop.MidTick()
+		waiting := m.inputs.Waiting()
+		switch {
+		case m.repeatsLocked() || m.played || started || m.movingLocked():
+			err = errors.New("match: Lockstep must come once, before the first game tick, and not in a replay")
+		case slices.ContainsFunc(waiting, func(in *history.Input) bool { return !in.FromFile }):
+			err = errors.New("match: Lockstep must come before Send, or the peers would lack those inputs")
+		case sumErr != nil:
+			err = fmt.Errorf("match: the snapshot has no checksum: %w", sumErr)
+		default:
+			for i, in := range waiting {
+				waiting[i] = in.SeenBy(p.Self)
+				waiting[i].Common = true
+			}
+			m.inputs.ReplaceWaiting(waiting)
+			m.peers = &peers{Peer: lockstep.Found(cfg, m.inputs.Next(), sum), m: m, broadcast: p.Broadcast}
+			m.source = m.peers
+			m.forgetPastLocked()
+		}
+	})
+	return err
+}
+
+func (p *peers) update()                            {}
+func (p *peers) horizon() int64                     { return p.Horizon() }
+func (p *peers) recorded(int64) *history.TickRecord { return nil }
+func (p *peers) needsSum(int64) bool                { return true }
+func (p *peers) end(r *history.TickRecord)          { p.End(r.Game, r.Sum) }
+
+func (p *peers) stopped() error {
+	switch d := p.Dispute(); {
+	case d == nil:
+		return nil
+	case d.DroppedUs:
+		return fmt.Errorf("%w, which has dropped this one; Join again, or Drop that peer", p.m.game.Desync(d.Tick, d.Peer))
+	default:
+		return p.m.game.Desync(d.Tick, d.Peer)
+	}
+}
+
+func (p *peers) route(in *history.Input, at *int64) error {
+	if p.State() != lockstep.Playing {
+		return errJoining
+	}
+	in.Peer = p.Self()
+	if err := p.m.placeLocked(in, at, p.FirstOpen()); err != nil {
+		return err
+	}
+	if !p.Send(in) {
+		return gametick.ErrInboxFull
+	}
+	return nil
+}
+
+func (p *peers) begin(int64) func() {
+	period := time.Duration(min(float64(p.m.cfg.Period)/p.m.loop.Speed(), float64(time.Hour)))
+	inputs, packet := p.Begin(p.m.now(), period)
+	p.m.acceptLocked(inputs...)
+	p.giveWay(p.Slowdown(period))
+	if packet == nil {
+		return nil
+	}
+	return func() { p.broadcast(packet.Encode()) }
+}
+
+func (p *peers) giveWay(share float64) {
+	if share != p.slowdown {
+		p.slowdown = share
+		p.m.loop.Nudge(-share)
+	}
+}
+
+// leave ends our part in the lockstep. If its Join has not been answered, that gets cause.
+func (p *peers) leave(cause error) {
+	p.Leave()
+	p.giveWay(0)
+	if p.join != nil {
+		p.join.cancel(cause)
+	}
+}
+
+// leavePeersLocked is for a match that goes elsewhere. A Join that has not changed the match yet stays.
+func (m *Match) leavePeersLocked() {
+	if m.peers != nil && m.peers.State() != lockstep.Waiting {
+		m.peers.leave(errors.New("match: the match has gone elsewhere"))
+	}
+}
+
+// inLockstepLocked reports whether others may be waiting for this match, now or soon.
+func (m *Match) inLockstepLocked() bool {
+	if m.peers == nil || m.peers.Dispute() != nil {
+		return false
+	}
+	switch m.peers.State() {
+	case lockstep.Replaying, lockstep.CatchingUp:
+		return true
+	case lockstep.Playing:
+		return m.halt == nil && !m.peers.Alone()
+	}
+	return false
+}
+
+// refusesMovesLocked is inLockstepLocked for a new call, which would also come after a Join that waits.
+func (m *Match) refusesMovesLocked() bool {
+	return m.inLockstepLocked() || m.peers != nil && m.peers.State() == lockstep.Waiting
+}
+
+var errNoLockstep = errors.New("match: Lockstep has not been called")
+
+// Receive passes a packet to the lockstep.
+func (m *Match) Receive(from int, data []byte) error {
+	settings := m.packetSettings()
+	d, err := settings.Decode(from, data, m.now())
+	if err != nil {
+		return err
+	}
+	return m.tellPeers(func(p *peers) error { return p.Receive(d) })
+}
+
+// Drop passes a departure to the lockstep.
+func (m *Match) Drop(peer int) error {
+	return m.tellPeers(func(p *peers) error { return p.Drop(peer) })
+}
+
+func (m *Match) tellPeers(tell func(*peers) error) error {
+	err := errNoLockstep
+	m.change(func() {
+		if m.peers == nil {
+			return
+		}
+		err = tell(m.peers)
+		if failed := m.peers.JoinErr(); failed != nil { // its procedure may be waiting for a reader
+			m.peers.leave(failed)
+		}
+	})
+	return err
+}
+
+// Awaited returns the peers whose inputs the next game tick lacks.
+func (m *Match) Awaited() []int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p, ok := m.source.(*peers); ok {
+		return p.Awaited(m.inputs.Next())
+	}
+	return nil
+}
+
+// receivedLocked returns the peers' inputs that are sure to count, and are not waiting yet.
+func (m *Match) receivedLocked() []*history.Input {
+	if p, ok := m.source.(*peers); ok {
+		return p.Received(m.inputs.Next())
+	}
+	return nil
+}

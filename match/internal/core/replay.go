@@ -1,0 +1,242 @@
+package core
+
+import (
+	"errors"
+	"math"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// These say how far a replay reads ahead, in game ticks and in bytes. It goes far for a seek,
+// and for a stream whose writer would otherwise wait.
+const (
+	nearAhead, farAhead = 64, 4096
+	maxAheadBytes       = 8 << 20
+)
+
+// A replay is the source that plays the log in the match's history. A reader may add to that.
+type replay struct {
+	m      *Match
+	reader *history.LogReader // It is nil in the rewind of a live match. Only the goroutine reads from it.
+	index  *format.Index      // It is nil unless the stream can seek.
+	accept func(...*history.Input)
+
+	reading  bool             // The goroutine is running.
+	ended    error            // The reader has stopped for this reason.
+	rest     []*history.Input // These came after the last game tick.
+	tookRest bool
+}
+
+// Replay returns a match that plays a recording.
+func Replay(f File, game Game, cfg gametick.Config) (*Match, error) {
+	rules := format.RulesOf(game.Version, cfg)
+	file, err := f.take(&game, &rules)
+	if err != nil {
+		return nil, err
+	}
+	c, log, err := file.Start(game.Input)
+	if err != nil {
+		return nil, err
+	}
+	m, err := newMatchAt(c, game, cfg)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var index *format.Index
+	if log.Stream().CanSeek() && game.SetWorld != nil {
+		index = format.NewIndex(file.Decoder, c.Next)
+		m.goReadLocked(log.Stream().Local(), func() { index.Build(func() bool { return m.usesIndex(index) }) })
+	}
+	m.source = m.newReplay(log, index)
+	m.updateLocked()
+	m.awaitLogLocked()
+	return m, nil
+}
+
+func (m *Match) usesIndex(index *format.Index) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.replayLocked()
+	return m.driver.stage != closed && r != nil && r.index == index
+}
+
+func (m *Match) newReplay(log *history.LogReader, index *format.Index) *replay {
+	return &replay{m: m, reader: log, index: index, accept: m.acceptLocked}
+}
+
+// GoLive ends a replay, or what a failed Join has left.
+func (m *Match) GoLive() (err error) {
+	m.change(func() {
+		switch started, _ := m.loop.MidTick(); {
+		case m.driver.stage == closed:
+			err = gametick.ErrClosed
+		case started || m.restarts.underWay || m.servesLocked(kindGoTo):
+			err = ErrMidTick
+		default:
+			m.userHorizon = math.MaxInt64
+			if m.replayLocked() != nil || m.isStrandedLocked() {
+				m.goLiveLocked()
+			}
+		}
+	})
+	return err
+}
+
+func (m *Match) servesLocked(k kind) bool {
+	r := m.servedLocked()
+	return r != nil && r.kind == k
+}
+
+// replayLocked returns the source if that is a replay, or else nil.
+func (m *Match) replayLocked() *replay {
+	r, _ := m.source.(*replay)
+	return r
+}
+
+func (r *replay) horizon() int64                          { return r.m.history.End() - 1 }
+func (r *replay) recorded(game int64) *history.TickRecord { return r.m.history.At(game) }
+func (r *replay) end(*history.TickRecord)                 {}
+
+// needsSum is false where a live match is rewound that had no use for checksums.
+func (r *replay) needsSum(game int64) bool {
+	recorded := r.recorded(game)
+	return recorded != nil && recorded.HasSum
+}
+
+func (r *replay) route(*history.Input, *int64) error {
+	return errors.New("match: a replay takes no input until GoLive")
+}
+
+func (r *replay) begin(game int64) func() {
+	r.accept(r.recorded(game).Accepted...)
+	return nil
+}
+
+// playedOut reports whether the match stands after the last game tick that has been read.
+func (r *replay) playedOut() bool { return r.m.inputs.Next() >= r.m.history.End() && r.m.tick == nil }
+
+// starved reports whether the match can go on only when the reader has more.
+func (r *replay) starved() bool { return r.reader != nil && r.ended == nil && r.playedOut() }
+
+// waitsForStream reports whether that reader may be bringing a game that is still being played.
+func (r *replay) waitsForStream() bool {
+	return r.starved() && r.index == nil && !r.reader.Stream().Local()
+}
+
+// hasReached reports whether a game tick has been played, or never will be.
+func (r *replay) hasReached(game int64) bool {
+	if r.m.inputs.Next() > game {
+		return r.index == nil || !r.starved() // a file's last inputs and debts come after its last game tick
+	}
+	return r.playedOut() && !r.starved()
+}
+
+func (r *replay) stopped() error {
+	if r.playedOut() {
+		return r.ended
+	}
+	return nil
+}
+
+func (r *replay) update() {
+	if r.stopped() != nil && !r.tookRest {
+		r.tookRest = true
+		r.accept(r.rest...)
+	}
+	if r.reader != nil && !r.reading && r.ended == nil && r.wantsMore(2) {
+		r.reading = true
+		r.m.goReadLocked(r.reader.Stream().Local(), r.read)
+	}
+}
+
+// wantsMore reports whether what has been read ahead is under a fraction of the limits.
+func (r *replay) wantsMore(fraction int64) bool {
+	m, ahead := r.m, int64(farAhead)
+	if r.reader.Stream().Local() && !m.seeking {
+		ahead = nearAhead
+	}
+	next, last := m.history.At(m.inputs.Next()), m.history.At(m.history.End()-1)
+	return m.driver.stage != closed && (next == nil || last.Game-next.Game < ahead/fraction && last.Offset-next.Offset < maxAheadBytes/fraction)
+}
+
+// read is the goroutine, and so it does not have the lock. It ends when it is far enough ahead.
+func (r *replay) read() {
+	for more := true; more; {
+		record, mark, err := r.reader.Read()
+		r.m.change(func() {
+			if more = r.isFollowed(); more {
+				r.deliver(record, mark, err)
+			}
+			more = more && err == nil && !r.m.restarts.underWay && r.wantsMore(1)
+			r.reading = more
+		})
+	}
+}
+
+// isFollowed reports whether the match plays this log, by itself or to join a lockstep.
+func (r *replay) isFollowed() bool {
+	j, joining := r.m.source.(*joiner)
+	return r.m.source == r || joining && j.replay == r
+}
+
+func (r *replay) deliver(record *history.TickRecord, mark *format.Mark, err error) {
+	m := r.m
+	switch {
+	case err != nil:
+		r.ended, r.rest = err, r.reader.Rest()
+	case record != nil:
+		m.history.Add(record)
+	case len(mark.Creatures)+len(mark.Owners) > 0:
+		if before := m.history.At(mark.Game - 1); before != nil {
+			before.Debts = mark
+		}
+		if m.inputs.Next() == mark.Game && m.tick == nil && !m.restarts.underWay {
+			m.restoreDebtsLocked(mark)
+		}
+	}
+}
+
+// restoreDebtsLocked gives a replay the debts that the match had. Its own are never higher, since it charges no time.
+func (m *Match) restoreDebtsLocked(mark *format.Mark) {
+	restarts := m.restarts.count
+	restore := func(ledger gametick.Ledger) error {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.restarts.noneSince(restarts) {
+			_ = m.loop.Restore(ledger) // a creature that is missing shows as a desync
+		}
+		return nil
+	}
+	err := m.between(
+		gametick.Each("debts", mark.Creatures, func(a *format.Account) error {
+			return restore(gametick.Ledger{Creatures: map[gametick.CreatureID]gametick.Account{gametick.CreatureID(a.ID): a.Figures()}})
+		}),
+		gametick.Each("debts", mark.Owners, func(a *format.Account) error {
+			return restore(gametick.Ledger{Owners: map[uint64]gametick.Account{a.ID: a.Figures()}})
+		}),
+		do("debts", func() { m.change(func() { m.pendingRestores-- }) }),
+	)
+	if err == nil {
+		m.pendingRestores++
+	}
+}
+
+// awaitLogLocked waits for the next game tick of a replay from memory or a disk, if that is free.
+func (m *Match) awaitLogLocked() {
+	if r := m.replayLocked(); r != nil && r.starved() && r.reader.Stream().Local() {
+		m.waitForFreeLocked(func() bool { return m.source != r || !r.starved() || m.driver.stage == closed })
+	}
+}
+
+// expectsLogLocked reports whether the match stands only for want of something that is being read.
+func (m *Match) expectsLogLocked() bool {
+	r, served := m.replayLocked(), m.servedLocked()
+	if r == nil || m.driver.stage == closed {
+		return false
+	}
+	return served != nil && served.reading != nil || r.starved() && (m.servesLocked(kindGoTo) || m.halt == nil && m.inputs.Next() <= m.userHorizon)
+}

@@ -1,0 +1,124 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// restarts is what the rest of the match must know of request.restart.
+type restarts struct {
+	underWay         bool  // The source is not asked meanwhile, and no game tick starts.
+	needsJobsThrough int64 // The checkpoint waits for the jobs that are due up to this game tick.
+	count            int   // So many have passed the point of no return.
+}
+
+// noneSince reports whether the match is still in the same game as when count was read.
+func (r *restarts) noneSince(count int) bool { return !r.underWay && r.count == count }
+
+// restart puts the match at a checkpoint, and ends its recordings and its lockstep. The caller then
+// gives it a source, and a history unless the checkpoint is from the present one. After an error nothing has changed.
+//
+// The old creatures must have left before SetWorld, and Game.Creature may need the new world.
+// So if either of those fails, the old world is put back.
+func (r *request) restart(to *history.Checkpoint) error {
+	m := r.m
+	m.restarts.underWay, m.restarts.needsJobsThrough = true, to.NeedsJobsThrough()
+	defer func() {
+		m.restarts.underWay = false
+		if m.history.Oldest() == nil {
+			m.forgetPastLocked()
+		}
+	}()
+
+	// Keep the way back. The game gets a clone, because the checkpoint may be needed again.
+	var old history.State
+	var scheduled history.InputsByTick
+	target := to.State
+	err := r.between(gametick.Coroutine("restart", func(yield func() bool) error {
+		old, _ = m.loop.State(yield)
+		scheduled = to.Scheduled.Clone(func() { yield() })
+		return nil
+	}))
+	empty := old
+	empty.Creatures, empty.Owners = nil, nil
+	for _, snapshot := range []*history.Snapshot{&old.Snapshot, &target.Snapshot} {
+		if err == nil && m.game.Clone != nil {
+			err = r.call("Clone", func() { *snapshot = m.game.Clone(*snapshot) })
+		}
+	}
+	if err == nil {
+		err = r.reset(empty, nil) // which also waits for the checkpoint's jobs
+	}
+	if err != nil {
+		return err
+	}
+
+	code, err := r.setUp(target)
+	if err != nil {
+		r.putBack(old, target, code)
+		return err
+	}
+
+	// There is no way back from here.
+	m.endRecordingsLocked(&old)
+	m.leavePeersLocked()
+	m.restarts.count++
+	m.inputs = history.NewPending(to.Next, scheduled, to.Waiting)
+	m.history.ForgetUnfinished()
+	m.halt, m.unlogged.cancelled, m.keyframes.due = nil, 0, m.keyframeAfter(to.Next)
+	return r.reset(target, code)
+}
+
+// creatureCode holds what Game.Creature has returned.
+type creatureCode map[gametick.CreatureID]Code
+
+// reset puts the loop at s, and waits for that.
+func (r *request) reset(s history.State, code creatureCode) error {
+	if err := r.m.loop.Reset(s, func(id gametick.CreatureID) Code { return code[id] }); err != nil {
+		return err
+	}
+	return r.between()
+}
+
+// setUp makes the working world and the creatures' code for s. After an error, it returns the code that it has made.
+func (r *request) setUp(s history.State) (creatureCode, error) {
+	game, code := &r.m.game, creatureCode{}
+	if err := r.call("SetWorld", func() { game.SetWorld(s.Snapshot) }); err != nil {
+		return code, err
+	}
+	var missing error
+	err := r.between(gametick.Each("Creature", s.Creatures, func(c gametick.CreatureState) error {
+		defer func() { // also after a panic
+			if code[c.ID] == nil && missing == nil {
+				missing = fmt.Errorf("match: Game.Creature has no code for creature %d", c.ID)
+			}
+		}()
+		if game.Creature != nil {
+			code[c.ID] = game.Creature(c.ID)
+		}
+		return nil
+	}))
+	return code, cmp.Or(err, missing)
+}
+
+// putBack undoes the setting up of target, which has failed. The driver tells of a creature that cannot be put back.
+func (r *request) putBack(old, target history.State, made creatureCode) {
+	onRemove := r.m.cfg.OnRemove
+	_ = r.between(gametick.Each("OnRemove", target.Creatures, func(c gametick.CreatureState) error {
+		if made[c.ID] != nil && onRemove != nil {
+			onRemove(c.ID)
+		}
+		return nil
+	}))
+	code, _ := r.setUp(old)
+	_ = r.reset(old, code) // if the loop is closed, there is nothing to put back
+}
+
+// startHistoryLocked forgets all that was before the game tick at which the match stands.
+func (m *Match) startHistoryLocked() {
+	m.history = history.New(m.inputs.Next())
+	m.forgetPastLocked()
+}

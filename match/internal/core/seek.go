@@ -1,0 +1,215 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// A seek on a stream that has given next to nothing for so long has reached its end for now.
+const streamPatience = 250 * time.Millisecond
+
+// GoTo asks for a seek.
+func (m *Match) GoTo(tick int64) <-chan error {
+	if m.game.SetWorld == nil {
+		return refusal(errNoSetWorld)
+	}
+	return m.ask(kindGoTo, func() (*request, error) {
+		if m.refusesMovesLocked() {
+			return nil, errInLockstep
+		}
+		if last := m.lastRequestLocked(kindGoTo); last != nil {
+			last.cancel(fmt.Errorf("match: a later GoTo has replaced this one: %w", context.Canceled))
+		}
+		return m.newRequest(kindGoTo, func(r *request) error { return r.goTo(min(max(tick, -1), format.MaxTick)) }), nil
+	})
+}
+
+// goTo is the procedure of GoTo: find a start, restart, play, land. If it is cancelled it does not
+// land, and the GoTo that has replaced it goes on from where it stands.
+func (r *request) goTo(tick int64) error {
+	m := r.m
+	if m.inLockstepLocked() {
+		return errInLockstep
+	}
+	r.playThrough(stand)
+
+	from, err := r.findStart(tick)
+	if err == nil && from.checkpoint != nil {
+		err = r.restartFrom(from)
+	}
+	if err == nil {
+		err = r.playTo(from.target)
+	}
+
+	// Landing waits for the tasks that the last game tick has queued: its keyframe and its debts.
+	r.playThrough(stand)
+	if r.cancelled != nil || r.between() != nil || r.cancelled != nil {
+		return cmp.Or(r.cancelled, gametick.ErrClosed)
+	}
+	m.loop.FastForward(m.inputs.Next() - 1)
+	if replay := m.replayLocked(); m.seeking && (replay == nil || replay.reader == nil) {
+		m.goLiveLocked() // it was a rewind
+	}
+	m.seeking = false
+	return err
+}
+
+// A start is where a seek plays from.
+type start struct {
+	target     int64               // It is the game tick that was asked for, or the nearest that the match has.
+	checkpoint *history.Checkpoint // It is nil if the seek plays on from where the match stands.
+	log        *history.LogReader  // It is nil unless the checkpoint is from the file.
+}
+
+// findStart picks the nearest start: here, a keyframe in memory, or one in the file.
+func (r *request) findStart(tick int64) (start, error) {
+	m := r.m
+	if err := r.between(); err != nil || r.cancelled != nil {
+		return start{}, cmp.Or(err, r.cancelled)
+	}
+	replay := m.replayLocked()
+	first, _ := m.spanLocked()
+	target, lastInMemory := max(tick, first), m.history.End()-1
+	if replay == nil || replay.reader == nil {
+		target = min(target, lastInMemory)
+	}
+	next, keyframe := m.nearestInMemoryLocked(target)
+	if replay == nil || replay.index == nil || target <= lastInMemory && target-next < int64(max(1, m.game.Keyframes)) {
+		return start{target: target, checkpoint: keyframe}, nil
+	}
+
+	inFile := new(start)
+	err := r.read(replay.reader.Stream().Local(), func(wanted func() bool) error {
+		route, err := replay.index.Find(target, next, wanted)
+		inFile.target = route.Target
+		if err == nil && route.Checkpoint != nil && wanted() {
+			inFile.checkpoint, inFile.log, err = history.ReadKeyframe(route, m.game.Types)
+		}
+		return err
+	})
+	if err != nil {
+		return start{}, err
+	}
+	if inFile.checkpoint == nil {
+		_, inFile.checkpoint = m.nearestInMemoryLocked(inFile.target)
+	}
+	return *inFile, nil
+}
+
+// nearestInMemoryLocked returns the first game tick that would have to be played to reach target, and
+// the keyframe before it. That is nil if it is where the match stands, or if there is no way.
+func (m *Match) nearestInMemoryLocked(target int64) (next int64, keyframe *history.Checkpoint) {
+	next = math.MinInt64 / 2
+	if here := m.inputs.Next(); here == target+1 || here <= target && m.halt == nil {
+		next = here
+	}
+	if keyframe = m.history.Nearest(target); keyframe != nil && keyframe.Next > next {
+		return keyframe.Next, keyframe
+	}
+	return next, nil
+}
+
+// restartFrom goes to a start's checkpoint, and makes the log after it the source.
+func (r *request) restartFrom(from start) error {
+	m := r.m
+	if err := r.restart(from.checkpoint); err != nil {
+		return err
+	}
+	m.seeking = true
+	switch before := m.replayLocked(); {
+	case from.log != nil:
+		m.startHistoryLocked()
+		m.source = m.newReplay(from.log, before.index)
+	case before == nil:
+		m.source = m.newReplay(nil, nil)
+	default:
+		before.tookRest = false
+	}
+	return nil
+}
+
+// playTo plays up to the end of a game tick, or as far as the log goes.
+func (r *request) playTo(target int64) error {
+	m := r.m
+	if r.cancelled != nil {
+		return r.cancelled
+	}
+	m.seeking = true
+	m.loop.FastForward(target)
+	r.playThrough(target)
+	replay := m.replayLocked()
+	if replay == nil {
+		return nil // a live match is there already
+	}
+	over := func() bool { return m.tick == nil && (m.halt != nil || replay.hasReached(target)) }
+	for !over() {
+		if err := r.await(func() bool { return over() || replay.waitsForStream() }); err != nil || over() {
+			break
+		}
+		// The stream may be live. The seek ends once that brings game ticks little faster than they are played.
+		before := m.history.End()
+		if r.awaitFor(streamPatience, over) != nil {
+			break
+		}
+		if replay.reader.Stream().Reading() && m.history.End()-before <= 1+2*int64(streamPatience/m.cfg.Period) {
+			target = min(target, m.history.End()-1)
+			r.playThrough(target)
+		}
+	}
+	switch stopped := replay.stopped(); {
+	case r.cancelled != nil:
+		return r.cancelled
+	case m.halt != nil:
+		return m.halt.err
+	case m.inputs.Next() > target || errors.Is(stopped, history.ErrEnd) || errors.Is(stopped, format.ErrCut):
+		return nil
+	default:
+		return stopped
+	}
+}
+
+// Seeking reports whether a GoTo or a Join has yet to be answered.
+func (m *Match) Seeking() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.ContainsFunc(m.requests, func(r *request) bool { return (r.kind == kindGoTo || r.kind == kindJoin) && r.cancelled == nil })
+}
+
+// isSeeking reports whether the game ticks that are played are those of a seek.
+func (m *Match) isSeeking() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.seeking
+}
+
+// Span returns the first and the last game tick that GoTo can go to.
+func (m *Match) Span() (first, last int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r := m.replayLocked(); r != nil && r.index != nil && r.reader.Stream().Local() {
+		m.waitForFreeLocked(r.index.Built)
+	}
+	return m.spanLocked()
+}
+
+func (m *Match) spanLocked() (first, last int64) {
+	last = m.history.End() - 1
+	if r := m.replayLocked(); r != nil && r.index != nil {
+		first, lastInFile := r.index.Span()
+		return first, max(last, lastInFile)
+	}
+	first = min(m.inputs.Next()-1, last)
+	if oldest := m.history.Oldest(); oldest != nil {
+		first = min(first, oldest.Next-1)
+	}
+	return first, last
+}

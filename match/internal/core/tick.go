@@ -1,0 +1,239 @@
+package core
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/deep"
+	"github.com/gametick/gametick/internal/faultlog"
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// A source is where each game tick's inputs come from. There are four: live, replay, joiner and peers.
+type source interface {
+	// update acts on whatever has changed.
+	update()
+	// horizon returns the last game tick whose inputs the source has.
+	horizon() int64
+	// stopped returns why there will be no further game tick, or nil.
+	stopped() error
+	// route gives an input from Send its peer, its game tick and its way to the others, or refuses it.
+	// Unless at is nil, the caller has chosen the game tick.
+	route(in *history.Input, at *int64) error
+	// recorded returns what a game tick is to repeat, or nil if it is played for the first time.
+	recorded(game int64) *history.TickRecord
+	// begin makes a game tick's inputs wait. What it returns is called with no lock held, unless it is nil.
+	begin(game int64) (then func())
+	// needsSum reports whether the source has a use for a game tick's checksum.
+	needsSum(game int64) bool
+	// end is told what has come of a game tick.
+	end(*history.TickRecord)
+}
+
+// live is the source of a game that has only its own inputs.
+type live struct{ m *Match }
+
+func (live) update()                            {}
+func (live) horizon() int64                     { return math.MaxInt64 }
+func (live) stopped() error                     { return nil }
+func (live) recorded(int64) *history.TickRecord { return nil }
+func (live) begin(int64) func()                 { return nil }
+func (live) needsSum(int64) bool                { return false }
+func (live) end(*history.TickRecord)            {}
+
+func (l live) route(in *history.Input, at *int64) error {
+	return l.m.placeLocked(in, at, l.m.inputs.Next())
+}
+
+// repeatsLocked reports whether the game must come out as another play of it does.
+func (m *Match) repeatsLocked() bool { return m.source != live{m} }
+
+// goLiveLocked makes the game its own source, from the next game tick on.
+func (m *Match) goLiveLocked() {
+	m.leavePeersLocked()
+	m.source, m.halt = live{m}, nil
+	m.history.ForgetFrom(m.inputs.Next())
+}
+
+// A halt is a game tick whose checksum differs from the recording's, or could not be made.
+type halt struct {
+	err      error
+	isDesync bool
+}
+
+// A tickState is the game tick in progress. What it holds belongs to the driver.
+type tickState struct {
+	history.TickRecord
+	recorded *history.TickRecord // It is nil unless the game tick repeats this one.
+	inputs   []*history.Input
+}
+
+// BeginGameTick fixes a game tick's inputs. It comes before the game's Begin.
+func (m *Match) BeginGameTick(game int64) {
+	var then func()
+	m.change(func() {
+		m.checkCancelledLocked()
+		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
+		then = m.source.begin(game)
+		m.tick.inputs = m.inputs.Take(game)
+	})
+	if then != nil {
+		then()
+	}
+}
+
+// WithInputs puts the tasks of the game tick's inputs in front of RollUp's.
+func (m *Match) WithInputs(tasks []gametick.Task) []gametick.Task {
+	if len(m.tick.inputs) == 0 {
+		return tasks
+	}
+	return append([]gametick.Task{gametick.Lazy("Apply", m.tick.inputs, m.apply)}, tasks...)
+}
+
+func (m *Match) apply(in *history.Input) gametick.Task {
+	fail := func(err error) gametick.Task { return gametick.Do("Apply", func() error { return err }) }
+	if in.JSON == nil { // its job has failed, or panicked
+		return fail(in.Err)
+	}
+	value := in.Value
+	if m.keepsHistory() { // the game may change a value that it is given, and the log needs it again
+		var err error
+		if value, err = in.CopyOfValue(); err != nil {
+			return fail(err)
+		}
+	}
+	if task := m.game.Apply(in.Tick, in.Peer, value); !reflect.ValueOf(&task).Elem().IsZero() {
+		return task
+	}
+	return fail(errors.New("match: Game.Apply returned the zero Task"))
+}
+
+var errSumPanicked = errors.New("the checksum panicked")
+
+// EndGameTick adds the game tick to the log. It comes after the game's Publish.
+func (m *Match) EndGameTick(snapshot history.Snapshot) {
+	m.mu.Lock()
+	t := m.tick
+	needsSum := m.source.needsSum(t.Game) || m.recorder.Recording()
+	m.mu.Unlock()
+
+	differs, err := false, errSumPanicked
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.logGameTickLocked(differs, err)
+		m.updateLocked()
+		m.awaitLogLocked()
+	}()
+	if needsSum {
+		differs, err = m.sumUp(t, snapshot)
+	} else {
+		err = nil
+	}
+}
+
+// sumUp gives a game tick its checksum, and holds it against the one that it repeats.
+func (m *Match) sumUp(t *tickState, snapshot history.Snapshot) (differs bool, err error) {
+	if t.Sum, err = m.checksum(&m.summer, snapshot); err != nil {
+		return false, err
+	}
+	t.HasSum = true
+	switch {
+	case t.recorded == nil || !t.recorded.HasSum:
+		return false, nil
+	case t.recorded.Version != 1 || m.game.Checksum != nil:
+		return t.Sum != t.recorded.Sum, nil
+	}
+	hash := fnv.New64a() // the default checksum of version 1
+	err = json.NewEncoder(hash).Encode(reflect.ValueOf(snapshot).Elem().Interface())
+	return format.Checksum(hash.Sum64()) != t.recorded.Sum, err
+}
+
+func (m *Match) checksum(summer *deep.Summer, snapshot history.Snapshot) (format.Checksum, error) {
+	if m.game.Checksum != nil {
+		return format.Checksum(m.game.Checksum(snapshot)), nil
+	}
+	sum, err := summer.Sum("snapshot", snapshot)
+	return format.Checksum(sum), err
+}
+
+// logGameTickLocked ends the game tick in progress. If sumErr is not nil, that has no checksum.
+func (m *Match) logGameTickLocked(differs bool, sumErr error) {
+	record, repeated := m.tick.TickRecord, m.tick.recorded
+	m.tick, record.Accepted = nil, m.inputs.TakeRecent()
+	if sumErr != nil {
+		sumErr = fmt.Errorf("game tick %d has no checksum: %w", record.Game, sumErr)
+		m.recorder.Stop(sumErr)
+	}
+	m.recorder.AddTick(&record)
+	switch {
+	case sumErr != nil && m.source.needsSum(record.Game):
+		m.halt = &halt{err: fmt.Errorf("match: %w", sumErr)}
+	case differs:
+		m.halt = &halt{m.game.Desync(record.Game, -1), true}
+	}
+	m.history.Add(&record)
+	m.source.end(&record)
+	if repeated != nil && repeated.Debts != nil {
+		m.restoreDebtsLocked(repeated.Debts)
+	}
+	m.keepKeyframesLocked()
+	if m.driver.stage == closing {
+		m.noteFinalDebtsLocked()
+	}
+}
+
+// Verdicts returns those that a replay imposes on the game tick in progress.
+func (m *Match) Verdicts() []gametick.Verdict {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	recorded := m.source.recorded(m.inputs.Next())
+	if m.tick != nil {
+		recorded = m.tick.recorded
+	}
+	if recorded == nil {
+		return nil
+	}
+	return slices.Clone(recorded.Verdicts)
+}
+
+// verdictsFor is the loop's Config.Verdicts.
+func (m *Match) verdictsFor(game int64) ([]gametick.Verdict, bool) {
+	m.mu.Lock()
+	recorded := m.source.recorded(game)
+	m.mu.Unlock()
+	switch {
+	case recorded != nil:
+		return recorded.Verdicts, true
+	case m.cfg.Verdicts != nil:
+		return m.cfg.Verdicts(game)
+	}
+	return nil, false
+}
+
+func (m *Match) onVerdict(v gametick.Verdict) {
+	m.tick.Verdicts = append(m.tick.Verdicts, v)
+	if m.cfg.OnVerdict != nil {
+		m.cfg.OnVerdict(v)
+	}
+}
+
+// onFault is silent while a seek plays.
+func (m *Match) onFault(f gametick.Fault) {
+	switch panicked, _ := f.Err.(*gametick.PanicError); { //nolint:errorlint // a creature's own error is untrusted code
+	case m.isSeeking():
+	case m.cfg.OnFault != nil:
+		m.cfg.OnFault(f)
+	case panicked != nil:
+		faultlog.Log(uint64(f.ID), f.Tick.String(), f.Err, panicked.Stack, f.Removed)
+	default:
+		faultlog.Log(uint64(f.ID), f.Tick.String(), f.Err, nil, f.Removed)
+	}
+}
