@@ -51,5 +51,5 @@
 // [Limits] for creature code that may misbehave, package match for saves, replays
 // and lockstep, and package gameticktest for tests.
 //
-// In the source, start at Loop.engineTick in loop.go.
+// In the source, start at core.engineTick in loop.go.
 package gametick

@@ -103,6 +103,7 @@ func plant(place string, planted fault, mutable bool) func(gameticktest.Attach[*
 }
 
 func TestAGameThatKeepsTheRulesHasNoDesync(t *testing.T) {
+	t.Parallel()
 	for _, mutable := range []bool{false, true} {
 		require.NoError(t, gameticktest.FindDesync(20, plant("nowhere", nil, mutable)))
 	}
@@ -129,6 +130,7 @@ var plantedFaults = map[string]fault{
 }
 
 func TestAPlantedFaultIsFoundWithItsGameTickAndItsCause(t *testing.T) {
+	t.Parallel()
 	for name, planted := range plantedFaults {
 		for _, place := range []string{"creature 0", "creature 17", "harvest", "timer", "Begin", "RollUp", "Publish"} {
 			var d *gameticktest.Desync
@@ -148,11 +150,13 @@ func TestAPlantedFaultIsFoundWithItsGameTickAndItsCause(t *testing.T) {
 }
 
 func TestACreatureMayNotChangeAMutableWorldEither(t *testing.T) {
+	t.Parallel()
 	err := gameticktest.FindDesync(10, plant("creature 4", func(_ gametick.Tick, f *farm, _ gametick.Clock) int { f.fields[0]++; return 0 }, true))
 	assert.EqualError(t, err, "gameticktest: game tick 7: creature 4 changed the snapshot")
 }
 
 func TestFindDesyncRefusesWhatItCannotPlay(t *testing.T) {
+	t.Parallel()
 	type attach = gameticktest.Attach[int, int]
 	require.ErrorContains(t, gameticktest.FindDesync[int, int](0, nil), "1 game tick or more")
 	require.ErrorContains(t, gameticktest.FindDesync(1, func(attach) (*gametick.Loop[int, int], error) {

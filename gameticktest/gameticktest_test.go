@@ -55,6 +55,7 @@ func ExampleTurn() {
 }
 
 func TestTurnShowsTheCreatureWhatItIsGiven(t *testing.T) {
+	t.Parallel()
 	events, err := gameticktest.Turn(func(t *gametick.Turn[int64, int64]) error {
 		t.Emit(int64(t.ID()))
 		t.Emit(t.Tick().Game)
@@ -66,6 +67,7 @@ func TestTurnShowsTheCreatureWhatItIsGiven(t *testing.T) {
 }
 
 func TestTurnReturnsFaultsAndRefusals(t *testing.T) {
+	t.Parallel()
 	for want, c := range map[string]gametick.Creature[int, int]{
 		"lost":     func(t *gametick.Turn[int, int]) error { t.Emit(1); return errors.New("lost") },
 		"panicked": func(*gametick.Turn[int, int]) error { panic("ouch") },
@@ -78,6 +80,7 @@ func TestTurnReturnsFaultsAndRefusals(t *testing.T) {
 }
 
 func TestTimeSpentOnManyGoroutinesAddsUp(t *testing.T) {
+	t.Parallel()
 	var clk gameticktest.Clock
 	var all sync.WaitGroup
 	for range 8 {
@@ -106,6 +109,7 @@ func ExampleTurnWithin() {
 }
 
 func TestTurnWithinHoldsACreatureToEachLimit(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		limits := gametick.Limits{Quantum: time.Millisecond, Timeout: time.Second, MaxEvents: 1}
 		try := func(act func(*gametick.Turn[int, int])) (gametick.Account, error) {

@@ -106,6 +106,7 @@ var quarryFaults = map[string]string{
 }
 
 func TestARecordingIsSearchedForDesyncsAndForWhatASaveLoses(t *testing.T) {
+	t.Parallel()
 	require.NoError(t, findInQuarry(recordQuarry(t, ""), ""))
 	for fault, want := range quarryFaults {
 		assert.Regexp(t, want, findInQuarry(recordQuarry(t, fault), fault))
@@ -136,6 +137,7 @@ func sharingDice(creatures int) func(gameticktest.Attach[int, int]) (*gametick.L
 }
 
 func TestCreaturesThatShareASeededRandAreAlwaysFound(t *testing.T) {
+	t.Parallel()
 	for creatures := 2; creatures < 30; creatures++ {
 		var d *gameticktest.Desync
 		require.ErrorAs(t, gameticktest.FindDesync(1, sharingDice(creatures)), &d)
@@ -144,6 +146,7 @@ func TestCreaturesThatShareASeededRandAreAlwaysFound(t *testing.T) {
 }
 
 func TestACreatureThatRunsUntilItsContextEndsIsNamed(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		err := gameticktest.FindDesync(9, herd(5, 0, gametick.Config{Limits: gametick.Limits{Timeout: time.Second}}, func() {}, func() gametick.Creature[int, int] {
 			return func(t *gametick.Turn[int, int]) error {
@@ -176,12 +179,14 @@ func pairs() (builds []func(gameticktest.Attach[int, int]) (*gametick.Loop[int, 
 }
 
 func TestAnyTwoCreaturesThatShareOnceAreFound(t *testing.T) {
+	t.Parallel()
 	for _, build := range pairs() {
 		require.ErrorContains(t, gameticktest.FindDesync(3, build), "game tick 2: creature")
 	}
 }
 
 func TestACreatureThatFaultsByChanceIsNamed(t *testing.T) {
+	t.Parallel()
 	plays := 0
 	err := gameticktest.FindDesync(5, herd(8, 0, gametick.Config{}, func() {}, func() gametick.Creature[int, int] {
 		plays++
@@ -206,6 +211,7 @@ func hang[W any](t *testing.T, turn *gametick.Turn[W, int]) {
 }
 
 func TestATurnThatHangsOnlyInAnotherOrderIsFound(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		err := gameticktest.FindDesync(3, herd(5, 0, withTimeout, func() {}, func() gametick.Creature[int, int] {
 			ready := false
@@ -221,6 +227,7 @@ func TestATurnThatHangsOnlyInAnotherOrderIsFound(t *testing.T) {
 }
 
 func TestAPanicComesOutOfAGameWithATimeout(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		plays := 0
 		build := herd(1, 0, withTimeout, func() {
@@ -253,6 +260,7 @@ func findIn[W any](t *testing.T, cfg gametick.Config, rules func() match.Game[W,
 }
 
 func TestWhatGoesWrongOnlyAfterALoadIsFound(t *testing.T) {
+	t.Parallel()
 	type log struct{ Entries []int }
 	for fault, want := range map[string]string{
 		"":                "<nil>",
@@ -300,6 +308,7 @@ func TestWhatGoesWrongOnlyAfterALoadIsFound(t *testing.T) {
 }
 
 func TestASaveIsRefusedInPlaceOfARecording(t *testing.T) {
+	t.Parallel()
 	m, err := match.New(new(quarry).rules(mine{}), gametick.Config{})
 	require.NoError(t, err)
 	var save bytes.Buffer

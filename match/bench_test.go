@@ -140,11 +140,8 @@ func BenchmarkALongRecording(b *testing.B) {
 			w := bufio.NewWriter(file)
 			m, err := match.New(rules, cfg)
 			require.NoError(b, errors.Join(err, m.Record(w)))
-			for game := range gameTicks {
+			for range gameTicks {
 				require.NoError(b, m.GameTick())
-				if game%int64(rules.Keyframes) == 0 {
-					time.Sleep(ms) // as a game does; on one core and on wasm, the encoder and the writer need that
-				}
 			}
 			require.NoError(b, errors.Join(m.Close(), w.Flush()))
 

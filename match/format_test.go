@@ -32,6 +32,7 @@ func sampleConfig() gametick.Config {
 }
 
 func TestTheSamplesOfVersion1OpenWhole(t *testing.T) {
+	t.Parallel()
 	r := replayOf(t, sample(t, "recording"), sampleConfig())
 	r.think = func(turn *turn) {
 		if metered(turn); turn.Tick().Game == 10 {
@@ -63,6 +64,7 @@ func TestTheSamplesOfVersion1OpenWhole(t *testing.T) {
 }
 
 func TestARecordingCutAtAnyByteReplaysItsWholeGameTicks(t *testing.T) {
+	t.Parallel()
 	g, file := recorded(t, 6)
 	for n := range len(file) - len("\n") {
 		worlds, err := replayAll(file[:n])
@@ -78,6 +80,7 @@ func TestARecordingCutAtAnyByteReplaysItsWholeGameTicks(t *testing.T) {
 }
 
 func TestAnyDamagedByteIsReportedWithItsLine(t *testing.T) {
+	t.Parallel()
 	g, file := recorded(t, 4)
 	for n := range len(file) - len("\n") {
 		damaged := bytes.Clone(file)
@@ -90,6 +93,7 @@ func TestAnyDamagedByteIsReportedWithItsLine(t *testing.T) {
 }
 
 func TestAFileThatIsNoRecordingOfThisVersionIsRefused(t *testing.T) {
+	t.Parallel()
 	file := sample(t, "short")
 	text, lines := string(file), slices.Collect(strings.Lines(string(file)))
 	for _, c := range [][2]string{
@@ -124,6 +128,7 @@ func withCRCs(lines ...string) (file string) {
 }
 
 func TestAFileMayHaveBeenThroughAnEditor(t *testing.T) {
+	t.Parallel()
 	g, file := recorded(t, 4)
 	text := string(file)
 	for _, saved := range []string{
@@ -144,6 +149,7 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestAnEndlessLineIsRefusedAtTheLimit(t *testing.T) {
+	t.Parallel()
 	r := &endless{}
 	_, err := match.Open[world](r)
 	assert.ErrorContains(t, err, "line 1: the line is over the limit of 67108864 bytes")

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAnInputIsAppliedInTheGameTickThatSendNames(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{InboxSize: 10_000})
 	var told sync.Map
 	var senders sync.WaitGroup
@@ -37,6 +38,7 @@ func TestAnInputIsAppliedInTheGameTickThatSendNames(t *testing.T) {
 }
 
 func TestInputsAreSentAndListedWhilePaused(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{FirstTick: 10})
 	g.Pause()
 	require.NoError(t, g.SendAt(12, order{N: 1}))
@@ -50,6 +52,7 @@ func TestInputsAreSentAndListedWhilePaused(t *testing.T) {
 }
 
 func TestAScheduledValueComesBeforeItsGameTicksInputs(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	require.NoError(t, g.SendAt(3, order{N: 7}))
 	require.NoError(t, g.Schedule(-1, order{N: 5}))
@@ -63,6 +66,7 @@ func TestAScheduledValueComesBeforeItsGameTicksInputs(t *testing.T) {
 }
 
 func TestAnInputPastALimitIsRefused(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{InboxSize: 2})
 	g.play(t, 5)
 	assert.ErrorIs(t, g.SendAt(4, order{}), match.ErrTooLate)
@@ -82,6 +86,7 @@ func TestAnInputPastALimitIsRefused(t *testing.T) {
 }
 
 func TestTheSenderMayChangeAValueAfterSend(t *testing.T) {
+	t.Parallel()
 	var got []int
 	m, err := match.New(match.Game[int, int, []int]{Apply: func(in match.Input[[]int]) gametick.Task {
 		return gametick.Do("keep", func() error { got = in.Value; return nil })
@@ -95,6 +100,7 @@ func TestTheSenderMayChangeAValueAfterSend(t *testing.T) {
 }
 
 func TestNewRefusesWhatCannotWork(t *testing.T) {
+	t.Parallel()
 	_, err := match.New(match.Game[int, int, int]{}, gametick.Config{})
 	assert.ErrorContains(t, err, "Game.Apply is nil")
 	m, err := match.New(match.Game[int, int, int]{Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} }}, gametick.Config{})

@@ -91,6 +91,7 @@ func playUpset(t *testing.T, u upset, count int, speed float64, polled bool) (st
 }
 
 func TestPeersKeepInStep(t *testing.T) {
+	t.Parallel()
 	for name, u := range map[string]upset{
 		"a clock 100 ppm fast": {rate: 1.0001, settle: 15 * time.Minute},
 		"a clock 1% fast":      {rate: 1.01},
@@ -102,7 +103,7 @@ func TestPeersKeepInStep(t *testing.T) {
 			speed  float64
 			polled bool
 		}{{2, 1, false}, {2, 2, true}, {5, 1, false}} {
-			if u.settle > time.Minute && (c.polled || c.peers > 2) {
+			if u.settle > time.Minute && (c.polled || c.peers > 2) || testing.Short() && (u.settle > time.Minute || c.peers > 2) {
 				continue
 			}
 			bubble(t, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/sweep"
 	"github.com/gametick/gametick/match"
 )
 
@@ -196,7 +197,8 @@ func (n *internet) pass(d time.Duration, calm bool) {
 }
 
 func TestPeersComeAndGoAndEndOnOneWorld(t *testing.T) {
-	for seed := range uint64(14) {
+	t.Parallel()
+	sweep.Seeds(t, 14, func(t *testing.T, seed uint64) {
 		bubble(t, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			seats := 2 + int(seed%7)
@@ -227,10 +229,11 @@ func TestPeersComeAndGoAndEndOnOneWorld(t *testing.T) {
 				}
 			}
 		})
-	}
+	})
 }
 
 func TestTheOthersDoNotWaitForTwoWhoJoinAtOnce(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		n := newInternet(t, ctx, 1, 2, 4)
@@ -259,6 +262,7 @@ func TestTheOthersDoNotWaitForTwoWhoJoinAtOnce(t *testing.T) {
 }
 
 func TestAJoinThatCannotWorkSaysWhy(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 1, 20)
 		peers := match.Peers{Count: 2, Delay: 2, Broadcast: func([]byte) {}}

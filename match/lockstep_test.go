@@ -83,6 +83,7 @@ func (n *network) agree(t *testing.T) {
 }
 
 func TestLockstepKeepsEveryGameTickIfTheDelayCoversTheLatency(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		n := connect(t, 2, steady)
 		var file bytes.Buffer
@@ -101,6 +102,7 @@ func TestLockstepKeepsEveryGameTickIfTheDelayCoversTheLatency(t *testing.T) {
 
 // Packets overtake each other, and one in ten takes longer than the delay.
 func TestLockstepCatchesUpOnJitter(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		n := connect(t, 3, func(r *rand.Rand) time.Duration { return 10*ms + time.Duration(r.Int64N(int64(100*ms))) })
 		n.play(t, time.Minute, time.Minute, time.Minute)
@@ -110,6 +112,7 @@ func TestLockstepCatchesUpOnJitter(t *testing.T) {
 }
 
 func TestLockstepWaitsForAPeerThatStalls(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		n := connect(t, 2, steady)
 		n.peers[1].tamper = func(tick int64, _ *world) {
@@ -125,6 +128,7 @@ func TestLockstepWaitsForAPeerThatStalls(t *testing.T) {
 }
 
 func TestLockstepGoesOnWithoutAPeerThatHasLeft(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		n := connect(t, 3, steady)
 		for i, g := range n.peers[:2] {
@@ -137,6 +141,7 @@ func TestLockstepGoesOnWithoutAPeerThatHasLeft(t *testing.T) {
 }
 
 func TestLockstepNamesTheGameTickOfADesync(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		n := connect(t, 2, steady)
 		n.peers[1].tamper = func(tick int64, w *world) {
@@ -151,6 +156,7 @@ func TestLockstepNamesTheGameTickOfADesync(t *testing.T) {
 }
 
 func TestLockstepGoesOnFromASave(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	for tick := range int64(6) {
 		require.NoError(t, g.SendAt(tick, order{N: tick}))
@@ -178,6 +184,7 @@ func TestLockstepGoesOnFromASave(t *testing.T) {
 }
 
 func TestLockstepRefusesWhatCannotWork(t *testing.T) {
+	t.Parallel()
 	nowhere := func([]byte) {}
 	good := match.Peers{Count: 2, Delay: 2, Broadcast: nowhere}
 	g := newGame(t, gametick.Config{InboxSize: 1})

@@ -72,6 +72,7 @@ func numbers(inputs []match.Input[order]) (all []int64) {
 }
 
 func TestAwaitedNamesThePeerThatStallsOrPauses(t *testing.T) {
+	t.Parallel()
 	b := seatAll(t, 4, 2, nil, gametick.Config{})
 	b.play(t, 5, 0, 1, 2, 3)
 	assert.Empty(t, b.peers[0].Awaited())
@@ -87,6 +88,7 @@ func TestAwaitedNamesThePeerThatStallsOrPauses(t *testing.T) {
 }
 
 func TestThePeersThatAgreeGoOnAfterADesyncAndEachCanSaveIt(t *testing.T) {
+	t.Parallel()
 	b := seatAll(t, 3, 2, nil, gametick.Config{})
 	b.peers[2].tamper = func(tick int64, w *world) {
 		if tick == 12 {
@@ -118,6 +120,7 @@ func TestThePeersThatAgreeGoOnAfterADesyncAndEachCanSaveIt(t *testing.T) {
 }
 
 func TestWhatLiesBeyondAGapDoesNotCount(t *testing.T) {
+	t.Parallel()
 	b := seatAll(t, 2, 4, nil, gametick.Config{})
 	b.held = func(from, _, packet int) bool { return from == 1 && packet == 2 || from == 0 && packet >= 4 }
 	b.peers[1].tamper = func(tick int64, w *world) {
@@ -144,6 +147,7 @@ func TestWhatLiesBeyondAGapDoesNotCount(t *testing.T) {
 }
 
 func TestASaveInLockstepKeepsEachPeersInputsItsOwnAndInOrder(t *testing.T) {
+	t.Parallel()
 	cfg := gametick.Config{InboxSize: 3}
 	b := seatAll(t, 2, 6, nil, cfg)
 	for self, g := range b.peers {
@@ -203,6 +207,7 @@ func TestAPacketThatNoHonestPeerCouldSendChangesNothing(t *testing.T) {
 }
 
 func TestAPeerWithAnotherVersionIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
 	var packet []byte
 	var peers []*match.Match[int, int, int]
 	for self, version := range []string{"1.0", "1.1"} {
@@ -215,6 +220,7 @@ func TestAPeerWithAnotherVersionIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestAPeerThatWronglyDropsAnotherStopsNobodyOnceItIsDropped(t *testing.T) {
+	t.Parallel()
 	b := seatAll(t, 3, 2, nil, gametick.Config{})
 	b.play(t, 5, 0, 1, 2)
 	b.held = func(from, to, _ int) bool { return from == 0 && to == 1 }
@@ -282,6 +288,7 @@ func FuzzReceive(f *testing.F) {
 }
 
 func TestADroppedPeerThatStillHearsTheOthersIsToldAndLosesNoInput(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		b := seatAll(t, 2, 2, nil, gametick.Config{})
 		host, guest := b.peers[0], b.peers[1]
@@ -308,6 +315,7 @@ func TestADroppedPeerThatStillHearsTheOthersIsToldAndLosesNoInput(t *testing.T) 
 }
 
 func TestRequestsAreServedInTheOrderOfTheCalls(t *testing.T) {
+	t.Parallel()
 	for range 200 {
 		g := rewindable(t, nil, gametick.Config{})
 		var save bytes.Buffer

@@ -29,6 +29,7 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 var errDiskFull = errors.New("the disk is full")
 
 func TestAFailingWriterIsReportedAndTheGameCanGoOn(t *testing.T) {
+	t.Parallel()
 	for name, drive := range map[string]func(*game) error{
 		"Run":      func(g *game) error { return g.Run(context.Background()) },
 		"GameTick": func(g *game) error { time.Sleep(20 * ms); return g.GameTick() },
@@ -61,6 +62,7 @@ func TestAFailingWriterIsReportedAndTheGameCanGoOn(t *testing.T) {
 }
 
 func TestASlowWriterHoldsNothingUpAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		g := newGame(t, gametick.Config{Clock: clock.New()})
 		var file bytes.Buffer
@@ -77,6 +79,7 @@ func TestASlowWriterHoldsNothingUpAndLosesNothing(t *testing.T) {
 }
 
 func TestAStuckWriterIsReported(t *testing.T) {
+	t.Parallel()
 	for want, play := range map[string]func(*game) error{
 		"too slow, and lacks game tick 21": func(g *game) error { return g.Run(context.Background()) },
 		"has not finished within 10s":      func(g *game) error { return g.Close() },
@@ -99,6 +102,7 @@ func TestAStuckWriterIsReported(t *testing.T) {
 }
 
 func TestRecordRefusesWhatCannotWork(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	assert.ErrorContains(t, g.Record(nil), "nil")
 	require.NoError(t, g.Record(io.Discard))
@@ -108,6 +112,7 @@ func TestRecordRefusesWhatCannotWork(t *testing.T) {
 }
 
 func TestWhatARecordingWouldLackIsRefused(t *testing.T) {
+	t.Parallel()
 	g, task := newGame(t, gametick.Config{}), gametick.Do("post", func() error { return nil })
 	require.NoError(t, g.Record(io.Discard))
 	assert.ErrorContains(t, g.Add(4, g.creature), "add it before Record")
@@ -119,6 +124,7 @@ func TestWhatARecordingWouldLackIsRefused(t *testing.T) {
 }
 
 func TestASnapshotWithoutAChecksumStopsOnlyTheRecording(t *testing.T) {
+	t.Parallel()
 	m, err := match.New(match.Game[float64, int, int]{
 		Game:  gametick.Game[float64, int]{Publish: func(t gametick.Tick) float64 { return 1 / float64(t.Game-2) }},
 		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },

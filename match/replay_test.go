@@ -18,6 +18,7 @@ import (
 )
 
 func TestAReplayRepeatsPenaltiesAndWaitsForNone(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		cfg := gametick.Config{Clock: clock.New(), Shuffle: 9, Limits: gametick.Limits{Quantum: 5 * ms, Timeout: time.Minute}}
 		g := newGame(t, cfg)
@@ -60,6 +61,7 @@ func TestAReplayRepeatsPenaltiesAndWaitsForNone(t *testing.T) {
 }
 
 func TestAReplayStopsAtTheFirstGameTickThatDiffers(t *testing.T) {
+	t.Parallel()
 	_, file := recorded(t, 20)
 	for name, drive := range map[string]func(*game) error{
 		"Run":        func(g *game) error { return g.Run(t.Context()) },
@@ -85,6 +87,7 @@ func TestAReplayStopsAtTheFirstGameTickThatDiffers(t *testing.T) {
 }
 
 func TestAReplayGoesToAGameTickAndOnLive(t *testing.T) {
+	t.Parallel()
 	g, file := recorded(t, 20)
 	r := replayOf(t, file, gametick.Config{})
 	r.SetHorizon(7)
@@ -107,6 +110,7 @@ func TestAReplayGoesToAGameTickAndOnLive(t *testing.T) {
 }
 
 func TestTheUsersOwnVerdictHooksStillWork(t *testing.T) {
+	t.Parallel()
 	var told []gametick.Verdict
 	want := []gametick.Verdict{{ID: 2, TimedOut: true}}
 	g := newGame(t, gametick.Config{
@@ -118,6 +122,7 @@ func TestTheUsersOwnVerdictHooksStillWork(t *testing.T) {
 }
 
 func TestAFileIsGoodForOneMatchOfItsOwnGame(t *testing.T) {
+	t.Parallel()
 	_, file := recorded(t, 3)
 	open := func() *match.File[world] {
 		f, err := match.Open[world](bytes.NewReader(file))

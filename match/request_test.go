@@ -98,6 +98,7 @@ func TestCloseGivesAStalledReaderUpAfterTenSeconds(t *testing.T) {
 }
 
 func TestASaveEndsAtItsEndLineThoughTheConnectionStaysOpen(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		save := saveAt(t, 7, 0)
 		connection := func() *match.File[world] {
@@ -117,6 +118,7 @@ func TestASaveEndsAtItsEndLineThoughTheConnectionStaysOpen(t *testing.T) {
 }
 
 func TestABusyCloseChangesNothing(t *testing.T) {
+	t.Parallel()
 	for name, driver := range map[string]func(*game) error{
 		"the match's": (*game).GameTick, "the loop's": func(g *game) error { return g.Loop.GameTick() },
 	} {
@@ -137,6 +139,7 @@ func TestABusyCloseChangesNothing(t *testing.T) {
 }
 
 func TestSendIsTooLateFromTheCallThatMovesTheMatch(t *testing.T) {
+	t.Parallel()
 	for name, move := range map[string]func(*game) <-chan error{
 		"GoTo":   func(g *game) <-chan error { return g.GoTo(2) },
 		"Reload": func(g *game) <-chan error { return g.Reload(openWorld(t, bytes.NewReader(saveAt(t, 3, 0)))) },
@@ -159,6 +162,7 @@ func TestSendIsTooLateFromTheCallThatMovesTheMatch(t *testing.T) {
 }
 
 func TestAfterAJoinThatFailsGoLivePlaysOn(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		// One has taken the recording's world, and the other has left a lockstep.
 		_, recording := recorded(t, 4)
@@ -181,6 +185,7 @@ func TestAfterAJoinThatFailsGoLivePlaysOn(t *testing.T) {
 }
 
 func TestTheLastPeerOfALockstepMayReloadOrRewind(t *testing.T) {
+	t.Parallel()
 	for name, move := range map[string]func(*game) <-chan error{
 		"Reload": func(g *game) <-chan error { return g.Reload(openWorld(t, bytes.NewReader(saveAt(t, 3, 0)))) },
 		"GoTo":   func(g *game) <-chan error { return g.GoTo(2) },
@@ -200,6 +205,7 @@ func TestTheLastPeerOfALockstepMayReloadOrRewind(t *testing.T) {
 }
 
 func TestAPanicInTheGamesCodeFailsAReloadAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	for _, where := range []string{"SetWorld", "Clone", "Creature"} {
 		g, armed := &game{}, false
 		trip := func(name string) {
@@ -231,6 +237,7 @@ func TestAPanicInTheGamesCodeFailsAReloadAndChangesNothing(t *testing.T) {
 }
 
 func TestAMatchRefusesTheLoopsReset(t *testing.T) {
+	t.Parallel()
 	g := rewindable(t, nil, gametick.Config{})
 	g.play(t, 2)
 	state, ok := g.State(nil)
@@ -243,6 +250,7 @@ func TestAMatchRefusesTheLoopsReset(t *testing.T) {
 }
 
 func TestPollWaitsForNoDiskWhileTheGamesOwnClockRuns(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 1, 40)
 		k := plain.follower(t)
@@ -262,6 +270,7 @@ func TestPollWaitsForNoDiskWhileTheGamesOwnClockRuns(t *testing.T) {
 }
 
 func TestAReplayFromASlowDiskIsExactOnAClockThatStandsStill(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		g, file := recorded(t, 20)
 		clk := &gameticktest.Clock{}
@@ -281,6 +290,7 @@ func TestAReplayFromASlowDiskIsExactOnAClockThatStandsStill(t *testing.T) {
 }
 
 func TestASeekNeverLandsInARecordingThatWasAppendedToACutOne(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		first, second := plainGame(t, 1, 60), plainGame(t, 2, 60)
 		at := bytes.Index(first.recording, []byte(`{"tick":{"game":25,`))
@@ -297,6 +307,7 @@ func TestASeekNeverLandsInARecordingThatWasAppendedToACutOne(t *testing.T) {
 }
 
 func TestASeekInAFileThatEndsInsideAKeyframeGoesByTheOneBefore(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 5, 100)
 		at := bytes.Index(plain.recording, []byte(`{"checkpoint":{"game":50,`))
@@ -312,6 +323,7 @@ func TestASeekInAFileThatEndsInsideAKeyframeGoesByTheOneBefore(t *testing.T) {
 }
 
 func TestARewindNeedsNoChecksum(t *testing.T) {
+	t.Parallel()
 	type far struct {
 		Tick     int64
 		Distance float64
@@ -406,6 +418,7 @@ func TestADriverThatNeverWaitsLetsTheRecordingBeWritten(t *testing.T) {
 }
 
 func TestAPacketTakesAsManyInputsAsItHasRoomFor(t *testing.T) {
+	t.Parallel()
 	m, err := match.New(match.Game[int, int, string]{Apply: func(match.Input[string]) gametick.Task { return gametick.Task{} }, MaxInput: 4 << 20}, gametick.Config{InboxSize: 1 << 20})
 	require.NoError(t, errors.Join(err, m.Lockstep(twoPeers)))
 	for i := range 60_000 {

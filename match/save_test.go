@@ -30,6 +30,7 @@ func metered(turn *turn) {
 }
 
 func TestASaveAtAnyGameTickChangesNothing(t *testing.T) {
+	t.Parallel()
 	for _, owner := range []func(gametick.CreatureID) uint64{nil, func(id gametick.CreatureID) uint64 { return uint64(id / 3) }} {
 		cfg := gametick.Config{Shuffle: 3, Owner: owner, Limits: gametick.Limits{Quantum: 5 * ms}}
 		start := func() *game {
@@ -68,6 +69,7 @@ func TestASaveAtAnyGameTickChangesNothing(t *testing.T) {
 }
 
 func TestATimerThatWaitsAtASaveFiresOnTime(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	g.send(t, order{N: 1, In: 10})
 	g.play(t, 4)
@@ -80,6 +82,7 @@ func TestATimerThatWaitsAtASaveFiresOnTime(t *testing.T) {
 }
 
 func TestASaveThatWouldLoseAClosureFails(t *testing.T) {
+	t.Parallel()
 	task := gametick.Do("closure", func() error { return nil })
 	search := gametick.Coroutine("search", func(yield func() bool) error { yield(); return nil })
 	const pending = "1 timers, spreads or background tasks would be lost"
@@ -112,6 +115,7 @@ func saveOf[W any](t *testing.T, snapshot W) error {
 }
 
 func TestASnapshotThatWouldNotComeBackEqualIsNotSaved(t *testing.T) {
+	t.Parallel()
 	type unit struct {
 		X    float64
 		Any  any
@@ -128,6 +132,7 @@ func TestASnapshotThatWouldNotComeBackEqualIsNotSaved(t *testing.T) {
 }
 
 func TestASaveIsPossibleOnlyBetweenGameTicks(t *testing.T) {
+	t.Parallel()
 	clk := &gameticktest.Clock{}
 	var g *game
 	var results []error
@@ -141,6 +146,7 @@ func TestASaveIsPossibleOnlyBetweenGameTicks(t *testing.T) {
 }
 
 func TestNoSaveSlipsInBetweenAGameTicksStartAndItsBegin(t *testing.T) {
+	t.Parallel()
 	g := &game{}
 	rules := g.rules()
 	rules.Render = func(f gametick.Frame[world]) {
@@ -160,6 +166,7 @@ type slowWorld struct{}
 func (slowWorld) MarshalJSON() ([]byte, error) { time.Sleep(time.Hour); return []byte("{}"), nil }
 
 func TestTheGameDoesNotWaitForASave(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		m, err := match.New(match.Game[slowWorld, int, int]{
 			Apply: func(match.Input[int]) gametick.Task { return gametick.Do("input", func() error { return nil }) },
@@ -173,6 +180,7 @@ func TestTheGameDoesNotWaitForASave(t *testing.T) {
 }
 
 func TestEverySaveFromAnotherGoroutineIsWhole(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	for tick := range int64(300) {
 		require.NoError(t, g.SendAt(tick, order{N: tick, In: 3}))
@@ -210,6 +218,7 @@ type panicky struct{}
 func (panicky) MarshalJSON() ([]byte, error) { panic("no") }
 
 func TestAMarshalerThatPanicsFailsOnlyItsSave(t *testing.T) {
+	t.Parallel()
 	m, err := match.New(stillLife(panicky{}, panicky{}), gametick.Config{})
 	require.NoError(t, err)
 	answer := m.SaveSoon(io.Discard)
@@ -218,6 +227,7 @@ func TestAMarshalerThatPanicsFailsOnlyItsSave(t *testing.T) {
 }
 
 func TestAReplayNoticesUnexportedState(t *testing.T) {
+	t.Parallel()
 	type hoard struct{ gold int }
 	m, err := match.New(stillLife(hoard{}, hoard{1}), gametick.Config{})
 	require.NoError(t, err)
@@ -232,6 +242,7 @@ func TestAReplayNoticesUnexportedState(t *testing.T) {
 
 // What JSON and the checksum make of each kind of value is tested in internal/deep.
 func TestASaveKeepsSharingAndARecordingHasTheDefaultChecksum(t *testing.T) {
+	t.Parallel()
 	hero := &knight{HP: 3}
 	first := &realm{Units: []*knight{hero}, Target: hero}
 	m, err := match.New(realmRules{Game: gametick.Game[*realm, uint64]{Initial: first}, Apply: func(match.Input[deed]) gametick.Task { return gametick.Task{} }}, gametick.Config{})

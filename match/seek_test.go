@@ -23,6 +23,7 @@ import (
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/internal/sweep"
 	"github.com/gametick/gametick/match"
 )
 
@@ -47,6 +48,7 @@ func span(k *kingdom) []int64 {
 }
 
 func TestASeekInEitherDirectionPlaysAtMostKeyframesGameTicks(t *testing.T) {
+	t.Parallel()
 	for _, saved := range []func(string) string{strings.Clone, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n\r\n") }} {
 		bubble(t, func(t *testing.T) {
 			plain := plainGame(t, 1, 2000)
@@ -73,6 +75,7 @@ func TestASeekInEitherDirectionPlaysAtMostKeyframesGameTicks(t *testing.T) {
 }
 
 func TestOnlyTheLastGoToOfADragCounts(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 2, 500)
 		k := plain.follower(t)
@@ -98,6 +101,7 @@ func TestOnlyTheLastGoToOfADragCounts(t *testing.T) {
 }
 
 func TestFramesGoOnDuringALongSeekUnderRun(t *testing.T) {
+	t.Parallel()
 	for interval, longest := range map[time.Duration]time.Duration{0: 100 * ms, 20 * ms: 21 * ms} {
 		bubble(t, func(t *testing.T) {
 			plain := plainGame(t, 3, 400)
@@ -118,6 +122,7 @@ func TestFramesGoOnDuringALongSeekUnderRun(t *testing.T) {
 }
 
 func TestAReaderThatCannotSeekGoesBackAsFarAsMemoryReaches(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 4, 1000)
 		k := plain.follower(t).open(t, onlyReads{bytes.NewReader(plain.recording)}, match.Replay)
@@ -136,6 +141,7 @@ func TestAReaderThatCannotSeekGoesBackAsFarAsMemoryReaches(t *testing.T) {
 }
 
 func TestAFileWithoutKeyframesCanBeSoughtToo(t *testing.T) {
+	t.Parallel()
 	g := &game{think: metered}
 	rules := g.rules()
 	rules.SetWorld = func(w world) { g.live = w }
@@ -159,6 +165,7 @@ func TestAFileWithoutKeyframesCanBeSoughtToo(t *testing.T) {
 }
 
 func TestADamagedCheckpointIsAnErrorAndTheMatchStays(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 5, 100)
 		at := bytes.Index(plain.recording, []byte(`{"checkpoint":{"game":50,`))
@@ -185,6 +192,7 @@ func TestADamagedCheckpointIsAnErrorAndTheMatchStays(t *testing.T) {
 }
 
 func TestARewindForgetsLaterInputsAndEndsRecordingsWhole(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		k := new(kingdom).start(t, 6)
 		var first, second bytes.Buffer
@@ -223,6 +231,7 @@ func TestARewindForgetsLaterInputsAndEndsRecordingsWhole(t *testing.T) {
 }
 
 func TestARewindDoesNotCrossAChangeFromOutside(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		k := new(kingdom).start(t, 7)
 		k.play(25)
@@ -234,6 +243,7 @@ func TestARewindDoesNotCrossAChangeFromOutside(t *testing.T) {
 }
 
 func TestASpectatorWaitsWithFramesWhileThePlayersPause(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 8, 200)
 		host := plain.follower(t).start(t, 8).sendAll()
@@ -267,6 +277,7 @@ func TestASpectatorWaitsWithFramesWhileThePlayersPause(t *testing.T) {
 }
 
 func TestOneStuckSpectatorOfTwentyEndsAlone(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		k := (&kingdom{cost: ms}).start(t, 9)
 		k.host(time.Second)
@@ -307,6 +318,7 @@ func (b *lockedBuffer) bytes() []byte {
 }
 
 func TestTheRecordingOfACrashHasTheFatalInput(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		var file lockedBuffer
 		g := newGame(t, gametick.Config{})
@@ -335,6 +347,7 @@ func TestTheRecordingOfACrashHasTheFatalInput(t *testing.T) {
 }
 
 func TestAReplaysOwnTimingsNeverBecomeDebts(t *testing.T) {
+	t.Parallel()
 	for _, owner := range []func(gametick.CreatureID) uint64{nil, func(id gametick.CreatureID) uint64 { return uint64(id) }} {
 		// Creature 1 is a fair bot and creature 2 a hog, but in the replay it is the other way round.
 		build := func(file []byte, costs ...time.Duration) *game {
@@ -383,7 +396,8 @@ func TestAReplaysOwnTimingsNeverBecomeDebts(t *testing.T) {
 }
 
 func TestAnyOrderOfCallsGivesTheWorldsOfThePlainGame(t *testing.T) {
-	for seed := range uint64(36) {
+	t.Parallel()
+	sweep.Seeds(t, 36, func(t *testing.T, seed uint64) {
 		bubble(t, func(t *testing.T) {
 			plain := plainGame(t, seed, 150)
 			k := plain.follower(t)
@@ -475,11 +489,12 @@ func TestAnyOrderOfCallsGivesTheWorldsOfThePlainGame(t *testing.T) {
 				assert.Empty(t, answer)
 			}
 		})
-	}
+	})
 }
 
 // The sample is what users have stored with version 2. It must never change.
 func TestTheSampleOfVersion2OpensWhole(t *testing.T) {
+	t.Parallel()
 	text, err := os.ReadFile("testdata/v2-recording.jsonl")
 	require.NoError(t, err)
 	bubble(t, func(t *testing.T) {

@@ -23,11 +23,13 @@ import (
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/internal/sweep"
 	"github.com/gametick/gametick/match"
 )
 
 func TestASaveAtARandomFrameGoesOnAsTheGameThatWasNeverSaved(t *testing.T) {
-	for seed := range uint64(24) {
+	t.Parallel()
+	sweep.Seeds(t, 24, func(t *testing.T, seed uint64) {
 		bubble(t, func(t *testing.T) {
 			plain, random := plainGame(t, seed, 70), rand.New(rand.NewPCG(seed, 0))
 			k := plain.follower(t)
@@ -51,10 +53,11 @@ func TestASaveAtARandomFrameGoesOnAsTheGameThatWasNeverSaved(t *testing.T) {
 			}
 			k.close()
 		})
-	}
+	})
 }
 
 func TestSavesAtEveryFrameChangeNeitherMotionNorPace(t *testing.T) {
+	t.Parallel()
 	film := func(saving bool) (moments []float64) {
 		bubble(t, func(t *testing.T) {
 			k := (&kingdom{cost: ms}).start(t, 3)
@@ -78,6 +81,7 @@ func TestSavesAtEveryFrameChangeNeitherMotionNorPace(t *testing.T) {
 }
 
 func TestASaveInAPauseThatBeganMidTickLeavesTheFramesStanding(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 1, 30)
 		k := plain.follower(t)
@@ -105,6 +109,7 @@ func TestASaveInAPauseThatBeganMidTickLeavesTheFramesStanding(t *testing.T) {
 }
 
 func TestASaveIsFinishedByEveryDriverAndByClose(t *testing.T) {
+	t.Parallel()
 	for name, drive := range map[string]func(*kingdom){
 		"GameTick": func(k *kingdom) { k.play(8) },
 		"Close":    (*kingdom).close,
@@ -135,6 +140,7 @@ func TestASaveIsFinishedByEveryDriverAndByClose(t *testing.T) {
 }
 
 func TestSaveSoonSaysWhatWouldBeLostAndWritesNothing(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	g.Background(gametick.Steps("cache", func() (bool, error) { return true, nil }))
 	require.NoError(t, g.Save(io.Discard), "a background task never changes the world")
@@ -153,6 +159,7 @@ func TestSaveSoonSaysWhatWouldBeLostAndWritesNothing(t *testing.T) {
 }
 
 func TestNoFrameWaitsForAnEncoderOrAWriter(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		m, err := match.New(match.Game[slowWorld, int, int]{Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} }}, gametick.Config{})
 		require.NoError(t, err)
@@ -182,6 +189,7 @@ func counting(t *testing.T, cfg gametick.Config, adjust func(*match.Game[int, in
 }
 
 func TestEachApplyIsAPieceOfItsOwn(t *testing.T) {
+	t.Parallel()
 	clk, rolledUp := &gameticktest.Clock{}, 0
 	var gap, last time.Duration
 	m := counting(t, gametick.Config{Clock: clk, FrameInterval: 16 * ms}, func(g *match.Game[int, int, int]) {
@@ -207,6 +215,7 @@ func TestEachApplyIsAPieceOfItsOwn(t *testing.T) {
 }
 
 func TestAComputedValueLandsWhereAScheduledOneWould(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	of := func(n int64, note string) func(func() bool) order {
 		return func(yield func() bool) order { yield(); return order{N: n, Note: note} }
@@ -228,6 +237,7 @@ func TestAComputedValueLandsWhereAScheduledOneWould(t *testing.T) {
 }
 
 func TestAJobThatPanicsHoldsUpNoSave(t *testing.T) {
+	t.Parallel()
 	g := newGame(t, gametick.Config{})
 	require.NoError(t, g.Compute(1, "bad", func(func() bool) order { panic("lost") }))
 	var save bytes.Buffer
@@ -242,6 +252,7 @@ func TestAJobThatPanicsHoldsUpNoSave(t *testing.T) {
 }
 
 func TestMaxInputLetsAScriptThrough(t *testing.T) {
+	t.Parallel()
 	g := &game{}
 	rules := g.rules()
 	rules.MaxInput = 200_000
@@ -267,6 +278,7 @@ func TestMaxInputLetsAScriptThrough(t *testing.T) {
 }
 
 func TestReloadShowsTheSaveAtOnceAndKeepsTheControls(t *testing.T) {
+	t.Parallel()
 	for _, mutable := range []bool{false, true} {
 		bubble(t, func(t *testing.T) {
 			plain := plainGame(t, 2, 100)
@@ -305,6 +317,7 @@ func TestReloadShowsTheSaveAtOnceAndKeepsTheControls(t *testing.T) {
 }
 
 func TestAFileThatCannotBeReloadedChangesNothing(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		plain := plainGame(t, 4, 100)
 		k, refused := plain.follower(t), gametick.CreatureID(0)
@@ -348,6 +361,7 @@ func TestAFileThatCannotBeReloadedChangesNothing(t *testing.T) {
 }
 
 func TestWithCloneAMutableWorldIsSavedFromAnotherGoroutine(t *testing.T) {
+	t.Parallel()
 	live := map[int]int{}
 	m, err := match.New(match.Game[map[int]int, int, int]{
 		Game: gametick.Game[map[int]int, int]{Initial: live, Begin: func(t gametick.Tick) {
@@ -377,6 +391,7 @@ func TestWithCloneAMutableWorldIsSavedFromAnotherGoroutine(t *testing.T) {
 }
 
 func TestAReplayNamesTheVersionOrTheSettingThatDiffers(t *testing.T) {
+	t.Parallel()
 	owner := func(gametick.CreatureID) uint64 { return 1 }
 	base := gametick.Config{Owner: owner, Limits: gametick.Limits{Quantum: ms, Timeout: time.Hour}}
 	m := counting(t, base, func(g *match.Game[int, int, int]) { g.Version = "1.0" })
@@ -407,6 +422,7 @@ func TestAReplayNamesTheVersionOrTheSettingThatDiffers(t *testing.T) {
 }
 
 func TestACallFromOutsideSpoilsNoRecordingInSilence(t *testing.T) {
+	t.Parallel()
 	task := gametick.Do("closure", func() error { return nil })
 	for want, call := range map[string]func(*game, func()){
 		"Remove was called":     func(g *game, _ func()) { g.Remove(1) },
@@ -468,6 +484,7 @@ func TestAGameMayStillRestartItsOwnSpreadsAroundASave(t *testing.T) {
 }
 
 func TestAStopOfTheWholeProcessIsNoSlowWriter(t *testing.T) {
+	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		g := newGame(t, gametick.Config{Clock: clock.New(), Period: 8 * ms})
 		var file bytes.Buffer
@@ -484,6 +501,7 @@ func TestAStopOfTheWholeProcessIsNoSlowWriter(t *testing.T) {
 }
 
 func TestAGzipStreamThatIsCutOffIsCutOff(t *testing.T) {
+	t.Parallel()
 	_, file := recorded(t, 300)
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)

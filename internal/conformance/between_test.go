@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/sweep"
 )
 
 // pollFor is a host that calls every 10 ms. It returns the longest Poll.
@@ -24,6 +25,7 @@ func (r *rig) pollFor(d, budget time.Duration) (longest time.Duration) {
 }
 
 func TestALazyBuildsItsTasksAndThenRunsThemInItsPlace(t *testing.T) {
+	t.Parallel()
 	for _, start := range []func(*rig, task){
 		(*rig).post,
 		func(r *rig, t task) { r.Spread(1, t, do("apply", func() {})) },
@@ -50,6 +52,7 @@ func TestALazyBuildsItsTasksAndThenRunsThemInItsPlace(t *testing.T) {
 }
 
 func TestACancelledLazyStopsTheCoroutineThatItBuilt(t *testing.T) {
+	t.Parallel()
 	r, ended := newRig(t, config{}), false
 	cancel := r.Background(gametick.Lazy("lazy", []int{0}, func(int) task {
 		return gametick.Coroutine("endless", func(yield func() bool) error {
@@ -65,6 +68,7 @@ func TestACancelledLazyStopsTheCoroutineThatItBuilt(t *testing.T) {
 }
 
 func TestBetweenRunsAfterPublishAndHoldsTheNextGameTickButNoFrame(t *testing.T) {
+	t.Parallel()
 	for _, interval := range []time.Duration{0, 20 * ms} {
 		r := newRig(t, config{FrameInterval: interval})
 		r.addMany(10, 10*ms)
@@ -87,6 +91,7 @@ func TestBetweenRunsAfterPublishAndHoldsTheNextGameTickButNoFrame(t *testing.T) 
 }
 
 func TestInAPauseBetweenFinishesTheGameTickWhileFramesStand(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(300, ms)
 	r.pollFor(100*ms, 4*ms)
@@ -108,6 +113,7 @@ func TestInAPauseBetweenFinishesTheGameTickWhileFramesStand(t *testing.T) {
 }
 
 func TestFinishSpreadsWorksInAPauseAndInClose(t *testing.T) {
+	t.Parallel()
 	for _, drive := range []func(*rig){func(r *rig) { r.Pause(); r.pollFor(time.Second, 4*ms) }, func(r *rig) { require.NoError(t, r.Close()) }} {
 		r := newRig(t, config{})
 		r.Spread(9, r.note("later"), r.note("apply"))
@@ -119,6 +125,7 @@ func TestFinishSpreadsWorksInAPauseAndInClose(t *testing.T) {
 }
 
 func TestNeitherFramesNorPacingStarveWorkBetweenGameTicks(t *testing.T) {
+	t.Parallel()
 	const hostInterval, budget = time.Second / 60, 8 * ms
 	asks := map[string]func(r *rig, piece time.Duration) (done func() bool){
 		"Between": func(r *rig, piece time.Duration) func() bool {
@@ -142,7 +149,7 @@ func TestNeitherFramesNorPacingStarveWorkBetweenGameTicks(t *testing.T) {
 		},
 	}
 	for name, ask := range asks {
-		for seed := range uint64(150) {
+		for seed := range sweep.Count(150) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			pick := func(from ...time.Duration) time.Duration { return from[random.IntN(len(from))] }
 			r := newRig(t, config{Pacing: gametick.Pacing(seed % 3), FrameInterval: pick(0, hostInterval, 5*ms), Period: pick(period, hostInterval, hostInterval/2)})
@@ -170,6 +177,7 @@ func TestNeitherFramesNorPacingStarveWorkBetweenGameTicks(t *testing.T) {
 }
 
 func TestOverdueGrowsWhileATaskOfBetweenHoldsTheGameBack(t *testing.T) {
+	t.Parallel()
 	r, more := newRig(t, config{}), true
 	r.gameTicks(1)
 	require.NoError(t, r.Between(gametick.Steps("long", func() (bool, error) { r.spend(ms); return more, nil })))
@@ -181,6 +189,7 @@ func TestOverdueGrowsWhileATaskOfBetweenHoldsTheGameBack(t *testing.T) {
 }
 
 func TestNudgeChangesThePaceAndNotTheSpeed(t *testing.T) {
+	t.Parallel()
 	for share, want := range map[float64]time.Duration{-0.2: 625 * ms / 2, 0: 250 * ms, math.NaN(): 250 * ms, -7: 500 * ms} {
 		r := newRig(t, config{})
 		r.Nudge(share)

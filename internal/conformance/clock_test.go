@@ -30,6 +30,7 @@ func (c *spyClock) After(d time.Duration) <-chan time.Time {
 }
 
 func TestAClockThatGoesBackStandsStill(t *testing.T) {
+	t.Parallel()
 	clk := &gameticktest.Clock{}
 	r := rigOn(t, config{Clock: &spyClock{Clock: clk, t: t}}, clk.Spend, clk.Elapsed)
 	r.add(1, func(*turn) { r.spend(-time.Minute) })
@@ -50,6 +51,7 @@ func (c *rewindingClock) After(d time.Duration) <-chan time.Time {
 }
 
 func TestAWaitDuringWhichTheClockGoesBackIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	clk := &rewindingClock{}
 	spy := &spyClock{Clock: clk, t: t}
 	rigOn(t, config{Clock: spy}, clk.Spend, clk.Elapsed).run(1)
@@ -62,6 +64,7 @@ type coarseClock struct{ gameticktest.Clock }
 func (c *coarseClock) Now() time.Time { return c.Clock.Now().Truncate(4 * ms) }
 
 func TestACoarseClockCausesNoDrift(t *testing.T) {
+	t.Parallel()
 	clk := &coarseClock{}
 	r := rigOn(t, config{Clock: clk}, clk.Spend, clk.Elapsed)
 	r.run(101)
@@ -74,6 +77,7 @@ type sinceClock struct{ spyClock }
 func (c *sinceClock) Since(t time.Time) time.Duration { return c.Clock.Now().Sub(t) }
 
 func TestATurnOrAStepCostsOneClockRead(t *testing.T) {
+	t.Parallel()
 	reads := func(n int) int64 {
 		spy := &spyClock{Clock: &gameticktest.Clock{}, t: t}
 		r := rigOn(t, config{Clock: spy, Limits: gametick.Limits{Quantum: ms}}, func(time.Duration) {}, func() time.Duration { return 0 })
@@ -87,6 +91,7 @@ func TestATurnOrAStepCostsOneClockRead(t *testing.T) {
 }
 
 func TestSinceIsReadInsteadOfNow(t *testing.T) {
+	t.Parallel()
 	clk := &gameticktest.Clock{}
 	spy := &sinceClock{spyClock{Clock: clk, t: t}}
 	r := rigOn(t, config{Clock: spy}, clk.Spend, clk.Elapsed)
@@ -96,6 +101,7 @@ func TestSinceIsReadInsteadOfNow(t *testing.T) {
 }
 
 func TestRunKeepsTheGridOnTheSystemClockAndTheMock(t *testing.T) {
+	t.Parallel()
 	for name, cfg := range map[string]config{"default": {}, "clock.New": {Clock: clock.New()}, "precise": {Precise: true}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -129,6 +135,7 @@ func TestRunWaitsWithoutAllocating(t *testing.T) {
 }
 
 func TestAnEarlyEngineTickGetsItsWholeWindow(t *testing.T) {
+	t.Parallel()
 	r := newMockRig(t, config{})
 	r.gameTicks(3)
 	r.addMany(7, 10*ms)

@@ -15,6 +15,7 @@ import (
 )
 
 func TestABadConfigIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	for want, cfg := range map[string]config{
 		"Period is -1ns; it must be from 0 to 24h":      {Period: -1},
 		"Period is 25h0m0s; it must be from 0 to 24h":   {Period: 25 * time.Hour},
@@ -44,6 +45,7 @@ func TestABadConfigIsRefusedByName(t *testing.T) {
 }
 
 func TestEngineTicksFollowThePeriod(t *testing.T) {
+	t.Parallel()
 	for length, want := range map[time.Duration]int{0: 10, time.Microsecond: 1, 99 * ms: 1, time.Second: 20, 24 * time.Hour: 10_000} {
 		r := newRig(t, config{Period: length})
 		r.gameTicks(1)
@@ -52,6 +54,7 @@ func TestEngineTicksFollowThePeriod(t *testing.T) {
 }
 
 func TestTheLargestValuesDoNotOverflow(t *testing.T) {
+	t.Parallel()
 	const most = math.MaxInt64
 	r := newRig(t, config{
 		MaxLag: most, InboxSize: math.MaxInt, Workers: 1024,
@@ -72,6 +75,7 @@ func TestTheLargestValuesDoNotOverflow(t *testing.T) {
 }
 
 func TestAnEmptyGameRuns(t *testing.T) {
+	t.Parallel()
 	l, err := gametick.New(game{Initial: 7}, config{Clock: clock.NewMock()})
 	require.NoError(t, err)
 	require.NoError(t, l.GameTick())
@@ -81,6 +85,7 @@ func TestAnEmptyGameRuns(t *testing.T) {
 }
 
 func TestBadInputIsRefusedWhereItIsPassedIn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(1, 0)
 	err := r.Add(0, func(*turn) error { return errBoom })
@@ -108,6 +113,7 @@ func TestBadInputIsRefusedWhereItIsPassedIn(t *testing.T) {
 }
 
 func TestAPacingIsText(t *testing.T) {
+	t.Parallel()
 	var pacing gametick.Pacing
 	flags := flag.NewFlagSet("game", flag.ContinueOnError)
 	flags.TextVar(&pacing, "pacing", gametick.Eager, "")
@@ -129,6 +135,7 @@ func TestAPacingIsText(t *testing.T) {
 }
 
 func TestATaskTellsItsNameAndAPanicItsError(t *testing.T) {
+	t.Parallel()
 	assert.Equal(t, "grow", fail("grow").Name())
 	require.ErrorIs(t, &gametick.PanicError{Value: errBoom}, errBoom)
 	assert.NoError(t, (&gametick.PanicError{Value: "text"}).Unwrap())

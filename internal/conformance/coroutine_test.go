@@ -57,6 +57,7 @@ func inEveryPlace(t *testing.T, test func(t *testing.T, r *rig, queue func(task)
 }
 
 func TestACoroutineWorksWhereverATaskDoes(t *testing.T) {
+	t.Parallel()
 	inEveryPlace(t, func(t *testing.T, r *rig, queue func(task) func()) {
 		queue(r.search(30))
 		r.run(3)
@@ -66,6 +67,7 @@ func TestACoroutineWorksWhereverATaskDoes(t *testing.T) {
 }
 
 func TestEachYieldEndsAStepAndTheTaskCanBeQueuedAgain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	search := r.search(7)
 	r.everyTick(search, search)
@@ -74,6 +76,7 @@ func TestEachYieldEndsAStepAndTheTaskCanBeQueuedAgain(t *testing.T) {
 }
 
 func TestACancelledOrDroppedCoroutineRunsItsDefersAndEnds(t *testing.T) {
+	t.Parallel()
 	for _, by := range []string{"the host", "a frame", "a turn", "Close"} {
 		inEveryPlace(t, func(t *testing.T, r *rig, queue func(task) func()) {
 			cancel := queue(r.search(1000))
@@ -104,6 +107,7 @@ func TestACancelledOrDroppedCoroutineRunsItsDefersAndEnds(t *testing.T) {
 }
 
 func TestACoroutineThatCancelsItselfTakesNoFurtherStep(t *testing.T) {
+	t.Parallel()
 	inEveryPlace(t, func(t *testing.T, r *rig, queue func(task) func()) {
 		var cancel func()
 		cancel = queue(gametick.Coroutine("quitter", func(yield func() bool) error {
@@ -120,6 +124,7 @@ func TestACoroutineThatCancelsItselfTakesNoFurtherStep(t *testing.T) {
 }
 
 func TestADriverWaitsForACancelThatIsStoppingACoroutine(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		cancel := r.Background(gametick.Coroutine("slow to end", func(yield func() bool) error {
@@ -141,6 +146,7 @@ func TestADriverWaitsForACancelThatIsStoppingACoroutine(t *testing.T) {
 func explode(func() bool) error { panic(errBoom) }
 
 func TestACoroutinesErrorAndPanicComeOutOfTheDriver(t *testing.T) {
+	t.Parallel()
 	inEveryPlace(t, func(t *testing.T, r *rig, queue func(task) func()) {
 		queue(gametick.Coroutine("bad", func(yield func() bool) error { yield(); return errBoom }))
 		var failure *gametick.TaskError
@@ -159,6 +165,7 @@ func TestACoroutinesErrorAndPanicComeOutOfTheDriver(t *testing.T) {
 }
 
 func TestGoexitInACoroutineEndsTheDrivingGoroutine(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.post(gametick.Coroutine("fatal", func(func() bool) error { runtime.Goexit(); return nil }))
 	returned := make(chan bool, 2)
@@ -168,6 +175,7 @@ func TestGoexitInACoroutineEndsTheDrivingGoroutine(t *testing.T) {
 }
 
 func TestACoroutineCanBeDrivenFromAnyGoroutine(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.post(r.search(40))
 	for n := range 10 {
@@ -186,6 +194,7 @@ func TestACoroutineCanBeDrivenFromAnyGoroutine(t *testing.T) {
 }
 
 func TestACancelledTimerRunsItsDefersInItsPlaceUnderEveryDriver(t *testing.T) {
+	t.Parallel()
 	for driver := range drivers(nil) {
 		r := newRig(t, config{})
 		var cancel func()
@@ -202,6 +211,7 @@ func TestACancelledTimerRunsItsDefersInItsPlaceUnderEveryDriver(t *testing.T) {
 }
 
 func TestStoppingManyCoroutinesKeepsToPollsBudget(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r, running := newRig(t, config{}), 0
 		var cancels []func()

@@ -29,6 +29,7 @@ func withWorkers(t *testing.T, workers []int, test func(t *testing.T, workers in
 }
 
 func TestATurnSeesItsIDTickAndSnapshot(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FirstTick: 40})
 	r.add(1, func(*turn) { r.spend(window) })
 	r.add(9, func(t *turn) { r.log = append(r.log, fmt.Sprint(t.ID(), t.Tick(), t.World(), t.Missed())) })
@@ -37,6 +38,7 @@ func TestATurnSeesItsIDTickAndSnapshot(t *testing.T) {
 }
 
 func TestDebtIsRepaidInTurns(t *testing.T) {
+	t.Parallel()
 	for cost, lost := range map[time.Duration]int{55 * ms: 0, 55*ms + 1: 1, 105 * ms: 10, time.Hour: 90} {
 		withWorkers(t, []int{0, 2}, func(t *testing.T, workers int) {
 			r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 5 * ms}})
@@ -56,6 +58,7 @@ func TestDebtIsRepaidInTurns(t *testing.T) {
 }
 
 func TestASpikeIsForgivenAndAHabitAveragesOneQuantum(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Limits: gametick.Limits{Quantum: 5 * ms}})
 	turns := map[id]int{}
 	r.add(1, func(t *turn) {
@@ -73,6 +76,7 @@ func TestASpikeIsForgivenAndAHabitAveragesOneQuantum(t *testing.T) {
 }
 
 func TestAFaultRemovesOnlyThatCreatureAndDropsOnlyThatTurnsEvents(t *testing.T) {
+	t.Parallel()
 	panicked := func(t *testing.T, err error, value any, text string) {
 		var p *gametick.PanicError
 		require.ErrorAs(t, err, &p)
@@ -135,6 +139,7 @@ func TestAFaultRemovesOnlyThatCreatureAndDropsOnlyThatTurnsEvents(t *testing.T) 
 }
 
 func TestGoexitOnTheDrivingGoroutineLeavesTheLoopUsable(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(2, 0)
 	r.Remove(0)
@@ -163,6 +168,7 @@ func TestAFloodIsNotStored(t *testing.T) {
 }
 
 func TestAFaultSparesTheNewOwnerOfTheID(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	require.NoError(t, r.Add(1, func(*turn) error {
 		r.Remove(1)
@@ -175,6 +181,7 @@ func TestAFaultSparesTheNewOwnerOfTheID(t *testing.T) {
 }
 
 func TestAPanicInOnFaultLosesNoOtherNotice(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{0, 2}, func(t *testing.T, workers int) {
 		var faults, removed []id
 		l, err := gametick.New(game{}, config{
@@ -214,6 +221,7 @@ func TestFaultsAreLoggedAsTextByDefault(t *testing.T) {
 }
 
 func TestMoreHungCreaturesThanWorkersLeaveTheGameRunning(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{1, 2}, func(t *testing.T, workers int) {
 		r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: 300 * ms}})
 		release := make(chan struct{})
@@ -244,6 +252,7 @@ func TestMoreHungCreaturesThanWorkersLeaveTheGameRunning(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitForATurnLeftBehind(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{1}, func(t *testing.T, workers int) {
 		r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		r.add(1, func(*turn) { time.Sleep(time.Hour) })
@@ -258,6 +267,7 @@ func TestCloseDoesNotWaitForATurnLeftBehind(t *testing.T) {
 }
 
 func TestTimeoutIsOnTheSystemClock(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{0, 1}, func(t *testing.T, workers int) {
 		r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		r.add(1, func(t *turn) { r.spend(time.Hour); time.Sleep(time.Second - 1); t.Emit(0) })
@@ -268,6 +278,7 @@ func TestTimeoutIsOnTheSystemClock(t *testing.T) {
 }
 
 func TestWorkersShareTheWindowAndRespectItsDeadline(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{1, 2, 4}, func(t *testing.T, workers int) {
 		r := newSystemRig(t, config{Workers: workers})
 		var running atomic.Int32
@@ -293,6 +304,7 @@ func TestWorkersStartNothingPerTurn(t *testing.T) {
 }
 
 func TestATimeoutEndsNoOtherTurnsContext(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{0, 1}, func(t *testing.T, workers int) {
 		r := newRig(t, config{Workers: workers, Limits: gametick.Limits{Timeout: time.Second}})
 		var innocent context.Context

@@ -15,6 +15,7 @@ import (
 // Loops share timers only on real time. A slow machine makes this test slower,
 // but only a wake-up that is lost or early makes it fail.
 func TestEveryLoopOfACrowdKeepsItsOwnTime(t *testing.T) {
+	t.Parallel()
 	const crowd, gameTicks, step = 300, 8, 20 * ms
 	var started, all sync.WaitGroup
 	started.Add(crowd)

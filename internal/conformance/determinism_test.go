@@ -136,6 +136,7 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 }
 
 func TestSameInputsSameWorld(t *testing.T) {
+	t.Parallel()
 	const ticks = 16
 	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -24,6 +24,7 @@ func drivers(l *loop) map[string]func(context.Context) error {
 }
 
 func TestASecondDriverIsRefused(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		tries := 0
@@ -47,6 +48,7 @@ func TestASecondDriverIsRefused(t *testing.T) {
 }
 
 func TestCancelFromInsideEndsOnAWholeGameTick(t *testing.T) {
+	t.Parallel()
 	for _, from := range []string{"creature", "task", "render"} {
 		t.Run(from, func(t *testing.T) {
 			r := newRig(t, config{})
@@ -77,6 +79,7 @@ func TestCancelFromInsideEndsOnAWholeGameTick(t *testing.T) {
 }
 
 func TestCancelGoesPastStepErrorsAndReturnsThem(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -89,6 +92,7 @@ func TestCancelGoesPastStepErrorsAndReturnsThem(t *testing.T) {
 }
 
 func TestCancelNeedsNoTimeToPass(t *testing.T) {
+	t.Parallel()
 	for _, paused := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newMockRig(t, config{})
@@ -105,6 +109,7 @@ func TestCancelNeedsNoTimeToPass(t *testing.T) {
 }
 
 func TestRunWithAnEndedContextStartsNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -113,6 +118,7 @@ func TestRunWithAnEndedContextStartsNothing(t *testing.T) {
 }
 
 func TestCloseFinishesWhatWasAccepted(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(10, 10*ms)
 	r.post(do("first", func() { assert.Equal(t, gametick.ErrClosed, r.Post(r.note("refused"))) }))
@@ -142,6 +148,7 @@ func TestCloseFinishesWhatWasAccepted(t *testing.T) {
 }
 
 func TestCloseWithNothingWaitingRunsNoGameTick(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.add(1, func(t *turn) { t.Emit(1) })
 	require.NoError(t, r.Close())
@@ -150,6 +157,7 @@ func TestCloseWithNothingWaitingRunsNoGameTick(t *testing.T) {
 }
 
 func TestATaskThatPostsItselfRunsOncePerGameTickUnderEveryDriver(t *testing.T) {
+	t.Parallel()
 	for name := range drivers(nil) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, config{EngineTicks: 1})
@@ -177,6 +185,7 @@ func TestATaskThatPostsItselfRunsOncePerGameTickUnderEveryDriver(t *testing.T) {
 
 // Real time can be late by any amount, so this asserts only what no delay changes.
 func TestRunOnRealTimeIsNeverEarlyAndObeysItsControls(t *testing.T) {
+	t.Parallel()
 	for _, precise := range []bool{false, true} {
 		r := newSystemRig(t, config{Period: 3 * ms, Precise: precise})
 		r.run(4)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAStepErrorComesBackAtOnceAndTheNextCallGoesOn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FirstTick: 7})
 	r.everyTick(
 		gametick.Each("each", []int{1, 2, 3}, func(n int) error {
@@ -36,6 +37,7 @@ func TestAStepErrorComesBackAtOnceAndTheNextCallGoesOn(t *testing.T) {
 }
 
 func TestAfterAnErrorALateCallMovesOnToTheNextEngineTick(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.everyTick(fail("bad"), r.note("good"))
 	require.ErrorIs(t, r.GameTick(), errBoom)
@@ -45,6 +47,7 @@ func TestAfterAnErrorALateCallMovesOnToTheNextEngineTick(t *testing.T) {
 }
 
 func TestAHookThatPanicsCountsAsRun(t *testing.T) {
+	t.Parallel()
 	for _, victim := range []string{"render", "begin", "roll-up", "step", "publish", "report"} {
 		t.Run(victim, func(t *testing.T) {
 			r := newRig(t, config{EngineTicks: 1})

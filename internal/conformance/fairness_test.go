@@ -25,6 +25,7 @@ func (r *rig) ledger() gametick.Ledger {
 }
 
 func TestMoreBotsAndReloadsBuyNoMoreTime(t *testing.T) {
+	t.Parallel()
 	const gameTicks = 1000
 	for _, reload := range []bool{false, true} {
 		asked, added := 0, 0
@@ -52,6 +53,7 @@ func TestMoreBotsAndReloadsBuyNoMoreTime(t *testing.T) {
 }
 
 func TestAnOwnersDebtOutlivesItsCreaturesUntilItIsRepaid(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Limits: gametick.Limits{Quantum: 5 * ms}, Owner: byHundreds})
 	r.add(1, func(*turn) { r.spend(100 * ms); r.Remove(1) })
 	r.gameTicks(4)
@@ -64,6 +66,7 @@ func TestAnOwnersDebtOutlivesItsCreaturesUntilItIsRepaid(t *testing.T) {
 }
 
 func TestAPanicInOwnerLosesNoCreature(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Owner: func(id) uint64 { panic(errBoom) }})
 	r.addMany(1, 0)
 	assert.Panics(t, func() { _ = r.GameTick() })
@@ -72,6 +75,7 @@ func TestAPanicInOwnerLosesNoCreature(t *testing.T) {
 }
 
 func TestMeteredDebtsAreTheSameOnAnyClockAndWithAnyWorkers(t *testing.T) {
+	t.Parallel()
 	play := func(workers int, timing uint64, owner func(id) uint64) ([]event, []id, gametick.Ledger) {
 		r := newRig(t, config{Workers: workers, Shuffle: 3, Owner: owner, Pacing: pacings[timing%3], Limits: gametick.Limits{Quantum: 3 * ms}})
 		for i := range id(40) {
@@ -100,6 +104,7 @@ func TestMeteredDebtsAreTheSameOnAnyClockAndWithAnyWorkers(t *testing.T) {
 }
 
 func TestLeftIsExactlyWhatLosesNoTurn(t *testing.T) {
+	t.Parallel()
 	for _, owner := range []func(id) uint64{nil, byHundreds} {
 		for _, metered := range []bool{false, true} {
 			for _, excess := range []time.Duration{0, 1} {
@@ -137,6 +142,7 @@ func TestLeftIsExactlyWhatLosesNoTurn(t *testing.T) {
 }
 
 func TestWithoutAQuantumNothingLimitsATurn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Owner: byHundreds})
 	r.add(1, func(t *turn) {
 		t.Charge(math.MaxInt64)
@@ -149,6 +155,7 @@ func TestWithoutAQuantumNothingLimitsATurn(t *testing.T) {
 }
 
 func TestTheLedgerTellsWhereEveryoneStands(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Limits: gametick.Limits{Quantum: 5 * ms}})
 	r.add(1, func(*turn) { r.spend(105 * ms) })
 	r.add(2, func(t *turn) { r.spend(30 * ms); t.Sleep(10) })
@@ -169,6 +176,7 @@ func TestTheLedgerTellsWhereEveryoneStands(t *testing.T) {
 }
 
 func TestARestoredLedgerGoesOnAsTheOldLoopWould(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(20) {
 		cfg := config{Shuffle: seed % 3, Limits: gametick.Limits{Quantum: 3 * ms}}
 		if seed%2 == 0 {
@@ -201,6 +209,7 @@ func TestARestoredLedgerGoesOnAsTheOldLoopWould(t *testing.T) {
 }
 
 func TestABadRestoreIsRefusedAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(2, 0)
 	for want, ledger := range map[string]gametick.Ledger{
@@ -219,6 +228,7 @@ func TestABadRestoreIsRefusedAndChangesNothing(t *testing.T) {
 
 // With the default MaxDebt the cap is 100 quanta, and a turn can cost 90 more.
 func TestAveragingOneQuantumEndsAtTheDebtCap(t *testing.T) {
+	t.Parallel()
 	for cost, want := range map[time.Duration]time.Duration{91 * ms: ms, 910 * ms: 10 * ms} {
 		r := newRig(t, config{EngineTicks: 1, Limits: gametick.Limits{Quantum: ms}})
 		r.add(1, func(*turn) { r.spend(cost) })
@@ -246,6 +256,7 @@ func (c *windowsClock) After(d time.Duration) <-chan time.Time {
 }
 
 func TestTheRecommendedQuantumHoldsOnACoarseClock(t *testing.T) {
+	t.Parallel()
 	for _, wakesOnAStep := range []bool{false, true} {
 		faults := func(quantum time.Duration) int {
 			clk := &windowsClock{wakesOnAStep: wakesOnAStep}
@@ -262,6 +273,7 @@ func TestTheRecommendedQuantumHoldsOnACoarseClock(t *testing.T) {
 var manualsLimits = gametick.Limits{Quantum: 16 * ms, Timeout: time.Second, MaxEvents: 64}
 
 func TestOneOwnersCreaturesCannotHoldAGameTickUpForLong(t *testing.T) {
+	t.Parallel()
 	for name, misbehave := range map[string]func(*turn){
 		"hangs":          func(t *turn) { <-t.Context().Done() },
 		"slow":           func(*turn) { time.Sleep(900 * ms) },
@@ -288,6 +300,7 @@ func TestOneOwnersCreaturesCannotHoldAGameTickUpForLong(t *testing.T) {
 }
 
 func TestAnOwnerPaysExactlyTheTimeoutForOne(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{Limits: manualsLimits, Owner: byHundreds})
 		r.add(1, func(*turn) { time.Sleep(1200 * ms) })

@@ -99,6 +99,7 @@ func (r *rig) film(n int64) (f film, took time.Duration) {
 }
 
 func TestFramesAndMotionGoOnUnderAnyLoad(t *testing.T) {
+	t.Parallel()
 	const gameTicks = 60
 	for name, p := range patterns {
 		for _, percent := range []int{80, 95, 150, 400} {
@@ -131,6 +132,7 @@ func TestFramesAndMotionGoOnUnderAnyLoad(t *testing.T) {
 }
 
 func TestLargeSteadyPiecesMakeNoFrameLate(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(30) {
 		r, pieces := newRig(t, watched), cut(475*ms, 20*ms, seed)
 		r.load(pieces, len(pieces)*int(seed%3)/2, patterns["steady"])
@@ -141,6 +143,7 @@ func TestLargeSteadyPiecesMakeNoFrameLate(t *testing.T) {
 }
 
 func TestWorkersStopForFrames(t *testing.T) {
+	t.Parallel()
 	for name, p := range patterns {
 		for _, total := range []time.Duration{950 * ms, 3 * time.Second} {
 			synctest.Test(t, func(t *testing.T) {
@@ -157,6 +160,7 @@ func TestWorkersStopForFrames(t *testing.T) {
 }
 
 func TestATaskThatWasNeverSeenFreezesNothing(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"Each", "Steps", "Coroutine"} {
 		r, left := newRig(t, watched), 200
 		r.addMany(100, 3*ms)
@@ -178,6 +182,7 @@ func TestATaskThatWasNeverSeenFreezesNothing(t *testing.T) {
 }
 
 func TestASpikeMakesAFrameLateByOnePieceAtMost(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range pacings {
 		r := newRig(t, config{Pacing: pacing, FrameInterval: window})
 		r.load(slices.Repeat([]time.Duration{1500 * time.Microsecond}, 200), 200, func(game int64, _ int) float64 {
@@ -192,6 +197,7 @@ func TestASpikeMakesAFrameLateByOnePieceAtMost(t *testing.T) {
 }
 
 func TestTheBeatKnowsNeitherPeriodNorSpeed(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range pacings {
 		for _, perSecond := range []time.Duration{60, 144} {
 			for _, speed := range []float64{0.25, 1, 16, math.Inf(1)} {
@@ -228,6 +234,7 @@ func (r *rig) runFor(d time.Duration) {
 }
 
 func TestFastForwardIsNotHeldUpByFrames(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FrameInterval: window})
 	r.addMany(1, ms)
 	r.render = func(frame) { r.spend(16 * ms) }
@@ -238,6 +245,7 @@ func TestFastForwardIsNotHeldUpByFrames(t *testing.T) {
 }
 
 func TestFramesGoOnWhileTheGameStands(t *testing.T) {
+	t.Parallel()
 	for name, stand := range map[string]func(*loop){"paused": (*loop).Pause, "at the horizon": func(l *loop) { l.SetHorizon(1) }} {
 		r := newRig(t, config{FrameInterval: 40 * ms})
 		r.render = func(frame) { r.spend(ms) }
@@ -255,6 +263,7 @@ func TestFramesGoOnWhileTheGameStands(t *testing.T) {
 }
 
 func TestMissedFramesAreDroppedAndTheBeatDoesNotDrift(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FrameInterval: 30 * ms})
 	r.render = func(frame) {
 		if len(r.frames) == 2 {
@@ -267,6 +276,7 @@ func TestMissedFramesAreDroppedAndTheBeatDoesNotDrift(t *testing.T) {
 }
 
 func TestWorkGetsAQuarterOfTheTimeHoweverSlowRenderIs(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range pacings {
 		for _, render := range []time.Duration{45 * ms, 200 * ms, 3 * time.Second} {
 			for name, drive := range map[string]func(*rig){
@@ -292,6 +302,7 @@ func TestWorkGetsAQuarterOfTheTimeHoweverSlowRenderIs(t *testing.T) {
 }
 
 func TestAFrameIntervalChangesNoReport(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range pacings[:2] {
 		play := func(interval time.Duration) []report {
 			r := newRig(t, config{Pacing: pacing, FrameInterval: interval})
@@ -304,6 +315,7 @@ func TestAFrameIntervalChangesNoReport(t *testing.T) {
 }
 
 func TestTheOtherDriversDrawTheFramesThatFallDue(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FrameInterval: 100 * ms})
 	r.gameTicks(3)
 	assert.Len(t, r.frames, 1, "no time has passed")
@@ -316,6 +328,7 @@ func TestTheOtherDriversDrawTheFramesThatFallDue(t *testing.T) {
 }
 
 func TestACancelledRunDrawsNoMoreFrames(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, watched)
 	r.addMany(100, 10*ms)
 	r.runFor(600 * ms)
@@ -324,6 +337,7 @@ func TestACancelledRunDrawsNoMoreFrames(t *testing.T) {
 }
 
 func TestOverloadUnderPollIsSlowMotion(t *testing.T) {
+	t.Parallel()
 	for _, cost := range []time.Duration{ms, 3 * ms, 20 * ms} {
 		r := newRig(t, config{Pacing: gametick.Smooth})
 		r.addMany(int(400*ms/cost), cost)
@@ -343,6 +357,7 @@ func TestOverloadUnderPollIsSlowMotion(t *testing.T) {
 }
 
 func TestAlphaSlowsForOtherGoroutinesToo(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{Pacing: gametick.Smooth})
 		r.load(cut(300*ms, 5*ms, 1), 60, patterns["every fourth"])

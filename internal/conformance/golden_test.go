@@ -101,6 +101,7 @@ func traceGame(t *testing.T, pacing gametick.Pacing, driver string, seed uint64)
 }
 
 func TestEagerAndClassicPlayAsTheyAlwaysHave(t *testing.T) {
+	t.Parallel()
 	for name, pacing := range map[string]gametick.Pacing{"eager": gametick.Eager, "classic": gametick.Classic} {
 		for seed, driver := range []string{"Run", "Poll", "GameTick"} {
 			got := traceGame(t, pacing, driver, uint64(seed+3*int(pacing)))
@@ -117,6 +118,7 @@ func TestEagerAndClassicPlayAsTheyAlwaysHave(t *testing.T) {
 
 // Saves and recordings depend on these orders, so they must never change.
 func TestAShuffleSeedKeepsItsOrder(t *testing.T) {
+	t.Parallel()
 	order := func(seed uint64, game int64, n int) []id {
 		r := newRig(t, config{Shuffle: seed, FirstTick: game})
 		r.addMany(n, 0)

@@ -20,6 +20,7 @@ func (r *rig) stallAt(k tick, d time.Duration) {
 }
 
 func TestWorkCausesNoDrift(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.render = func(frame) { r.spend(20 * ms) }
 	r.spend(time.Hour) // the first driver call starts the grid, not New
@@ -31,12 +32,14 @@ func TestWorkCausesNoDrift(t *testing.T) {
 }
 
 func TestRoundingDoesNotAddUp(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Period: time.Second, EngineTicks: 3})
 	r.run(1001)
 	assert.Equal(t, 1000*time.Second, r.frameAt[3000])
 }
 
 func TestASlowFrameSkipsTheFramesThatItCovers(t *testing.T) {
+	t.Parallel()
 	r := newMockRig(t, config{})
 	r.stallAt(tick{}, 120*ms)
 	r.gameTicks(1)
@@ -45,6 +48,7 @@ func TestASlowFrameSkipsTheFramesThatItCovers(t *testing.T) {
 }
 
 func TestAFrameThatEndsOnItsDeadlineSkipsNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.stallAt(tick{}, window)
 	r.run(1)
@@ -52,6 +56,7 @@ func TestAFrameThatEndsOnItsDeadlineSkipsNothing(t *testing.T) {
 }
 
 func TestALateDriverGoesToThePresentWindowButNotPastTheDrain(t *testing.T) {
+	t.Parallel()
 	r := newMockRig(t, config{})
 	r.engineTick()
 	r.spend(170 * ms)
@@ -61,6 +66,7 @@ func TestALateDriverGoesToThePresentWindowButNotPastTheDrain(t *testing.T) {
 }
 
 func TestLatenessIsCaughtUpToMaxLagAndLostBeyond(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ late, lost, next time.Duration }{
 		{late: 30 * ms, next: 1000 * ms},
 		{late: 30*ms + 1, lost: 30*ms + 1, next: 1030*ms + 1},
@@ -74,6 +80,7 @@ func TestLatenessIsCaughtUpToMaxLagAndLostBeyond(t *testing.T) {
 }
 
 func TestASuspendIsLostAndCausesNoBurst(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.stallAt(tick{Engine: 3}, 8*time.Hour)
 	r.run(3)
@@ -86,6 +93,7 @@ func TestASuspendIsLostAndCausesNoBurst(t *testing.T) {
 }
 
 func TestOverloadBuildsNoBacklog(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.everyTick(r.steps("heavy", 70, 10*ms))
 	r.run(20)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestNoGameTickAboveTheHorizonStarts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FirstTick: 5})
 	r.SetHorizon(4)
 	require.ErrorIs(t, r.GameTick(), gametick.ErrHorizon)
@@ -31,6 +32,7 @@ func TestNoGameTickAboveTheHorizonStarts(t *testing.T) {
 }
 
 func TestRunWaitsAtTheHorizonAndMaxLagDecidesWhatIsCaughtUp(t *testing.T) {
+	t.Parallel()
 	for wait, lost := range map[time.Duration]time.Duration{50 * ms: 0, time.Hour: time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newSystemRig(t, config{})
@@ -50,6 +52,7 @@ func TestRunWaitsAtTheHorizonAndMaxLagDecidesWhatIsCaughtUp(t *testing.T) {
 }
 
 func TestAtTheHorizonCloseRunsPostsWithoutAGameTick(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.SetHorizon(0)
 	r.addMany(1, 0)
@@ -65,6 +68,7 @@ func TestAtTheHorizonCloseRunsPostsWithoutAGameTick(t *testing.T) {
 }
 
 func TestImposedVerdictsGiveTheSameGameAndWaitForNoTimeout(t *testing.T) {
+	t.Parallel()
 	for _, owner := range []func(id) uint64{nil, byHundreds} {
 		synctest.Test(t, func(t *testing.T) {
 			play := func(cfg config, slow bool) (*rig, map[int64][]gametick.Verdict) {

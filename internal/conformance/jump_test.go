@@ -24,6 +24,7 @@ func (r *rig) state() gametick.State[int] {
 func idle(id) gametick.Creature[int, int] { return func(*turn) error { return nil } }
 
 func TestResetReplacesCreaturesAndDropsClosuresInSlices(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Shuffle: 3})
 	r.addMany(5, 0)
 	r.gameTicks(2)
@@ -59,6 +60,7 @@ func TestResetReplacesCreaturesAndDropsClosuresInSlices(t *testing.T) {
 }
 
 func TestResetToWhereTheLoopStandsKeepsItsClosures(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.gameTicks(1)
 	r.AfterTicks(1, r.note("timer"))
@@ -71,6 +73,7 @@ func TestResetToWhereTheLoopStandsKeepsItsClosures(t *testing.T) {
 }
 
 func TestResetRefusesWhatCannotWork(t *testing.T) {
+	t.Parallel()
 	r, one := newRig(t, config{}), gametick.State[int]{Next: 7, Creatures: []gametick.CreatureState{{ID: 1}, {ID: 1}}}
 	assert.ErrorContains(t, r.Reset(gametick.State[int]{Next: -1}, idle), "Next is -1")
 	assert.ErrorContains(t, r.Reset(one, nil), "is nil")
@@ -81,6 +84,7 @@ func TestResetRefusesWhatCannotWork(t *testing.T) {
 }
 
 func TestStateIsTakenInSlices(t *testing.T) {
+	t.Parallel()
 	r, yields := newRig(t, config{}), 0
 	r.addMany(10_000, 0)
 	r.gameTicks(1)
@@ -96,6 +100,7 @@ func TestStateIsTakenInSlices(t *testing.T) {
 }
 
 func TestFastForwardPlaysInAPauseUpToTheHorizon(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.addMany(5, 3*ms)
 	r.Pause()
@@ -116,6 +121,7 @@ func TestFastForwardPlaysInAPauseUpToTheHorizon(t *testing.T) {
 }
 
 func TestWhatResetsCodeOrTheTaskAfterItSetsUpIsOfTheNewGame(t *testing.T) {
+	t.Parallel()
 	for _, next := range []int64{0, 100} {
 		r := newRig(t, config{})
 		r.gameTicks(20)
@@ -134,6 +140,7 @@ func TestWhatResetsCodeOrTheTaskAfterItSetsUpIsOfTheNewGame(t *testing.T) {
 }
 
 func TestCoroutinesThatResetDropsHaveEndedBeforeTheTaskAfterIt(t *testing.T) {
+	t.Parallel()
 	for _, drive := range []func(*rig){func(r *rig) { r.gameTicks(1) }, func(r *rig) { r.pollFor(time.Second, 4*ms) }} {
 		r := newRig(t, config{})
 		r.Spread(1000, gametick.Coroutine("search", func(yield func() bool) error {
@@ -151,6 +158,7 @@ func TestCoroutinesThatResetDropsHaveEndedBeforeTheTaskAfterIt(t *testing.T) {
 }
 
 func TestADriverWaitsForTheResetOfANewLoop(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		require.NoError(t, r.Between(r.note("earlier")))
@@ -167,6 +175,7 @@ func TestADriverWaitsForTheResetOfANewLoop(t *testing.T) {
 }
 
 func TestEngineTickReportsWhatItRanBeforeAReset(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{EngineTicks: 1})
 	r.post(do("reset", func() { require.NoError(t, r.Reset(gametick.State[int]{Next: 500}, nil)) }))
 	got := r.engineTick()
@@ -174,6 +183,7 @@ func TestEngineTickReportsWhatItRanBeforeAReset(t *testing.T) {
 }
 
 func TestPollReturnsFromAnEndlessFastForwardOnAClockThatStands(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.FastForward(math.MaxInt64)
 	require.NoError(t, r.Poll(ms))

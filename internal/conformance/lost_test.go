@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/internal/sweep"
 )
 
 // pollUntil polls as a host with vsync does: a call that overruns misses a beat.
@@ -23,9 +24,11 @@ func (r *rig) pollUntil(gameTicks int64, every, budget time.Duration, after func
 }
 
 func TestSmoothLosesNoTimeWhereEagerLosesNone(t *testing.T) {
+	t.Parallel()
 	const learning, measured = 25, 40
 	compared := 0
-	for seed := range uint64(400) {
+	seeds := sweep.Count(400)
+	for seed := range seeds {
 		var shape string
 		play := func(pacing gametick.Pacing) (all, learned time.Duration) {
 			random := rand.New(rand.NewPCG(seed, 29))
@@ -76,10 +79,11 @@ func TestSmoothLosesNoTimeWhereEagerLosesNone(t *testing.T) {
 			assert.Zero(t, lost, "seed %d: %s", seed, shape)
 		}
 	}
-	assert.Greater(t, compared, 150)
+	assert.Greater(t, compared, int(150*seeds/400))
 }
 
 func TestSmoothPlansFromWhatIsQueued(t *testing.T) {
+	t.Parallel()
 	for _, step := range []time.Duration{18 * ms, 26 * ms} {
 		for _, kind := range []string{"Each", "Steps"} {
 			r := newRig(t, config{Pacing: gametick.Smooth})
@@ -101,6 +105,7 @@ func TestSmoothPlansFromWhatIsQueued(t *testing.T) {
 }
 
 func TestLongBackgroundStepsDoNotPileUpInTheDrain(t *testing.T) {
+	t.Parallel()
 	for _, interval := range []time.Duration{0, window} {
 		r := newRig(t, config{Pacing: gametick.Smooth, FrameInterval: interval})
 		for range 5 {
@@ -114,6 +119,7 @@ func TestLongBackgroundStepsDoNotPileUpInTheDrain(t *testing.T) {
 }
 
 func TestSmoothKeepsFullSpeedOnATightBudget(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.addMany(100, ms)
 	r.host(100*time.Second, func(time.Duration) {})
@@ -121,6 +127,7 @@ func TestSmoothKeepsFullSpeedOnATightBudget(t *testing.T) {
 }
 
 func TestPiecesThatOverrunAnyBudgetGiveNoTimeToSpare(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.addMany(18, 3*ms)
 	r.everyTick(r.steps("long", 10, 30*ms))
@@ -129,6 +136,7 @@ func TestPiecesThatOverrunAnyBudgetGiveNoTimeToSpare(t *testing.T) {
 }
 
 func TestSmoothKeepsWithinPollsBudget(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(9) {
 		r, pieces := newRig(t, config{Pacing: gametick.Smooth}), cut(120*ms, 5*ms, seed)
 		r.load(pieces, len(pieces)*int(seed%3)/2, patterns["steady"])
@@ -139,6 +147,7 @@ func TestSmoothKeepsWithinPollsBudget(t *testing.T) {
 }
 
 func TestAHostThatPollsSteadilyLosesNothing(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range pacings {
 		for _, hertz := range []int{2, 3, 5, 7, 10, 20, 30, 60} {
 			for _, calls := range []int{1, 2} { // in each of the host's frames

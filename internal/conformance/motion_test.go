@@ -77,6 +77,7 @@ func (r *rig) coroutine(name string, steps int) task {
 func (r *rig) piece(name string) task { return do(name, func() { r.spend(ms) }) }
 
 func TestTheWorldKeepsMovingWhateverHoldsTheGameTickUp(t *testing.T) {
+	t.Parallel()
 	once := func(tasks func(*rig) []task) func(*rig) {
 		return func(r *rig) { r.inTick(4, func() []task { return tasks(r) }) }
 	}
@@ -167,6 +168,7 @@ func TestTheWorldKeepsMovingWhateverHoldsTheGameTickUp(t *testing.T) {
 }
 
 func TestSlowOwnersSlowTheMotionToo(t *testing.T) {
+	t.Parallel()
 	var r *rig
 	r = newRig(t, config{Pacing: gametick.Smooth, FrameInterval: 16 * ms, Owner: func(id) uint64 { r.spend(ms); return 0 }})
 	r.inTick(2, func() []task { r.addMany(1500, 0); return nil })
@@ -228,6 +230,7 @@ func mixedLoad(r *rig, seed uint64) {
 // Work that shows up when Alpha is nearly at 1 cannot be forecast, so a random load
 // does stand still at times. It never jumps, and pays little time for that.
 func TestAnyMixOfWorkMovesWithoutAJump(t *testing.T) {
+	t.Parallel()
 	const seeds, gameTicks = 30, 12
 	for _, driver := range []string{"Run", "Poll"} {
 		var stills []time.Duration

@@ -11,6 +11,7 @@ import (
 )
 
 func TestWorkFillsEachWindowAndTheLastDrains(t *testing.T) {
+	t.Parallel()
 	r := newMockRig(t, config{})
 	r.addMany(20, 10*ms)
 	r.everyTick(r.steps("move", 40, 10*ms))
@@ -22,6 +23,7 @@ func TestWorkFillsEachWindowAndTheLastDrains(t *testing.T) {
 }
 
 func TestPhasesRunOnceInOrderAfterTheFrame(t *testing.T) {
+	t.Parallel()
 	r := newMockRig(t, config{EngineTicks: 1})
 	say := func(s string) { r.log = append(r.log, s) }
 	r.render = func(frame) { say("frame") }
@@ -34,6 +36,7 @@ func TestPhasesRunOnceInOrderAfterTheFrame(t *testing.T) {
 }
 
 func TestNoHookStartsAtTheDeadline(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	var engines []int
 	fill := func(k tick) { engines = append(engines, k.Engine); r.spend(window) }
@@ -50,6 +53,7 @@ func TestNoHookStartsAtTheDeadline(t *testing.T) {
 }
 
 func TestEveryCreatureRunsOnceBeforeRollUpHoweverLongThatTakes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(100, 10*ms)
 	r.run(2)
@@ -59,6 +63,7 @@ func TestEveryCreatureRunsOnceBeforeRollUpHoweverLongThatTakes(t *testing.T) {
 }
 
 func TestEventsComeByRisingIDThenAsEmitted(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	for _, who := range []id{7, 2, 1 << 63} {
 		r.add(who, func(t *turn) { t.Emit(1); t.Emit(2) })
@@ -69,6 +74,7 @@ func TestEventsComeByRisingIDThenAsEmitted(t *testing.T) {
 }
 
 func TestEventsStayTheGamesUntilPublishReturns(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(3, 60*ms)
 	var kept, seen []event
@@ -79,6 +85,7 @@ func TestEventsStayTheGamesUntilPublishReturns(t *testing.T) {
 }
 
 func TestShuffleDependsOnlyOnTheSeedAndTheGameTick(t *testing.T) {
+	t.Parallel()
 	orders := func(seed uint64, first int64, adding []int) [][]id {
 		r := newRig(t, config{Shuffle: seed, FirstTick: first})
 		for _, i := range adding {
@@ -95,6 +102,7 @@ func TestShuffleDependsOnlyOnTheSeedAndTheGameTick(t *testing.T) {
 }
 
 func TestRosterChangesCountFromTheNextGameTick(t *testing.T) {
+	t.Parallel()
 	const a, b, c, d = 1, 2, 3, 4
 	r := newMockRig(t, config{})
 	emit := func(t *turn) { t.Emit(0) }
@@ -109,6 +117,7 @@ func TestRosterChangesCountFromTheNextGameTick(t *testing.T) {
 }
 
 func TestTheFirstFrameIsTooLateToChangeItsGameTick(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.add(1, func(t *turn) { t.Emit(0) })
 	r.render = func(f frame) {
@@ -126,6 +135,7 @@ func TestTheFirstFrameIsTooLateToChangeItsGameTick(t *testing.T) {
 }
 
 func TestRemoveFreesTheIDAtOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.add(1, func(t *turn) { t.Emit(10) })
 	r.gameTicks(1)
@@ -140,6 +150,7 @@ func TestRemoveFreesTheIDAtOnce(t *testing.T) {
 }
 
 func TestTasksRunAsPostsThenTimersThenRollUps(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.everyTick(r.note("roll-up 1"), r.note("roll-up 2"))
 	r.AfterTicks(1, r.note("timer 1"))
@@ -151,6 +162,7 @@ func TestTasksRunAsPostsThenTimersThenRollUps(t *testing.T) {
 }
 
 func TestTasksKeepTheirOrderAcrossEngineTicks(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	var order []int
 	for i := range 100 {
@@ -162,6 +174,7 @@ func TestTasksKeepTheirOrderAcrossEngineTicks(t *testing.T) {
 }
 
 func TestATaskValueCanBeQueuedAgain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	var got []int
 	each := gametick.Each("each", []int{1, 2}, func(n int) error { got = append(got, n); return nil })

@@ -13,6 +13,7 @@ import (
 )
 
 func TestFaultNoticesStopForFrames(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Workers: 2})
 	r.onNotice = func() { r.spend(ms / 2) }
 	for who := range id(400) {
@@ -30,6 +31,7 @@ type tickingClock struct{ spyClock }
 func (c *tickingClock) Now() time.Time { return time.Unix(0, 1000*c.now.Add(1)) }
 
 func TestTheLoopsOwnWorkIsSliced(t *testing.T) {
+	t.Parallel()
 	const n = 20_000
 	idle := do("idle", func() {})
 	for name, c := range map[string]struct {

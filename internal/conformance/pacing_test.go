@@ -14,6 +14,7 @@ import (
 )
 
 func TestClassicSharesCreaturesThenTasks(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		creatures, tasks int
 		turns, steps     []int
@@ -34,6 +35,7 @@ func TestClassicSharesCreaturesThenTasks(t *testing.T) {
 }
 
 func TestClassicKeepsDeadlinesAndTheDrain(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Classic})
 	r.addMany(30, 10*ms)
 	r.everyTick(r.steps("long", 40, 10*ms))
@@ -106,6 +108,9 @@ func (l load) overSeeds(t *testing.T, pacing gametick.Pacing) (all pace) {
 }
 
 func inEveryShape(t *testing.T, base load, test func(*testing.T, load)) {
+	if testing.Short() {
+		t.Skip("its figures are means over many seeds")
+	}
 	for _, inSteps := range []bool{false, true} {
 		for _, render := range []time.Duration{0, 5 * ms} {
 			base.inSteps, base.render = inSteps, render
@@ -115,6 +120,7 @@ func inEveryShape(t *testing.T, base load, test func(*testing.T, load)) {
 }
 
 func TestSmoothKeepsFramesOnTimeAt80Percent(t *testing.T) {
+	t.Parallel()
 	inEveryShape(t, load{total: 400 * ms, least: ms, most: 20 * ms}, func(t *testing.T, l load) {
 		smooth := l.overSeeds(t, gametick.Smooth)
 		assert.LessOrEqual(t, smooth.latePerMille, 1.0)
@@ -124,6 +130,7 @@ func TestSmoothKeepsFramesOnTimeAt80Percent(t *testing.T) {
 }
 
 func TestSmoothStretchesEvenlyAt150Percent(t *testing.T) {
+	t.Parallel()
 	inEveryShape(t, load{total: 750 * ms, least: ms, most: 5 * ms}, func(t *testing.T, l load) {
 		smooth := l.overSeeds(t, gametick.Smooth)
 		assert.LessOrEqual(t, smooth.worstGap, 86*ms)
@@ -133,12 +140,14 @@ func TestSmoothStretchesEvenlyAt150Percent(t *testing.T) {
 }
 
 func TestSmoothCopesWithCostsThatVary(t *testing.T) {
+	t.Parallel()
 	inEveryShape(t, load{total: 400 * ms, least: ms, most: 20 * ms, noise: 0.3}, func(t *testing.T, l load) {
 		assert.Less(t, l.overSeeds(t, gametick.Smooth).latePerMille, l.overSeeds(t, gametick.Eager).latePerMille/5)
 	})
 }
 
 func TestSmoothStretchesOnlyWhileOverloadLasts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	lengths := func(work time.Duration, n int) (all []time.Duration) {
 		r.everyTick(r.steps("work", int(work/(5*ms)), 5*ms))
@@ -159,6 +168,7 @@ func TestSmoothStretchesOnlyWhileOverloadLasts(t *testing.T) {
 }
 
 func TestSmoothRunsACreatureThatFitsNoWindowInEveryGameTick(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.addMany(10, 10*ms)
 	r.add(50, func(t *turn) { r.spend(120 * ms); t.Emit(0) })
@@ -169,6 +179,7 @@ func TestSmoothRunsACreatureThatFitsNoWindowInEveryGameTick(t *testing.T) {
 }
 
 func TestSmoothHoldsBackHooksAndBackgroundSteps(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.addMany(4, 10*ms)
 	r.rollUp = func(tick, []event) []task { r.spend(30 * ms); return nil }
@@ -184,6 +195,7 @@ func TestSmoothHoldsBackHooksAndBackgroundSteps(t *testing.T) {
 }
 
 func TestSlowingDownEndsAStretchThatOnlySpeedCaused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.addMany(50, ms)
 	require.NoError(t, r.SetSpeed(100))

@@ -17,6 +17,7 @@ import (
 )
 
 func TestSnapshotsTurnOverWhenTheNextGameTickStarts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FirstTick: 5})
 	assert.Equal(t, frame{Tick: tick{Game: 5}}, r.Frame())
 	r.run(2)
@@ -30,6 +31,7 @@ func TestSnapshotsTurnOverWhenTheNextGameTickStarts(t *testing.T) {
 }
 
 func TestFrameIsConsistentOnOtherGoroutines(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(3, 70*ms)
 	done := make(chan struct{})
@@ -57,6 +59,7 @@ func TestFrameIsConsistentOnOtherGoroutines(t *testing.T) {
 }
 
 func TestResumeGoesOnFromWherePauseStopped(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		stop := r.start()
@@ -83,6 +86,7 @@ func TestResumeGoesOnFromWherePauseStopped(t *testing.T) {
 }
 
 func TestAnEngineTickUnderWayFinishesAfterPause(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(10, 10*ms)
 	r.begin = func(tick) { r.Pause() }
@@ -92,6 +96,7 @@ func TestAnEngineTickUnderWayFinishesAfterPause(t *testing.T) {
 }
 
 func TestAPausedLoopDoesNotReadTheClock(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		spy := &spyClock{Clock: clock.New(), t: t}
 		r := newSystemRig(t, config{Clock: spy})
@@ -107,6 +112,7 @@ func TestAPausedLoopDoesNotReadTheClock(t *testing.T) {
 }
 
 func TestStepEndsOneMoreGameTick(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		r.Step() // not paused: nothing
@@ -129,6 +135,7 @@ func TestStepEndsOneMoreGameTick(t *testing.T) {
 }
 
 func TestSpeedCountsInTheMiddleOfAWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{Period: time.Second, EngineTicks: 1})
 		stop := r.start()
@@ -144,6 +151,7 @@ func TestSpeedCountsInTheMiddleOfAWait(t *testing.T) {
 }
 
 func TestSpeedMovesTheDeadlineOfTheEngineTickUnderWay(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(20, 5*ms)
 	r.begin = func(tick) { require.NoError(t, r.SetSpeed(2)) }
@@ -151,6 +159,7 @@ func TestSpeedMovesTheDeadlineOfTheEngineTickUnderWay(t *testing.T) {
 }
 
 func TestInfiniteSpeedNeverWaitsAndStillObeysPause(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		require.NoError(t, r.SetSpeed(math.Inf(1)))

@@ -27,6 +27,7 @@ func (r *rig) host(length time.Duration, after func(took time.Duration)) {
 }
 
 func TestPollKeepsItsBudgetEvenInTheDrain(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range []gametick.Pacing{gametick.Eager, gametick.Classic, gametick.Smooth} {
 		r := newRig(t, config{Pacing: pacing})
 		r.addMany(100, 3*ms/2)
@@ -40,6 +41,7 @@ func TestPollKeepsItsBudgetEvenInTheDrain(t *testing.T) {
 }
 
 func TestPollSpreadsOnRemoveOverItsBudget(t *testing.T) {
+	t.Parallel()
 	clk, told := &gameticktest.Clock{}, 0
 	l, err := gametick.New(game{}, config{Clock: clk, OnRemove: func(id) { told++; clk.Spend(ms) }})
 	require.NoError(t, err)
@@ -54,6 +56,7 @@ func TestPollSpreadsOnRemoveOverItsBudget(t *testing.T) {
 }
 
 func TestPollStartsOnlyWhatIsDue(t *testing.T) {
+	t.Parallel()
 	r := newMockRig(t, config{})
 	require.NoError(t, r.Poll(0))
 	require.NoError(t, r.Poll(math.MinInt64))
@@ -70,6 +73,7 @@ func TestPollStartsOnlyWhatIsDue(t *testing.T) {
 }
 
 func TestABlendedPositionMovesEvenly(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(50, ms)
 	r.host(period+hostFrame, func(time.Duration) {})
@@ -81,6 +85,7 @@ func TestABlendedPositionMovesEvenly(t *testing.T) {
 }
 
 func TestAFastLoopPolledSlowlyKeepsFullSpeed(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Period: time.Second / 120})
 	r.host(10*time.Second, func(time.Duration) {})
 	assert.InDelta(t, 1200, r.Stats().GameTicks, 2)
@@ -88,6 +93,7 @@ func TestAFastLoopPolledSlowlyKeepsFullSpeed(t *testing.T) {
 }
 
 func TestPollAtInfiniteSpeedUsesItsWholeBudget(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(1, ms)
 	require.NoError(t, r.SetSpeed(math.Inf(1)))
@@ -97,6 +103,7 @@ func TestPollAtInfiniteSpeedUsesItsWholeBudget(t *testing.T) {
 }
 
 func TestPollSpreadsFaultNoticesOverItsBudget(t *testing.T) {
+	t.Parallel()
 	for _, workers := range []int{0, 2} {
 		r := newRig(t, config{Workers: workers})
 		r.onNotice = func() { r.spend(2 * ms) }
@@ -140,6 +147,7 @@ func unevenShare(counts []int64, calls int, want int64) (share float64) {
 }
 
 func TestSnapToHostGivesAnEvenBeatOfGameTicks(t *testing.T) {
+	t.Parallel()
 	assert.Greater(t, unevenShare(ticksPerCall(t, config{Period: hostFrame}, 60, ms), 1, 1), 0.2, "without it")
 	for _, c := range []struct {
 		hertz  float64
@@ -160,12 +168,14 @@ func TestSnapToHostGivesAnEvenBeatOfGameTicks(t *testing.T) {
 }
 
 func TestSnapToHostKeepsTheGamesRateOnAnyHost(t *testing.T) {
+	t.Parallel()
 	for _, hertz := range []float64{24, 45, 75, 144, 1000} {
 		ticksPerCall(t, config{Period: hostFrame, SnapToHost: true}, hertz, ms/4)
 	}
 }
 
 func TestSnapToHostFindsItsBeatAgainAfterAPauseOrAStall(t *testing.T) {
+	t.Parallel()
 	r, random := newRig(t, config{Period: hostFrame, SnapToHost: true}), rand.New(rand.NewPCG(1, 0))
 	for _, upset := range []func(){func() {}, func() { r.Pause(); r.spend(1234 * ms); r.Resume() }, func() { r.spend(time.Hour) }} {
 		upset()

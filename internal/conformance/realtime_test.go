@@ -54,6 +54,7 @@ func TestRunAtInfiniteSpeedYieldsToOtherGoroutines(t *testing.T) {
 
 // On the Playground's clock, time passes only while every goroutine sleeps.
 func TestPreciseEndsOnThePlaygroundsClock(t *testing.T) {
+	t.Parallel()
 	if testing.Short() || runtime.GOOS != "linux" {
 		t.Skip("it builds a Linux program with another runtime")
 	}

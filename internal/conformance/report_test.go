@@ -16,6 +16,7 @@ import (
 )
 
 func TestStatsTellWhyAGameTickWasSlow(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	assert.Zero(t, r.Stats())
 	r.render = func(frame) { r.spend(ms) }
@@ -50,6 +51,7 @@ func TestStatsTellWhyAGameTickWasSlow(t *testing.T) {
 }
 
 func TestStatsForgetAllButTheTotals(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.stallAt(tick{}, 120*ms)
 	r.post(r.steps("once", 1, 10*ms))
@@ -78,6 +80,7 @@ func TestPhasesAndTasksShowInATrace(t *testing.T) {
 }
 
 func TestStatsCountSkippedWindowsAndAStepThatPanics(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.everyTick(do("slow", func() { r.spend(400 * ms); panic(errBoom) }), r.steps("fast", 1, ms))
 	assert.Panics(t, func() { _ = r.GameTick() })
@@ -87,6 +90,7 @@ func TestStatsCountSkippedWindowsAndAStepThatPanics(t *testing.T) {
 }
 
 func TestStatsNameTheLongestStepAndTellWhatIsOverdueOrPending(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.everyTick(r.steps("many", 600, ms/10), r.steps("one", 1, 45*ms))
 	r.AfterTicks(9, r.note("timer"))
@@ -106,6 +110,7 @@ func TestStatsNameTheLongestStepAndTellWhatIsOverdueOrPending(t *testing.T) {
 }
 
 func TestStatsGiveTheDeliveredSpeedWithoutPauses(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	require.NoError(t, r.SetSpeed(4))
 	r.run(10)
@@ -120,6 +125,7 @@ func TestStatsGiveTheDeliveredSpeedWithoutPauses(t *testing.T) {
 }
 
 func TestAHangAnywhereIsOverdueAndNamed(t *testing.T) {
+	t.Parallel()
 	for _, place := range []string{
 		"Begin", "creatures", "RollUp", "task", "Publish", "Render", "search", "background", "cancelled",
 		"OnEngineTick", "OnFault", "OnRemove", "OnVerdict", "Verdicts", "Owner",
@@ -181,6 +187,7 @@ func TestAHangAnywhereIsOverdueAndNamed(t *testing.T) {
 }
 
 func TestAPauseOrTheHorizonIsNoHangButCodeCanHangThere(t *testing.T) {
+	t.Parallel()
 	for name, stand := range map[string]func(*loop){"paused": (*loop).Pause, "at the horizon": func(l *loop) { l.SetHorizon(0) }} {
 		r := newRig(t, config{FrameInterval: window})
 		r.gameTicks(1)
@@ -195,6 +202,7 @@ func TestAPauseOrTheHorizonIsNoHangButCodeCanHangThere(t *testing.T) {
 }
 
 func TestTasksOfOneNameCountTogether(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	small := slices.Repeat([]task{r.steps("small", 1, ms/10)}, 150)
 	r.everyTick(slices.Concat(small, []task{r.steps("large", 1, 5*ms)}, small)...)
@@ -203,6 +211,7 @@ func TestTasksOfOneNameCountTogether(t *testing.T) {
 }
 
 func TestAProfileShowsTheCallbacks(t *testing.T) {
+	t.Parallel()
 	for _, engine := range []int{3, 9} {
 		r := newRig(t, config{})
 		r.onNotice = func() { r.spend(2 * ms) }
@@ -223,6 +232,7 @@ func TestAProfileShowsTheCallbacks(t *testing.T) {
 }
 
 func TestTheDeliveredSpeedIsRightWithManyGameTicksInOnePoll(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Period: hostFrame})
 	r.addMany(1, ms/20)
 	require.NoError(t, r.SetSpeed(32))

@@ -17,6 +17,7 @@ import (
 func valueOf(e event) int { return e.Value }
 
 func TestASleeperHasNoTurnUntilItsTimeOrWake(t *testing.T) {
+	t.Parallel()
 	withWorkers(t, []int{0, 2}, func(t *testing.T, workers int) {
 		r := newRig(t, config{Workers: workers})
 		sleeps := []int{2, 0, -5, math.MaxInt, math.MaxInt, 1, math.MaxInt}
@@ -41,6 +42,7 @@ func TestASleeperHasNoTurnUntilItsTimeOrWake(t *testing.T) {
 }
 
 func TestEachGameTickAsleepRepaysAQuantumAndIsNotMissed(t *testing.T) {
+	t.Parallel()
 	for _, owner := range []func(id) uint64{nil, func(id) uint64 { return 7 }} {
 		for wakeIn, want := range map[int64][]int{99: {0, 0}, 3: {0, 7}} {
 			r := newRig(t, config{Owner: owner, Limits: gametick.Limits{Quantum: 5 * ms}})
@@ -62,6 +64,7 @@ func TestEachGameTickAsleepRepaysAQuantumAndIsNotMissed(t *testing.T) {
 }
 
 func TestTheOrderIsThatOfTheAwakeOnes(t *testing.T) {
+	t.Parallel()
 	for _, shuffle := range []uint64{0, 9} {
 		r, random := newRig(t, config{Shuffle: shuffle}), rand.New(rand.NewPCG(1, 1))
 		wakesAt := map[id]int64{}

@@ -43,6 +43,7 @@ func (r *rig) stamp(name string) task {
 }
 
 func TestASpreadMakesNoGameTickLate(t *testing.T) {
+	t.Parallel()
 	for _, pacing := range pacings {
 		r := newRig(t, config{Period: hostFrame, Pacing: pacing})
 		r.addMany(4, ms)
@@ -56,6 +57,7 @@ func TestASpreadMakesNoGameTickLate(t *testing.T) {
 }
 
 func TestASpreadLandsInTheSameGameTickWhateverItCosts(t *testing.T) {
+	t.Parallel()
 	for driver := range drivers(nil) {
 		for _, pacing := range pacings {
 			for _, cost := range []time.Duration{0, 900 * ms} {
@@ -71,6 +73,7 @@ func TestASpreadLandsInTheSameGameTickWhateverItCosts(t *testing.T) {
 }
 
 func TestSpareTimeGoesToTheSpreadThatIsDueFirst(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.Background(r.note("background"))
 	for i, n := range []int{5, 3, 4, 3} {
@@ -82,6 +85,7 @@ func TestSpareTimeGoesToTheSpreadThatIsDueFirst(t *testing.T) {
 }
 
 func TestAnErrorFromWorkComesOutWhenItIsDueAndDropsApply(t *testing.T) {
+	t.Parallel()
 	for driver := range drivers(nil) {
 		r := newRig(t, config{})
 		r.Spread(4, gametick.Each("work", upTo(3), func(int) error { r.log = append(r.log, "step"); return errBoom }), r.note("apply"))
@@ -91,6 +95,7 @@ func TestAnErrorFromWorkComesOutWhenItIsDueAndDropsApply(t *testing.T) {
 }
 
 func TestAPanicInWorkDropsApply(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.Spread(2, do("work", func() { panic(errBoom) }), r.note("apply"))
 	assert.PanicsWithValue(t, errBoom, func() { r.run(1) })
@@ -99,6 +104,7 @@ func TestAPanicInWorkDropsApply(t *testing.T) {
 }
 
 func TestASpreadGetsNoTimeInAPauseAndCloseDropsIt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.engineTick()
 	r.Pause()
@@ -110,6 +116,7 @@ func TestASpreadGetsNoTimeInAPauseAndCloseDropsIt(t *testing.T) {
 }
 
 func TestSpreadAndCoroutineTakeBadInputAsTheirNeighboursDo(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FirstTick: 5})
 	const zero = "gametick: zero Task; make one with Do, Each or Steps"
 	assert.PanicsWithError(t, zero, func() { r.Spread(1, task{}, r.note("apply")) })
@@ -166,6 +173,7 @@ func TestTheLoopLetsGoOfASnapshotWhenTheThirdGameTickAfterItStarts(t *testing.T)
 }
 
 func TestSmoothHoldsBackASpreadThatHasTime(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	r.Spread(100, r.steps("path", 300, 5*ms), r.note("apply"))
 	r.pollUntil(100, hostFrame, 8*ms, func(took time.Duration) { require.LessOrEqual(t, took, 8*ms) })
@@ -174,6 +182,7 @@ func TestSmoothHoldsBackASpreadThatHasTime(t *testing.T) {
 }
 
 func TestSmoothStopsHoldingBackSpreadsOnceOneHasBeenLate(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{Pacing: gametick.Smooth})
 	spread := func() time.Duration {
 		before := r.Stats().Lost

@@ -3,6 +3,7 @@
 package conformance_test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"runtime"
@@ -22,6 +23,7 @@ import (
 // A process cannot be stopped on fake time, so this test plays in a child on the
 // system clock. Its creatures wait for events, not for lengths of time.
 func TestAStoppedProcessBlamesNobodyButTheHog(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it stops a process for some seconds")
 	}
@@ -71,6 +73,7 @@ func TestStoppedChild(t *testing.T) {
 // Without preemption, a collection waits for a creature that spins, and the whole
 // process waits for the collection. Native code does the same.
 func TestACreatureThatStopsTheProcessIsRemovedByItsSecondSuchTurn(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it stalls a process for some seconds")
 	}
@@ -79,6 +82,9 @@ func TestACreatureThatStopsTheProcessIsRemovedByItsSecondSuchTurn(t *testing.T) 
 		child.Env = append(os.Environ(), "HOG_WORKERS="+workers, "GODEBUG=asyncpreemptoff=1")
 		out, err := child.CombinedOutput()
 		require.NoError(t, err, "%s workers: %s", workers, out)
+		if bytes.Contains(out, []byte("too busy")) {
+			t.Skipf("%s", out)
+		}
 		assert.Contains(t, string(out), "--- PASS")
 	}
 }
@@ -99,12 +105,16 @@ func TestHogChild(t *testing.T) {
 	if err != nil {
 		t.Skip("it is the child process of the test above")
 	}
-	const hog, sample = 5, 20_000_000
-	start := cputime.Process()
-	require.NotZero(t, churn(sample))
-	aSecond := int(sample * float64(time.Second) / float64(cputime.Process()-start))
+	const hog, sample = 5, 50_000_000
+	quickest := time.Hour
+	for range 3 {
+		start := cputime.Process()
+		require.NotZero(t, churn(sample))
+		quickest = min(quickest, cputime.Process()-start)
+	}
+	aSecond := int(sample * float64(time.Second) / float64(quickest))
 
-	r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 100 * ms, Timeout: 500 * ms}})
+	r := newSystemRig(t, config{Workers: workers, Limits: gametick.Limits{Quantum: 100 * ms, MaxDebt: time.Hour, Timeout: 500 * ms}})
 	r.addMany(10, 5*ms)
 	r.Remove(hog)
 	var turns atomic.Int32
@@ -115,7 +125,12 @@ func TestHogChild(t *testing.T) {
 			time.Sleep(ms)
 		}
 	}()
+	start, startCPU := time.Now(), cputime.Process()
 	r.gameTicks(4)
+	// A process that gets little of a core cannot tell a hog from a suspend. Package watchdog tests where that line is.
+	if share := float64(cputime.Process()-startCPU) / float64(time.Since(start)); share < 0.4 {
+		t.Skipf("the machine is too busy: the hog got %.2f of a core", share)
+	}
 	require.Equal(t, []id{hog}, pluck(r.faults, culpritOf))
 	require.ErrorIs(t, r.faults[0].Err, gametick.ErrTimeout)
 	assert.LessOrEqual(t, turns.Load(), int32(2))

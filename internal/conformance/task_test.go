@@ -18,6 +18,7 @@ import (
 )
 
 func TestEveryAcceptedPostRunsOnceAndInOrder(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{InboxSize: 64})
 		var accepted, ran [8][]int
@@ -48,6 +49,7 @@ func TestEveryAcceptedPostRunsOnceAndInOrder(t *testing.T) {
 }
 
 func TestAFullInboxRefusesAndDropsNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	for range 4096 {
 		r.post(r.note("accepted"))
@@ -61,6 +63,7 @@ func TestAFullInboxRefusesAndDropsNothing(t *testing.T) {
 }
 
 func TestTimersCountFromTheGameTickThatStartedLast(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{FirstTick: 10})
 	set := func(name string, n int) {
 		r.AfterTicks(n, do(name, func() { r.log = append(r.log, fmt.Sprint(name, r.Frame().Tick.Game)) }))
@@ -75,6 +78,7 @@ func TestTimersCountFromTheGameTickThatStartedLast(t *testing.T) {
 }
 
 func TestACancelledTimerStartsNoFurtherStep(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	cancel := r.AfterTicks(1, r.note("waiting"))
 	cancel()
@@ -139,6 +143,7 @@ func (r *rig) endless(name string, cost time.Duration) (cancel func()) {
 }
 
 func TestBackgroundTasksTakeTurnsInTheWaits(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.render = func(frame) { r.spend(10 * ms) }
 	r.endless("a", 10*ms)
@@ -153,6 +158,7 @@ func TestBackgroundTasksTakeTurnsInTheWaits(t *testing.T) {
 }
 
 func TestBackgroundTasksGetAStepInEveryGameTickUnderOverload(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{})
 	r.addMany(100, 10*ms)
 	r.endless("a", ms)
@@ -164,6 +170,7 @@ func TestBackgroundTasksGetAStepInEveryGameTickUnderOverload(t *testing.T) {
 }
 
 func TestBackgroundTasksGetWhatIsLeftOfPollsBudget(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{EngineTicks: 1})
 	r.addMany(1, ms)
 	for _, name := range []string{"a", "b", "c"} {
@@ -179,6 +186,7 @@ func TestBackgroundTasksGetWhatIsLeftOfPollsBudget(t *testing.T) {
 }
 
 func TestAnEndlessBackgroundTaskThatCostsNothingBlocksNoDriver(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		for _, r := range []*rig{newRig(t, config{}), newSystemRig(t, config{})} {
 			r.endless("free", 0)
@@ -192,6 +200,7 @@ func TestAnEndlessBackgroundTaskThatCostsNothingBlocksNoDriver(t *testing.T) {
 }
 
 func TestWhatABackgroundStepCallsDoesNotKeepFakeTimeStill(t *testing.T) {
+	t.Parallel()
 	const want = 9 * 100 // steps in the waits of a game tick
 	for name, call := range map[string]func(*rig){
 		"nothing":    func(*rig) {},
@@ -215,6 +224,7 @@ func TestWhatABackgroundStepCallsDoesNotKeepFakeTimeStill(t *testing.T) {
 }
 
 func TestANewBackgroundTaskEndsAWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newSystemRig(t, config{})
 		defer r.start()()
@@ -226,6 +236,7 @@ func TestANewBackgroundTaskEndsAWait(t *testing.T) {
 }
 
 func TestABackgroundErrorComesBackFromTheDriver(t *testing.T) {
+	t.Parallel()
 	for name := range drivers(nil) {
 		r := newRig(t, config{EngineTicks: 1})
 		r.Background(fail("save"))
@@ -235,6 +246,7 @@ func TestABackgroundErrorComesBackFromTheDriver(t *testing.T) {
 }
 
 func TestNoBackgroundStepStartsAfterACancel(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, config{EngineTicks: 1})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -245,6 +257,7 @@ func TestNoBackgroundStepStartsAfterACancel(t *testing.T) {
 }
 
 func TestNoBackgroundTaskIsPassedOverWhileTheDrainWaitsForAFrame(t *testing.T) {
+	t.Parallel()
 	for _, engineTicks := range []int{1, 2, 10} {
 		r := newRig(t, config{Pacing: gametick.Smooth, FrameInterval: window, EngineTicks: engineTicks})
 		r.addMany(30, 10*ms)
