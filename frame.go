@@ -26,18 +26,20 @@ func (f *frameTotals) add(took time.Duration) { f.count, f.time = f.count+1, f.t
 
 // Frame returns what to draw now. It is safe for concurrent use.
 func (l *Loop[W, E]) Frame() Frame[W] {
-	l.core.mu.Lock()
-	defer l.core.mu.Unlock()
-	return l.game.frame(l.core.frameAtLocked(l.core.clock.Now()))
+	l.core.Lock()
+	defer l.core.Unlock()
+	return l.game.frame(l.core.frameLocked())
 }
 
 // Latest returns what Publish last returned, or Initial before that: the
 // snapshot to save or to assert on. It is safe for concurrent use.
 func (l *Loop[W, E]) Latest() W {
-	l.core.mu.Lock()
-	defer l.core.mu.Unlock()
+	l.core.Lock()
+	defer l.core.Unlock()
 	return l.game.latest
 }
+
+func (l *core) frameLocked() (_ Tick, alpha float64) { return l.frameAtLocked(l.clock.Now()) }
 
 func (l *core) frameAtLocked(now time.Duration) (_ Tick, alpha float64) {
 	if !l.grid.Started() {

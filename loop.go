@@ -30,7 +30,7 @@ var (
 // and a second gets [ErrBusy]. Every other method is safe from any goroutine and
 // inside any callback, and never waits for a driver.
 type Loop[W, E any] struct {
-	core *core
+	core untypedLoop
 	game adapter[W, E]
 }
 
@@ -109,7 +109,7 @@ func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	return l, nil
 }
 
-func newCore(game typedGame, renders bool, cfg Config) (*core, error) {
+func newCore(game typedGame, renders bool, cfg Config) (untypedLoop, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
