@@ -33,6 +33,9 @@ type untypedLoop interface {
 	Resume()
 	Step()
 	Paused() bool
+	Hold(on bool)
+	Held() bool
+	LatestTick() int64
 	SetSpeed(x float64) error
 	Nudge(share float64)
 	Speed() float64

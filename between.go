@@ -18,7 +18,7 @@ type betweenQueue struct {
 
 	// The loop's lock guards these.
 	tasks          store.Queue[betweenJob]
-	spreadsThrough int64         // Spreads that are due up to this game tick must finish their work.
+	spreadsThrough int64         // Spreads that are due up to this age must finish their work.
 	running        bool          // A step of one of the tasks is running.
 	busySince      time.Duration // Tasks have been running since then. It is Never while there are none.
 
@@ -72,7 +72,7 @@ func (l *core) Between(t Task) error {
 }
 
 // FinishSpreads lets the work of the spreads that are due up to the given game tick go on
-// in a pause, as behind a loading screen. If a game tick up to that one is in progress, its work
+// in a pause or a hold, as behind a loading screen. If a game tick up to that one is in progress, its work
 // is done first, as for Between. Close and Reset finish that work before they drop the spreads.
 //
 // It holds until the next call or Reset, and math.MinInt64 asks for nothing. It is safe for
@@ -82,7 +82,8 @@ func (l *Loop[W, E]) FinishSpreads(game int64) { l.core.FinishSpreads(game) }
 func (l *core) FinishSpreads(game int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.between.spreadsThrough = game
+	heldTicks := l.tick.Game - l.world.age
+	l.between.spreadsThrough = max(game, math.MinInt64+heldTicks) - heldTicks
 	l.wakeBetweenLocked()
 }
 
@@ -106,12 +107,12 @@ func (l *core) nextBetweenLocked(c call) betweenPiece {
 		return betweenPiece{} // engine ticks come first, and they are running
 	}
 	if l.midTick { // tasks wait for its end, and the spreads that are due in it are in its queue
-		return betweenPiece{gameTick: paused && (hasTask || l.tick.Game <= q.spreadsThrough)}
+		return betweenPiece{gameTick: paused && (hasTask || l.world.age <= q.spreadsThrough)}
 	}
 	spread, due, hasSpread := l.inbox.timers.NextWork()
 	spreadIsOwed := hasSpread && due <= q.spreadsThrough
 	taskWaitsForSpread := hasTask && spreadIsOwed && q.tasks.Front().afterSpreads
-	gameStands := paused || l.atHorizonLocked() || l.lifecycle.stage > running // otherwise the spread ends by itself
+	gameStands := paused || l.controls.hold || l.atHorizonLocked() || l.lifecycle.stage > running // otherwise the spread ends by itself
 	switch {
 	case hasTask && !taskWaitsForSpread:
 		return betweenPiece{task: q.tasks.Front().current()}

@@ -12,14 +12,25 @@ type controls struct {
 	speed   float64
 	nudge   float64
 	horizon int64
+	hold    bool // The next game tick is to be held.
 }
+
+// A worldTime is time as creatures, timers and spreads count it.
+type worldTime struct {
+	held bool  // The game tick that started last is held.
+	age  int64 // That game tick would have this number if held ones had none.
+}
+
+// next returns the age of the next game tick that is not held.
+func (w worldTime) next() int64 { return w.age + 1 }
 
 func (c *controls) frozen() bool    { return c.paused && c.steps == 0 }
 func (c *controls) unlimited() bool { return math.IsInf(c.speed, 1) }
 
 // Pause stops the game's time and Alpha at once. An engine tick under way
 // finishes, and posts wait, so Resume cannot come through Post. EngineTick and
-// GameTick ignore it. It is safe for concurrent use.
+// GameTick ignore it. Calls do not add up: one Resume ends them all. To stop the
+// world and still take posts, use [Loop.Hold]. Pause is safe for concurrent use.
 func (l *Loop[W, E]) Pause() { l.core.Pause() }
 
 func (l *core) Pause() {
@@ -32,6 +43,33 @@ func (l *Loop[W, E]) Resume() { l.core.Resume() }
 
 func (l *core) Resume() {
 	l.change(func(c *controls) { c.paused, c.steps = false, 0 })
+}
+
+// Hold stops the world from the next game tick on, or releases it. The last call wins.
+//
+// A held game tick has its number, hooks, posts, Add, Remove and frames, but no turns. Timers,
+// spreads, sleep and debt do not count it, and Wake waits for the release. So players can give
+// orders in a held world, which a pause would keep waiting, and a task can both hold and release it.
+// Hold is safe for concurrent use.
+func (l *Loop[W, E]) Hold(on bool) { l.core.Hold(on) }
+
+func (l *core) Hold(on bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.controls.hold = on
+}
+
+// Held reports whether the game tick in progress is held. Once that has published, it tells of
+// the next one. It is safe for concurrent use.
+func (l *Loop[W, E]) Held() bool { return l.core.Held() }
+
+func (l *core) Held() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.midTick {
+		return l.world.held
+	}
+	return l.controls.hold
 }
 
 // Step lets a paused game run until one more game tick has ended. The first Step

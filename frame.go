@@ -39,6 +39,19 @@ func (l *Loop[W, E]) Latest() W {
 	return l.game.latest
 }
 
+// LatestTick returns the number of the game tick that published [Loop.Latest]. At first that is
+// FirstTick-1, and after a Reset Next-1. It is safe for concurrent use.
+func (l *Loop[W, E]) LatestTick() int64 { return l.core.LatestTick() }
+
+func (l *core) LatestTick() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.midTick {
+		return l.tick.Game - 1
+	}
+	return l.tick.Game
+}
+
 func (l *core) frameLocked() (_ Tick, alpha float64) { return l.frameAtLocked(l.clock.Now()) }
 
 func (l *core) frameAtLocked(now time.Duration) (_ Tick, alpha float64) {

@@ -94,9 +94,10 @@ func (l *core) Background(t Task) (cancel func()) {
 
 func (l *core) setTimer(n int, s *scheduled) (cancel func()) {
 	return l.schedule(s, func() {
-		due := l.tick.Game + min(int64(max(1, n)), math.MaxInt64-max(0, l.tick.Game))
+		age := l.world.age
+		due := age + min(int64(max(1, n)), math.MaxInt64-max(0, age))
 		if s.work != nil {
-			s.work.urgentFrom = l.tick.Game + 1 + (due-l.tick.Game-1)/4
+			s.work.urgentFrom = age + 1 + (due-age-1)/4
 		}
 		s.timer = l.inbox.timers.Set(due, s, s.hasSpreadWork())
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/roster"
+	"github.com/gametick/gametick/internal/timers"
 )
 
 var (
@@ -53,6 +54,7 @@ type core struct {
 	mu        sync.Mutex
 	tick      Tick // It is the engine tick that started last. Only the driver writes it.
 	midTick   bool // That game tick has not published yet.
+	world     worldTime
 	timeline  timelineID
 	shuffle   uint64 // It is Config.Shuffle, until a Reset replaces it.
 	grid      grid.Grid
@@ -120,6 +122,7 @@ func newCore(game typedGame, renders bool, cfg Config) (untypedLoop, error) {
 		renders:  renders,
 		roster:   roster.New(cfg.Limits.rules(), cfg.Shuffle, cfg.FirstTick),
 		tick:     Tick{cfg.FirstTick - 1, cfg.EngineTicks - 1},
+		world:    worldTime{age: cfg.FirstTick - 1},
 		timeline: new(byte),
 		shuffle:  cfg.Shuffle,
 		grid:     grid.New(cfg.Period, cfg.EngineTicks),
@@ -402,7 +405,7 @@ func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	if c.haste == pace.Draining {
 		l.tick.Engine, entry = l.grid.EnterDrain(l.tick.Engine, now, maxLag)
 	} else {
-		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.pacer.Stretch(l.grid.Period()))
+		l.tick.Engine, entry = l.grid.Enter(l.tick.Engine, now, maxLag, l.pacer.Stretch(l.grid.Period(), l.controls.hold))
 	}
 	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
 	l.current = engineTickState{Entry: entry, open: true, hurried: hurried, before: l.current.after, frames: l.idleFrames}
@@ -427,7 +430,13 @@ func (l *core) startGameTickLocked(now, maxLag time.Duration) {
 	l.load = gameTickLoad{Load: pace.Load{MaxLag: maxLag}, started: l.grid.Running(now)}
 	l.spare.startRound()
 	l.roster.Commit()
-	l.sched.start(&l.inbox.posts, l.inbox.timers.Take(l.tick.Game))
+	var due timers.Due[*scheduled]
+	l.world.held = l.controls.hold
+	if !l.world.held {
+		l.world.age++
+		due = l.inbox.timers.Take(l.world.age)
+	}
+	l.sched.start(l.world, &l.inbox.posts, due)
 }
 
 // skipMissedWindows moves on to the first engine tick whose deadline is not

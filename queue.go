@@ -25,6 +25,7 @@ type creatureQueue struct {
 	removed store.Queue[uint64] // These creatures are still to get OnRemove.
 
 	// These last for one game tick.
+	world     worldTime
 	linedUp   bool
 	faults    int
 	callbacks time.Duration // The callbacks have taken so long since takeCallbackTime.
@@ -41,8 +42,8 @@ func (q *creatureQueue) init(e env, game typedGame, members *roster.Roster) {
 	q.pool.init(e, game)
 }
 
-func (q *creatureQueue) start() {
-	q.linedUp, q.faults = false, 0
+func (q *creatureQueue) start(world worldTime) {
+	q.world, q.linedUp, q.faults = world, false, 0
 	q.removed.Rewind()
 	q.pool.start()
 }
@@ -50,8 +51,12 @@ func (q *creatureQueue) start() {
 // lineUp lets creatures come, go and wake, and reports whether that is done.
 func (q *creatureQueue) lineUp(game int64) bool {
 	if !q.linedUp {
+		at := roster.Moment{Game: game, Age: q.world.age}
+		if q.world.held {
+			at = roster.Moment{Age: q.world.next(), Held: true}
+		}
 		q.pool.takeReturned(&q.removed)
-		update := func() bool { return q.game.releaseEvents() && q.roster.Update(game, q.ownerOf, &q.removed) }
+		update := func() bool { return q.game.releaseEvents() && q.roster.Update(at, q.ownerOf, &q.removed) }
 		if !q.measure(pace.Changes, q.roster.Backlog, func() bool { return q.inBatches(update) }) {
 			return false
 		}
@@ -76,6 +81,9 @@ func (q *creatureQueue) measure(kind pace.Kind, backlog func() int, work func() 
 
 // run gives the turns that the gate admits, and reports whether all are given.
 func (q *creatureQueue) run(tick Tick) bool {
+	if q.world.held {
+		return q.notify()
+	}
 	if q.forecast != nil {
 		defer q.reportTurns(q.clock.Now())
 	}
@@ -102,15 +110,15 @@ func (q *creatureQueue) reportTurns(start time.Duration) {
 
 // takeTurns lets the pool work up to place end, and reports whether it got anywhere.
 func (q *creatureQueue) takeTurns(tick Tick, end int) bool {
-	q.roster.StartTurns(tick.Game)
+	q.roster.StartTurns(q.world.age)
 	defer func() { q.roster.EndTurns(q.pool.tally.slept) }()
-	if !q.inBatches(func() bool { return q.pool.openAccounts(tick.Game) }) {
+	if !q.inBatches(func() bool { return q.pool.openAccounts(q.world.age) }) {
 		return false
 	}
 	if q.pool.done() >= end || !q.gate.Admits(q.clock.Now(), q.pool.nextCost()) {
 		return false
 	}
-	q.call("creatures", func() { q.pool.run(tick, end) })
+	q.call("creatures", func() { q.pool.run(tick, q.world.age, end) })
 	return true
 }
 
@@ -178,8 +186,8 @@ func (q *creatureQueue) handleOutcome(o outcome) {
 	}
 }
 
-// removeAll empties the roster, which then stands before the game tick next. It returns
-// a task that gives the notices.
+// removeAll empties the roster, which then stands before the game tick of the age next.
+// It returns a task that gives the notices.
 func (q *creatureQueue) removeAll(shuffle uint64, next int64) Task {
 	old := q.roster.Restart(shuffle, next)
 	q.pool.start()

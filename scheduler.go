@@ -43,10 +43,10 @@ func (s *scheduler) init(game typedGame, e env, members *roster.Roster) {
 }
 
 // start begins the next game tick, and takes its posts and timers.
-func (s *scheduler) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
+func (s *scheduler) start(world worldTime, posts *store.Queue[Task], due timers.Due[*scheduled]) {
 	s.phase, s.spent, s.callbacks = s.phase.to(PhaseBegin), pace.Phases{}, pace.Phases{}
-	s.forecast.StartGameTick()
-	s.creatures.start()
+	s.forecast.StartGameTick(world.held)
+	s.creatures.start(world)
 	s.tasks.start(posts, due)
 }
 

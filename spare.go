@@ -29,7 +29,7 @@ type spareJob struct {
 	job
 	cost time.Duration // Its last step took so long.
 
-	urgentFrom int64 // In this game tick a quarter of a Spread's time is over.
+	urgentFrom int64 // At this age a quarter of a Spread's time is over.
 
 	// Only a background task uses these.
 	place *list.Element // It is nil once the task has left the list.
@@ -160,7 +160,7 @@ func (l *core) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Acti
 		return nil, pace.Wait, pace.Limit{}
 	}
 	if hasSpread {
-		step := pace.SpareStep{Cost: spread.work.cost, Spread: true, Urgent: l.tick.Game >= spread.work.urgentFrom}
+		step := pace.SpareStep{Cost: spread.work.cost, Spread: true, Urgent: l.world.age >= spread.work.urgentFrom}
 		if action, limit := l.pacer.Spare(&m, idleUntil, step); action != pace.Wait {
 			return spread, action, limit
 		}

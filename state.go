@@ -17,6 +17,7 @@ type State[W any] struct {
 	Next     int64  // the number of the next game tick
 	Shuffle  uint64 // as in Config; it takes the place of that
 	Snapshot W      // that the next game tick reads
+	Held     bool   // as [Loop.Held] says
 
 	// These are in no particular order.
 	Creatures []CreatureState
@@ -67,7 +68,7 @@ type timelineID *byte
 func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
 	var snapshot W
 	s, ok := l.core.State(yield, func() { snapshot = l.game.latest })
-	return State[W]{s.Next, s.Shuffle, snapshot, s.Creatures, s.Owners, s.Posts, s.Timers, s.taken}, ok
+	return State[W]{s.Next, s.Shuffle, snapshot, s.Held, s.Creatures, s.Owners, s.Posts, s.Timers, s.taken}, ok
 }
 
 // A bareState is a State without its snapshot.
@@ -85,7 +86,7 @@ func (l *core) State(yield func() bool, takeSnapshot func()) (_ bareState, ok bo
 		return bareState{}, false
 	}
 	takeSnapshot()
-	s := bareState{Next: here.next, Shuffle: l.shuffle, Creatures: make([]CreatureState, 0, l.roster.Len()), taken: here}
+	s := bareState{Next: here.next, Shuffle: l.shuffle, Held: l.controls.hold, Creatures: make([]CreatureState, 0, l.roster.Len()), taken: here}
 	var pause func() bool
 	if yield != nil {
 		pause = func() bool {
@@ -136,7 +137,7 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 	if code != nil {
 		codeOf = func(id CreatureID) roster.Code { return code(id).code() }
 	}
-	bare := bareState{Next: s.Next, Shuffle: s.Shuffle, Creatures: s.Creatures, Owners: s.Owners, taken: s.taken}
+	bare := bareState{Next: s.Next, Shuffle: s.Shuffle, Held: s.Held, Creatures: s.Creatures, Owners: s.Owners, taken: s.taken}
 	return l.core.Reset(bare, func() { l.game.published = s.Snapshot }, codeOf)
 }
 
@@ -197,7 +198,10 @@ func (r *reset) leave() Task {
 	defer r.mu.Unlock()
 	r.stays = r.to.taken == r.placeLocked() && r.to.Next == r.to.taken.next
 	r.jump.replacing = true
-	return r.sched.creatures.removeAll(r.to.Shuffle, r.to.Next)
+	if !r.stays {
+		r.world.age = r.to.Next - 1
+	}
+	return r.sched.creatures.removeAll(r.to.Shuffle, r.world.next())
 }
 
 func (r *reset) dropTimer() (more bool, _ error) {
@@ -214,7 +218,7 @@ func (r *reset) move() error {
 		r.timeline = new(byte)
 		r.inbox.posts, r.between.spreadsThrough = store.Queue[Task]{}, math.MinInt64
 	}
-	r.tick.Game, r.shuffle = r.to.Next-1, r.to.Shuffle
+	r.tick.Game, r.shuffle, r.controls.hold = r.to.Next-1, r.to.Shuffle, r.to.Held
 	r.publish()
 	r.game.showPublishedLocked()
 	r.arriveLocked()

@@ -37,6 +37,7 @@ type pool struct {
 
 	// These last for one call to run.
 	tick     Tick
+	age      int64 // See worldTime.
 	end      int
 	isolated bool // The only turn is that of a creature suspected of stalling the process.
 	running  sync.WaitGroup
@@ -133,13 +134,13 @@ func (p *pool) weigh() (done bool) {
 // openAccounts settles the owners' debts for a batch of the lineup, and reports whether
 // it is through. It comes before the first turn, so that who loses a turn does not
 // depend on the order of the turns.
-func (p *pool) openAccounts(game int64) (done bool) {
+func (p *pool) openAccounts(age int64) (done bool) {
 	if p.cfg.Owner == nil {
 		return true
 	}
 	for _, m := range p.nextBatch(&p.opened) {
 		if m.Owner != nil {
-			m.Owner.Open(p.rules, game)
+			m.Owner.Open(p.rules, age)
 		}
 	}
 	return p.opened == len(p.lineup)
@@ -166,8 +167,8 @@ func (p *pool) watching() bool { return p.watchdog != nil && p.imposed == nil }
 
 // run gives turns up to place end, for as long as the gate admits them. It also
 // stops for outcomes: without workers after one, and with them after a batch.
-func (p *pool) run(tick Tick, end int) {
-	p.tick, p.end = tick, end
+func (p *pool) run(tick Tick, age int64, end int) {
+	p.tick, p.age, p.end = tick, age, end
 	p.isolated = p.watching() && p.lineup[p.done()].Suspect
 	if p.isolated {
 		p.end = p.done() + 1
@@ -515,7 +516,7 @@ func (w *worker) afterTurn(t *turnState, err error, now time.Duration) {
 		m.Charge(p.rules, took)
 	}
 	if asked.sleep > 0 {
-		m.Sleep(p.tick.Game, int64(asked.sleep))
+		m.Sleep(p.age, int64(asked.sleep))
 		w.tally.slept = true
 	}
 	if p.cfg.Workers > 0 {

@@ -45,7 +45,10 @@ func (p *peak) value() float64 { return max(p[0], p[1]) }
 type CostTable struct {
 	previous, present store.Map[string, *StepCosts] // the names used in each epoch
 	game              int64
+	age, newNames     int // The present epoch has had so many game ticks, and brought so many names.
 }
+
+const maxNewNames = 1024
 
 // StepCosts are the costs of the steps under one name.
 type StepCosts struct {
@@ -61,10 +64,15 @@ type StepCosts struct {
 	sum, took   time.Duration // of the new costs, and as measured
 }
 
-// NextGameTick starts a game tick.
-func (t *CostTable) NextGameTick() {
+// NextGameTick starts a game tick. Names are forgotten when they have not been used for an epoch.
+// Held game ticks count for that only once they have brought many new names.
+func (t *CostTable) NextGameTick(held bool) {
 	t.game++
-	if t.game%epoch == 0 {
+	if !held || t.newNames > maxNewNames {
+		t.age++
+	}
+	if t.age == epoch {
+		t.age, t.newNames = 0, 0
 		t.previous, t.present = t.present, t.previous
 		t.present.Clear()
 	}
@@ -76,6 +84,7 @@ func (t *CostTable) Get(name string) *StepCosts {
 	if !ok {
 		if s, ok = t.previous.Get(name); !ok {
 			s = &StepCosts{}
+			t.newNames++
 		}
 		s.worstUnit.nextEpoch()
 		t.present.Set(name, s)

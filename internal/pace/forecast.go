@@ -58,23 +58,25 @@ type progress struct {
 	spent   Phases
 	gauges  [kinds]gauge
 	linedUp bool
+	held    bool
 	offBy   [done]float64 // how far the gauges were from the pattern, times how long
 
 	worstQueued time.Duration // the most that the queued tasks of known names may take
 	head        *Booking      // of the task that has had steps and is not over
 }
 
-// StartGameTick forgets the last game tick's work.
-func (f *Forecast) StartGameTick() {
+// StartGameTick forgets the last game tick's work. A held one says nothing about the load after
+// the release, so it neither teaches the Forecast nor lets it forget.
+func (f *Forecast) StartGameTick(held bool) {
 	if f != nil {
-		f.names.NextGameTick()
-		f.progress = progress{}
+		f.names.NextGameTick(held)
+		f.progress = progress{held: held}
 	}
 }
 
 // EndGameTick learns from a game tick.
 func (f *Forecast) EndGameTick(l Load) {
-	if f == nil {
+	if f == nil || f.held {
 		return
 	}
 	predicted := &f.past.pattern.next
@@ -166,6 +168,9 @@ func (f *Forecast) likely(m *Moment) time.Duration {
 
 // usual returns what is left of a phase if it follows the pattern.
 func (f *Forecast) usual(phase int) time.Duration {
+	if f.held {
+		return 0
+	}
 	return max(0, f.past.pattern.next[phase]-f.spent[phase])
 }
 

@@ -44,13 +44,13 @@ func TestACostTableKnowsStepsByPlaceAndForgetsUnusedNames(t *testing.T) {
 	var b pace.CostTable
 	b.Get("a").Record(ms)
 	b.Get("a").Record(3 * ms)
-	b.NextGameTick()
+	b.NextGameTick(false)
 	for _, want := range []pace.Cost{1000, 3000, 3000} {
 		assert.Equal(t, want, b.Get("a").Next())
 		b.Get("a").Record(want.Duration())
 	}
 	for range 64 {
-		b.NextGameTick()
+		b.NextGameTick(false)
 	}
 	assert.Zero(t, b.Get("a").Next())
 }

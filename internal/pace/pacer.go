@@ -183,9 +183,9 @@ func (p *Pacer) MayLinger(m *Moment, maxLag time.Duration) bool {
 	return p.Forecast.surprised || m.Now-m.End > maxLag
 }
 
-// Stretch returns the factor by which to lengthen the next game tick.
-func (p *Pacer) Stretch(period time.Duration) float64 {
-	if p.cfg.Mode != Smooth || p.cfg.FrameInterval > 0 {
+// Stretch returns the factor by which to lengthen the next game tick, which may be held.
+func (p *Pacer) Stretch(period time.Duration, held bool) float64 {
+	if p.cfg.Mode != Smooth || held || p.cfg.FrameInterval > 0 {
 		return 1
 	}
 	return p.Forecast.past.stretch(period, p.cfg.EngineTicks)

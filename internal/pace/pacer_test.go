@@ -22,10 +22,10 @@ func after(cfg pace.Config, loads ...time.Duration) *pace.Pacer {
 	cfg.EngineTicks = 10
 	p := pace.New(cfg)
 	for _, d := range loads {
-		p.Forecast.StartGameTick()
+		p.Forecast.StartGameTick(false)
 		p.Forecast.EndGameTick(pace.Load{Period: 500 * ms, MaxLag: 50 * ms, Work: pace.Phases{tasks: d}})
 	}
-	p.Forecast.StartGameTick()
+	p.Forecast.StartGameTick(false)
 	return &p
 }
 

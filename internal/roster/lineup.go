@@ -60,19 +60,23 @@ func (m *Member) Sleep(game, n int64) {
 }
 
 // buildLineup does a few pages of the lineup, and reports whether there was anything to do.
-func (r *Roster) buildLineup(game int64) bool {
+func (r *Roster) buildLineup(at Moment) bool {
 	switch l := &r.lineup; {
-	case l.stage == unchecked && (l.stale || r.seed != 0 || game >= l.nextWake):
+	case at.Held:
+		clear(l.order)
+		l.order, l.stale = l.order[:0], true
+		return false
+	case l.stage == unchecked && (l.stale || r.seed != 0 || at.Age >= l.nextWake):
 		l.stage, l.pageAt, l.oldLen, l.stale, l.nextWake = building, 0, len(l.order), false, math.MaxInt64
 		l.order = l.order[:0]
 		if n := r.members.len; cap(l.order) < n || cap(l.order) > 4*n+1024 {
 			l.order, l.oldLen = make([]*Member, 0, n+n/16), 0
 		}
-		l.source.Seed(r.seed, uint64(game))
+		l.source.Seed(r.seed, uint64(at.Game))
 	case l.stage != building:
 		return false
 	case l.pageAt < len(r.members.index):
-		r.lineUpPages(game)
+		r.lineUpPages(at.Age)
 	default:
 		clear(l.order[len(l.order):max(len(l.order), l.oldLen)])
 		l.stage, l.sleepers = ready, len(l.order) < r.members.len

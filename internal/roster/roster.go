@@ -1,6 +1,9 @@
 // Package roster keeps who is in the game, what each one owes, and the order of
 // their turns. Changes may be asked for at any time, and count from the next
 // game tick. They are applied a little at a time, so no call waits for long.
+//
+// Sleep and debt do not count held game ticks. So the numbers of game ticks in this package
+// are ages, which leave those out, except for Moment.Game.
 package roster
 
 import (

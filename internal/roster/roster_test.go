@@ -24,7 +24,7 @@ func update(r *roster.Roster, game int64) []uint64 {
 	var gone store.Queue[uint64]
 	r.Commit()
 	for done := false; !done; {
-		done = r.Update(game, nil, &gone)
+		done = r.Update(roster.Moment{Game: game, Age: game}, nil, &gone)
 	}
 	return all(&gone)
 }

@@ -9,15 +9,22 @@ import (
 // batch is how many changes or pages one call to Update deals with.
 const batch = 128
 
+// A Moment is the game tick that has started.
+type Moment struct {
+	Game int64 // The shuffle depends on this number.
+	Age  int64 // In a held game tick, this is the age of the next one that has turns.
+	Held bool  // Its lineup is empty.
+}
+
 // Update applies a batch of the committed changes, and reports whether the lineup
 // of the game tick is ready. It adds the ID of each member that has left to gone:
 // by rising ID, and then those that were withdrawn before their first turn.
 //
 // ownerOf may be nil. It is the game's code, so it is called with no lock held,
 // and a call ends the batch.
-func (r *Roster) Update(game int64, ownerOf func(id uint64) uint64, gone *store.Queue[uint64]) (done bool) {
+func (r *Roster) Update(at Moment, ownerOf func(id uint64) uint64, gone *store.Queue[uint64]) (done bool) {
 	for range batch {
-		newcomer, done := r.applyOne(game, gone)
+		newcomer, done := r.applyOne(at, gone)
 		if newcomer != nil {
 			r.join(newcomer, ownerOf)
 		}
@@ -29,7 +36,7 @@ func (r *Roster) Update(game int64, ownerOf func(id uint64) uint64, gone *store.
 }
 
 // applyOne does the next small thing that Update has to, or returns a member to join.
-func (r *Roster) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *Member, done bool) {
+func (r *Roster) applyOne(at Moment, gone *store.Queue[uint64]) (newcomer *Member, done bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch c := &r.fixed; {
@@ -55,9 +62,9 @@ func (r *Roster) applyOne(game int64, gone *store.Queue[uint64]) (newcomer *Memb
 		r.owners.release(&m.Balance)
 		gone.Push(m.ID)
 	case c.waking.Len() > 0:
-		r.lineup.stale = r.members.wake(c.waking.Pop(), game) || r.lineup.stale
-	case r.owners.checkOrphan(r.rules, game):
-	case r.buildLineup(game):
+		r.lineup.stale = r.members.wake(c.waking.Pop(), at.Age) || r.lineup.stale
+	case r.owners.checkOrphan(r.rules, at.Age):
+	case r.buildLineup(at):
 	default:
 		c.holders.Clear()
 		c.woken.Clear()
@@ -92,7 +99,7 @@ func (r *Roster) join(m *Member, ownerOf func(uint64) uint64) {
 func (r *Roster) Close(gone *store.Queue[uint64]) {
 	r.Commit()
 	for done := false; !done; {
-		done = r.Update(r.nextTurns, nil, gone)
+		done = r.Update(Moment{Age: r.nextTurns, Held: true}, nil, gone)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
