@@ -26,6 +26,10 @@ type untypedLoop interface {
 	Ledger() (Ledger, error)
 	Restore(ledger Ledger) error
 	Post(t Task) error
+	Call(ctx context.Context, t Task) error
+	Go(work func(context.Context) Task) error
+	For(id CreatureID, t Task) Task
+	Every(n int, t Task) (cancel func())
 	AfterTicks(n int, t Task) (cancel func())
 	Spread(n int, work, apply Task) (cancel func())
 	Background(t Task) (cancel func())

@@ -129,6 +129,7 @@ func (l *core) workBetween(c call, idleUntil time.Duration) (worked, waits bool,
 	if !q.used.Load() {
 		return false, false, nil
 	}
+	l.spans.makeRoom()
 	l.mu.Lock()
 	arrived := l.endFastForwardLocked()
 	piece := l.nextBetweenLocked(c)
@@ -170,7 +171,7 @@ func (l *core) workInPause(c call) (worked bool, _ error) {
 }
 
 func (l *core) runBetween(now time.Duration, j *job) error {
-	q := &l.between
+	q, name := &l.between, j.name
 	l.mu.Lock()
 	q.running, q.busySince = true, min(q.busySince, now)
 	l.mu.Unlock()
@@ -178,6 +179,7 @@ func (l *core) runBetween(now time.Duration, j *job) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		q.running = false
+		l.recordBetweenLocked(name, q.stepper.now-now, q.stepper.longest)
 		q.waitingLocked()
 	}()
 	q.stepper.prepare(now, nil, 0, nil)
@@ -208,7 +210,7 @@ func (l *core) drainBetween() (errs []error) {
 
 func (q *betweenQueue) init(e env) {
 	q.spreadsThrough, q.busySince = math.MinInt64, grid.Never
-	q.stepper.init(e)
+	q.stepper.init(e, SpanBetween)
 }
 
 // A jump takes the loop to another game tick without waiting: a Reset or a FastForward.

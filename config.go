@@ -94,6 +94,10 @@ type Config struct {
 	// OnRemove is called once for each creature that was added, when it has
 	// left and its last turn has returned. Free its resources here.
 	OnRemove func(CreatureID)
+	// OnSpan is told where the driver's time has gone, in order. Every Span is given before the driver
+	// waits or returns, and at the end of its engine tick at the latest. Package profile turns
+	// them into log lines and pictures.
+	OnSpan func(Span)
 
 	// OnVerdict is called for each turn that is lost to debt or times out, in
 	// creature order, before RollUp. Package match records them with it.

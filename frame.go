@@ -97,6 +97,7 @@ func (l *core) frameIsOverdue(c call) bool {
 
 // drawFrame calls Render. A Render that panics counts as drawn.
 func (l *core) drawFrame(c call) {
+	l.spans.makeRoom()
 	l.mu.Lock()
 	start := l.clock.Now()
 	if l.inProgress() {
@@ -132,8 +133,8 @@ func (l *core) drawFrame(c call) {
 	}()
 	if l.renders {
 		defer trace.StartRegion(context.Background(), "render").End()
-		l.activity.start("Render", start)
-		defer l.activity.end()
+		l.sched.enter("Render", start)
+		defer l.sched.leave(SpanHook, "Render", start)
 		l.game.render(tick, alpha)
 	}
 }

@@ -1,23 +1,75 @@
 package gametick
 
 import (
+	"container/list"
+	"context"
 	"errors"
-	"math"
+	"fmt"
+	"runtime/debug"
 	"sync/atomic"
 
-	"github.com/gametick/gametick/internal/grid"
+	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/store"
 	"github.com/gametick/gametick/internal/timers"
 )
 
-// ErrInboxFull is what [Loop.Post] returns when [Config.InboxSize] tasks are waiting.
-var ErrInboxFull = errors.New("gametick: the inbox is full")
+var (
+	// ErrInboxFull is what [Loop.Post] and [Loop.Call] return when [Config.InboxSize] tasks are waiting.
+	ErrInboxFull = errors.New("gametick: the inbox is full")
+	// ErrDropped is what [Loop.Call] returns if a Reset, or the end of a creature that its task
+	// was tied to with [Loop.For], has dropped the task before it started.
+	ErrDropped = errors.New("gametick: the task was dropped before it started")
+)
 
 // The inbox holds tasks from the call that hands them in until they run.
 type inbox struct {
-	posts     store.Queue[Task]
-	timers    timers.Table[*scheduled] // It holds the spreads too.
-	cancelled store.Queue[*scheduled]  // Each of these may have a coroutine to stop.
+	posts     store.Queue[post]
+	batch     int // The posts have been taken out so often.
+	withdrawn int // The callers of so many posts have given up.
+
+	work    *blockingWork // It is nil until Go is called, and after a Reset has dropped the posts.
+	working int           // So many goroutines of Go are running, those that were dropped too.
+
+	timers    timers.Table[*scheduled]            // It holds the spreads too.
+	cancelled store.Queue[*scheduled]             // Each of these may have a coroutine to stop.
+	owned     store.Map[*roster.Life, *list.List] // Each lists the *scheduled that are tied to one creature.
+	orphaning *roster.Life                        // The driver is dropping those of this creature.
+}
+
+// A post is a task from Post, Call or Go.
+type post struct {
+	Task
+	caller *caller // It is nil unless the task is from Call.
+}
+
+// waiting returns how many posts take a place in the inbox.
+func (in *inbox) waiting() int { return in.posts.Len() - in.withdrawn }
+
+// unsaved also counts the posts that Go is still to bring.
+func (in *inbox) unsaved() int {
+	if in.work == nil {
+		return in.waiting()
+	}
+	return in.waiting() + in.work.running
+}
+
+// take returns the posts, which the caller must swap for an empty queue at once.
+func (in *inbox) take() *store.Queue[post] {
+	in.batch, in.withdrawn = in.batch+1, 0
+	return &in.posts
+}
+
+// drop drops the posts, and those that Go would bring.
+func (in *inbox) drop() {
+	for posts := in.take(); posts.Len() > 0; {
+		if c := posts.Pop().caller; c != nil {
+			c.dropped = true
+			c.finish()
+		}
+	}
+	in.posts.Shrink()
+	in.work.end(ErrDropped)
+	in.work = nil
 }
 
 // Post queues t for the next game tick, ahead of that one's timers and RollUp's
@@ -26,8 +78,10 @@ type inbox struct {
 // [ErrInboxFull] or [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
 func (l *Loop[W, E]) Post(t Task) error { return l.core.Post(t) }
 
-func (l *core) Post(t Task) error {
-	if t.zero() {
+func (l *core) Post(t Task) error { return l.post(post{Task: t}) }
+
+func (l *core) post(p post) error {
+	if p.zero() {
 		return errZeroTask
 	}
 	l.mu.Lock()
@@ -35,118 +89,208 @@ func (l *core) Post(t Task) error {
 	switch {
 	case l.lifecycle.stage >= refusingPosts:
 		return ErrClosed
-	case l.inbox.posts.Len() >= l.cfg.InboxSize:
+	case p.ties.cut() && p.caller != nil:
+		return ErrDropped
+	case p.ties.cut():
+		return nil
+	case l.inbox.waiting() >= l.cfg.InboxSize:
 		return ErrInboxFull
+	case p.caller != nil:
+		p.caller.batch = l.inbox.batch
 	}
-	l.inbox.posts.Push(t)
+	l.inbox.posts.Push(p)
 	return nil
 }
 
-// AfterTicks queues t for n game ticks after the one that started last, and for
-// the next one if n is less than 1. Timers that fall due together run in the
-// order they were set. After cancel, t starts no further step. Close drops the
-// timers that are not due.
+// Call posts t and waits for its end, so that a command can have a reply. t's errors go to the
+// caller as they are, and not to the driver. So does its panic, as an error that wraps a [*PanicError].
 //
-// AfterTicks panics if t is the zero Task. It and cancel are safe for concurrent use.
-func (l *Loop[W, E]) AfterTicks(n int, t Task) (cancel func()) { return l.core.AfterTicks(n, t) }
-
-func (l *core) AfterTicks(n int, t Task) (cancel func()) {
-	return l.setTimer(n, &scheduled{apply: newJob(t)})
-}
-
-// Spread runs a long job beside the game, and lands its result in a fixed game
-// tick: the one in which AfterTicks(n) would run. Until then work gets spare time,
-// ahead of background tasks, the earliest due first. When it is due, what is left
-// of work and then apply run in the timers' place. An error from work ends it,
-// comes out of the driver only then, and drops apply. A panic in work drops
-// apply too, but comes out at once.
+// If ctx ends before t starts, t never runs, and Call returns context.Cause(ctx). After that it
+// waits for t whatever ctx does. Otherwise it is a post: it fails as Post does, it waits in a pause and at
+// the horizon, and Close runs it. It also fails with [ErrDropped].
 //
-// The world stays the same however the time was sliced if work reads only what
-// does not change, and only apply changes the world. After cancel neither starts
-// a further step. Close drops the spreads that are not due.
-//
-// Spread panics if a Task is zero. It and cancel are safe for concurrent use.
-func (l *Loop[W, E]) Spread(n int, work, apply Task) (cancel func()) {
-	return l.core.Spread(n, work, apply)
-}
+// Call is for other goroutines. In a hook or a task it would wait for itself, until ctx ends.
+func (l *Loop[W, E]) Call(ctx context.Context, t Task) error { return l.core.Call(ctx, t) }
 
-func (l *core) Spread(n int, work, apply Task) (cancel func()) {
-	return l.setTimer(n, &scheduled{work: &spareJob{job: newJob(work)}, apply: newJob(apply)})
-}
-
-// Background runs t in the time that Run would spend waiting and in what is left
-// of Poll's budget, but not while the loop is paused. Background tasks take
-// turns, and even under overload each gets one step in every game tick. They
-// are never drained, do not count as load, and must not change the world.
-//
-// After cancel, t starts no further step. Close drops what is unfinished, so
-// Background is no place for a save that must not be lost. It panics if t is the
-// zero Task. It and cancel are safe for concurrent use.
-func (l *Loop[W, E]) Background(t Task) (cancel func()) { return l.core.Background(t) }
-
-func (l *core) Background(t Task) (cancel func()) {
-	s := &scheduled{work: &spareJob{job: newJob(t)}, isBackground: true}
-	if s.work.finished() {
-		return func() {}
+func (l *core) Call(ctx context.Context, t Task) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	return l.schedule(s, func() { l.spare.add(s) })
-}
-
-func (l *core) setTimer(n int, s *scheduled) (cancel func()) {
-	return l.schedule(s, func() {
-		age := l.world.age
-		due := age + min(int64(max(1, n)), math.MaxInt64-max(0, age))
-		if s.work != nil {
-			s.work.urgentFrom = age + 1 + (due-age-1)/4
+	c := &caller{ctx: ctx, done: make(chan struct{})}
+	if err := l.post(post{t, c}); err != nil {
+		return err
+	}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		if l.withdraw(c) {
+			return context.Cause(ctx)
 		}
-		s.timer = l.inbox.timers.Set(due, s, s.hasSpreadWork())
-	})
+		<-c.done
+	}
+	return c.result()
 }
 
-// schedule calls add under the lock, unless the loop is closed.
-func (l *core) schedule(s *scheduled, add func()) (cancel func()) {
-	handle := new(atomic.Pointer[scheduled])
-	s.handle, s.hasCoroutine = handle, s.apply.mayHaveCoroutine() || s.work != nil && s.work.mayHaveCoroutine()
+// withdraw takes a call back, unless its task has started.
+func (l *core) withdraw(c *caller) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lifecycle.stage < refusingAll {
-		handle.Store(s)
-		add()
-		if s.work != nil {
-			l.clock.wakeUp()
-		}
-	}
-	return func() { l.cancel(handle) }
-}
-
-// cancel takes a task out. A coroutine must not run its defers concurrently with
-// the game, so stopping one is left to the driver. If there is none, cancel takes
-// the driver's place to do it.
-func (l *core) cancel(handle *atomic.Pointer[scheduled]) {
-	l.mu.Lock()
-	hasCoroutine := l.unscheduleLocked(handle.Load())
-	undriven := hasCoroutine && l.lifecycle.tryStandInLocked()
-	l.mu.Unlock()
-	if undriven {
-		l.release(grid.Never)
-	} else if hasCoroutine {
-		l.clock.wakeUp()
-	}
-}
-
-// unscheduleLocked cancels s, which may be nil, and reports whether it has to be stopped.
-func (l *core) unscheduleLocked(s *scheduled) (hasCoroutine bool) {
-	if s == nil {
+	if !c.state.CompareAndSwap(callWaits, callWithdrawn) {
 		return false
 	}
-	s.handle.Store(nil)
-	if s.isBackground {
-		l.spare.remove(s.work)
-	} else {
-		l.inbox.timers.Remove(&s.timer)
+	in := &l.inbox
+	if c.batch != in.batch {
+		return true
 	}
-	if s.hasCoroutine {
-		l.inbox.cancelled.Push(s)
+	in.withdrawn++
+	if in.withdrawn > in.waiting() { // or calls that time out would pile up in a pause
+		var kept store.Queue[post]
+		for in.posts.Len() > 0 {
+			if p := in.posts.Pop(); p.caller == nil || p.caller.state.Load() != callWithdrawn {
+				kept.Push(p)
+			}
+		}
+		in.posts, in.withdrawn = kept, 0
 	}
-	return s.hasCoroutine
+	return true
+}
+
+// A caller is a goroutine that waits in Call.
+type caller struct {
+	ctx   context.Context
+	batch int // Its post is in the inbox while this is inbox.batch.
+	state atomic.Int32
+	done  chan struct{}
+
+	// These belong to the driver until done is closed.
+	ran, dropped bool
+	errs         []error
+}
+
+const (
+	callWaits = iota
+	callStarted
+	callWithdrawn
+)
+
+// start reports whether one of the call's jobs may take a step. c may be nil.
+func (c *caller) start(j *job) bool {
+	if c == nil {
+		return true
+	}
+	if c.ctx.Err() == nil {
+		c.state.CompareAndSwap(callWaits, callStarted)
+	}
+	started := c.state.Load() == callStarted
+	c.ran = c.ran || started && j.build == nil // a Lazy only makes the tasks
+	return started
+}
+
+// note keeps what has gone wrong in a step.
+func (c *caller) note(task string, err error, panicked any) {
+	if foreign, ok := panicked.(*foreignPanic); ok {
+		err = &callPanic{task, foreign.err}
+	} else if panicked != nil {
+		err = &callPanic{task, &PanicError{panicked, debug.Stack()}}
+	}
+	if err != nil {
+		c.errs = append(c.errs, err)
+	}
+}
+
+func (c *caller) finish() { close(c.done) }
+
+func (c *caller) result() error {
+	switch {
+	case len(c.errs) == 1:
+		return c.errs[0]
+	case len(c.errs) > 1 || c.ran || !c.dropped:
+		return errors.Join(c.errs...)
+	case c.state.Load() != callStarted && c.ctx.Err() != nil:
+		return context.Cause(c.ctx)
+	}
+	return ErrDropped
+}
+
+// A callPanic leaves the stack out of its text, which may become a reply to a player.
+type callPanic struct {
+	task string
+	err  *PanicError
+}
+
+func (p *callPanic) Unwrap() error { return p.err }
+func (p *callPanic) Error() string {
+	return fmt.Sprintf("gametick: task %q panicked: %v", p.task, p.err.Value)
+}
+
+// A blockingWork is the calls to Go whose tasks are still wanted.
+type blockingWork struct {
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	running int
+}
+
+// end ends their contexts. w may be nil.
+func (w *blockingWork) end(cause error) {
+	if w != nil {
+		w.cancel(cause)
+	}
+}
+
+// Go runs work on a goroutine of its own, and posts the task that it returns, even into a full inbox.
+// The zero Task means none. It is for what blocks, such as a database: work must not touch the world,
+// and its task brings the result in. In which game tick that comes depends on time, as for any post.
+//
+// A panic in work comes out of the driver. A Reset that drops the posts ends work's context, and drops its
+// task. Close ends the context, waits for work, and runs its task. Go fails with [ErrClosed], or if
+// work is nil. It is safe for concurrent use.
+func (l *Loop[W, E]) Go(work func(context.Context) Task) error { return l.core.Go(work) }
+
+func (l *core) Go(work func(context.Context) Task) error {
+	if work == nil {
+		return errors.New("gametick: Go with a nil function")
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lifecycle.stage >= refusingPosts {
+		return ErrClosed
+	}
+	in := &l.inbox
+	if in.work == nil {
+		in.work = new(blockingWork)
+		in.work.ctx, in.work.cancel = context.WithCancelCause(context.Background())
+	}
+	in.work.running++
+	in.working++
+	go l.runBlocking(in.work, work)
+	return nil
+}
+
+func (l *core) runBlocking(w *blockingWork, work func(context.Context) Task) {
+	var result Task
+	defer func() {
+		panicked := recover()
+		if panicked != nil {
+			err := &foreignPanic{"the work of Go", &PanicError{panicked, debug.Stack()}}
+			result = Do("Go", func() error { panic(err) })
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		w.running--
+		l.inbox.working--
+		if wanted := w == l.inbox.work && !result.zero(); wanted || panicked != nil {
+			l.inbox.posts.Push(post{Task: result})
+		}
+		l.lifecycle.changed.Broadcast()
+	}()
+	result = work(w.ctx)
+}
+
+// awaitBlocking waits until all work of Go has returned.
+func (l *core) awaitBlocking() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.inbox.working > 0 {
+		l.lifecycle.changed.Wait()
+	}
 }

@@ -9,15 +9,14 @@ import (
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
 	"github.com/gametick/gametick/internal/store"
-	"github.com/gametick/gametick/internal/timers"
 )
 
 // A lifecycle says who drives the loop, and how far it is closed.
 type lifecycle struct {
-	stage    stage
-	driver   driver
-	driven   bool      // A driver has been called.
-	released sync.Cond // It tells a waiting driver that a stand-in has finished.
+	stage   stage
+	driver  driver
+	driven  bool      // A driver has been called.
+	changed sync.Cond // It tells a waiting driver that a stand-in, or work of Go, has finished.
 }
 
 type stage int
@@ -40,7 +39,7 @@ const (
 // tryDriveLocked takes the driver's place, unless a driver has it.
 func (c *lifecycle) tryDriveLocked() bool {
 	for c.driver == standIn {
-		c.released.Wait()
+		c.changed.Wait()
 	}
 	if c.driver == driving {
 		return false
@@ -69,6 +68,7 @@ func (l *core) acquire() error {
 	}
 	l.lifecycle.driven = true
 	l.startBeat()
+	l.spans.resume()
 	return nil
 }
 
@@ -78,6 +78,7 @@ func (l *core) beginClose() (_ stage, acquired bool) {
 	if acquired = l.lifecycle.tryDriveLocked(); acquired {
 		l.lifecycle.stage = max(l.lifecycle.stage, refusingPosts)
 		l.lifecycle.driven, l.jump.forward = true, false
+		l.inbox.work.end(ErrClosed)
 	}
 	return l.lifecycle.stage, acquired
 }
@@ -95,10 +96,16 @@ func (l *core) release(until time.Duration) {
 	defer l.mu.Unlock()
 	defer func() {
 		l.lifecycle.driver = nobody
-		l.lifecycle.released.Broadcast()
+		l.lifecycle.changed.Broadcast()
 	}()
 	l.freezeIfPausedLocked()
 	l.stopCancelledLocked(until)
+	for more := l.spans != nil; more; more = l.spans.pending() {
+		l.unlocked(l.spans.pause)
+		if until == grid.Never { // OnSpan may have cancelled more
+			l.stopCancelledLocked(until)
+		}
+	}
 }
 
 // stopCancelledLocked lets cancelled coroutines end: one at least, and more until the
@@ -128,36 +135,6 @@ func (l *core) stopSomeCancelled(c call) {
 	}
 }
 
-// dropScheduled cancels every timer, Spread and background task.
-func (l *core) dropScheduled() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.spare.background.Len() > 0 {
-		l.unscheduleLocked(l.spare.front())
-	}
-	var due timers.Due[*scheduled]
-	for more := true; more; {
-		more = l.dropNextTimerLocked(&due)
-	}
-}
-
-// dropNextTimerLocked is one step in dropping every timer and Spread, and letting their coroutines
-// end. due holds those that it has taken so far.
-func (l *core) dropNextTimerLocked(due *timers.Due[*scheduled]) (more bool) {
-	if l.inbox.cancelled.Len() > 0 {
-		l.stopCancelledLocked(0)
-		return true
-	}
-	s, ok := due.Next()
-	switch {
-	case !ok:
-		*due, ok = l.inbox.timers.TakeAny()
-	case !s.cancelled():
-		l.unscheduleLocked(s)
-	}
-	return ok
-}
-
 // finish drains the game tick in progress at once, does the work between game ticks, and
 // returns the step errors.
 func (l *core) finish() (errs []error) {
@@ -177,8 +154,10 @@ func (l *core) finish() (errs []error) {
 // and removes every creature. At the horizon the posts run without a game tick.
 // Close returns the step errors that it met. Cancel Run and wait for it first.
 //
-// A loop that nobody drives holds no goroutine but those of unfinished coroutines,
-// so without them Close is optional. Calling it again returns nil, and gives
+// It also ends the contexts of [Loop.Go], waits for that work, and runs its tasks as it runs posts.
+//
+// A loop that nobody drives holds no goroutine but those of unfinished coroutines
+// and Go, so without them Close is optional. Calling it again returns nil, and gives
 // OnRemove the timed-out turns that have returned since.
 func (l *Loop[W, E]) Close() error { return l.core.Close() }
 
@@ -190,13 +169,12 @@ func (l *core) Close() error {
 		return ErrBusy
 	}
 	defer l.release(grid.Never)
-	errs := l.finish()
-	if l.Stats().Inbox > 0 {
-		_, err := l.engineTick(call{context.Background(), pace.Draining, grid.Never})
-		errs = append(append(errs, err), l.finish()...)
-	}
-	errs = append(errs, l.runPosts()...)
-	errs = append(errs, l.drainBetween()...) // these tasks may still queue others
+	l.spans.resume()
+	errs := append(l.finish(), l.runLastPosts()...) // the work of Go may be waiting for a Call
+	l.spans.pause()
+	l.awaitBlocking()
+	l.spans.resume()
+	errs = append(errs, l.runLastPosts()...)
 
 	l.setStage(refusingAll)
 	errs = append(errs, l.drainBetween()...) // what other goroutines have queued meanwhile
@@ -206,11 +184,24 @@ func (l *core) Close() error {
 	return errors.Join(errs...)
 }
 
+// runLastPosts runs the posts that wait, in a game tick if the horizon allows one.
+func (l *core) runLastPosts() (errs []error) {
+	l.mu.Lock()
+	waiting := l.inbox.waiting()
+	l.mu.Unlock()
+	if waiting > 0 {
+		_, err := l.engineTick(call{context.Background(), pace.Draining, grid.Never})
+		errs = append(append(errs, err), l.finish()...)
+	}
+	errs = append(errs, l.runPosts()...)
+	return append(errs, l.drainBetween()...) // these tasks may still queue others
+}
+
 // runPosts runs the posts that are left, without a game tick.
 func (l *core) runPosts() []error {
 	l.mu.Lock()
-	posts := l.inbox.posts
-	l.inbox.posts = store.Queue[Task]{}
+	posts := *l.inbox.take()
+	l.inbox.posts = store.Queue[post]{}
 	l.mu.Unlock()
 	l.working.Store(true)
 	defer l.working.Store(false)

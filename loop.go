@@ -46,6 +46,7 @@ type core struct {
 	roster   *roster.Roster
 	history  history
 	activity activity
+	spans    *spanLog    // It is nil without an OnSpan.
 	working  atomic.Bool // The scheduler is doing a game tick's work.
 
 	// mu guards what other goroutines share with the driver. It is never held while
@@ -132,10 +133,11 @@ func newCore(game typedGame, renders bool, cfg Config) (untypedLoop, error) {
 			Workers: cfg.Workers > 0, SnapToHost: cfg.SnapToHost,
 		}),
 	}
-	l.lifecycle.released.L = &l.mu
+	l.lifecycle.changed.L = &l.mu
 	l.clock.init(cfg.Clock, cfg.Precise)
-	shared := env{&l.cfg, &l.clock, &l.gate, &l.activity, l.pacer.Forecast}
-	l.sched.init(game, shared, l.roster)
+	l.spans = newSpanLog(cfg.OnSpan, &l.clock, &l.activity, &l.tick)
+	shared := env{&l.cfg, &l.clock, &l.gate, &l.activity, l.spans, l.pacer.Forecast}
+	l.sched.init(game, shared, l.roster, l)
 	l.spare.init(shared)
 	l.between.init(shared)
 	return l, nil
@@ -201,7 +203,8 @@ func (l *core) engineTick(c call) (idleUntil time.Duration, err error) {
 //
 // When ctx ends, Run finishes the game tick in progress at once, with no more
 // waiting or frames and past any step errors. It returns context.Cause(ctx),
-// joined with those errors. Any driver can go on after Run.
+// joined with those errors. So errors.Is(err, context.Canceled) can hide a failure: all
+// went well only if err == context.Cause(ctx). Any driver can go on after Run.
 func (l *Loop[W, E]) Run(ctx context.Context) error { return l.core.Run(ctx) }
 
 func (l *core) Run(ctx context.Context) error {
@@ -213,7 +216,7 @@ func (l *core) Run(ctx context.Context) error {
 	for err == nil && ctx.Err() == nil {
 		var idleUntil time.Duration
 		idleUntil, err = l.advance(call{ctx, pace.OnTime, grid.Never})
-		l.clock.wait(ctx, idleUntil)
+		l.wait(ctx, idleUntil)
 	}
 	if ctx.Err() == nil {
 		return err
@@ -222,6 +225,15 @@ func (l *core) Run(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	return errors.Join(context.Cause(ctx), err)
+}
+
+// wait waits until idleUntil. If that is 0, it only lets other goroutines run now and then.
+func (l *core) wait(ctx context.Context, idleUntil time.Duration) {
+	if idleUntil > 0 {
+		l.spans.pause()
+		defer l.spans.resume()
+	}
+	l.clock.wait(ctx, idleUntil)
 }
 
 // Poll drives the game for a host that owns the main loop. It runs the engine
@@ -436,7 +448,7 @@ func (l *core) startGameTickLocked(now, maxLag time.Duration) {
 		l.world.age++
 		due = l.inbox.timers.Take(l.world.age)
 	}
-	l.sched.start(l.world, &l.inbox.posts, due)
+	l.sched.start(l.world, l.inbox.take(), due)
 }
 
 // skipMissedWindows moves on to the first engine tick whose deadline is not
@@ -482,14 +494,14 @@ func (l *core) endEngineTick(c call) {
 		l.landAlphaLocked(c)
 	}
 	l.mu.Unlock()
-	if l.cfg.OnEngineTick == nil {
-		return
+	if l.cfg.OnEngineTick != nil {
+		took := l.sched.call(SpanHook, "OnEngineTick", func() { l.cfg.OnEngineTick(l.report()) })
+		l.load.onEngineTick += took
+		if l.draining() {
+			l.history.addToLast(Profile{Callbacks: took})
+		}
 	}
-	took := l.sched.call("OnEngineTick", func() { l.cfg.OnEngineTick(l.report()) })
-	l.load.onEngineTick += took
-	if l.draining() {
-		l.history.addLastCallback(took)
-	}
+	l.spans.flush()
 }
 
 // draining reports whether the engine tick that started last is a drain.

@@ -35,7 +35,7 @@ func (q *creatureQueue) init(e env, game typedGame, members *roster.Roster) {
 	q.env, q.game, q.roster = e, game, members
 	if e.cfg.Owner != nil {
 		q.ownerOf = func(id uint64) (owner uint64) {
-			q.call("Owner", func() { owner = q.cfg.Owner(CreatureID(id)) })
+			q.call(SpanHook, "Owner", func() { owner = q.cfg.Owner(CreatureID(id)) })
 			return owner
 		}
 	}
@@ -118,7 +118,11 @@ func (q *creatureQueue) takeTurns(tick Tick, end int) bool {
 	if q.pool.done() >= end || !q.gate.Admits(q.clock.Now(), q.pool.nextCost()) {
 		return false
 	}
-	q.call("creatures", func() { q.pool.run(tick, q.world.age, end) })
+	before := q.pool.tally.count
+	q.call(SpanTurns, "creatures", func() {
+		defer func() { q.spans.countPieces(q.pool.tally.count - before) }()
+		q.pool.run(tick, q.world.age, end)
+	})
 	return true
 }
 
@@ -159,7 +163,7 @@ func (q *creatureQueue) notifyRemoved() {
 }
 
 func (q *creatureQueue) callBack(name string, callback func()) {
-	q.callbacks += q.call(name, callback)
+	q.callbacks += q.call(SpanHook, name, callback)
 }
 
 func (q *creatureQueue) takeCallbackTime() (d time.Duration) {
@@ -224,9 +228,10 @@ func (q *creatureQueue) close() {
 type taskQueue struct {
 	env
 	stepper stepper
+	timers  timerOwner
 
 	// These are yet to be taken into jobs, in this order.
-	posts    store.Queue[Task]
+	posts    store.Queue[post]
 	due      timers.Due[*scheduled]
 	rolledUp []Task
 
@@ -273,13 +278,13 @@ func (t *queued) nextJob() *job {
 	return nil
 }
 
-func (q *taskQueue) init(e env) {
-	q.env = e
-	q.stepper.init(e)
+func (q *taskQueue) init(e env, timers timerOwner) {
+	q.env, q.timers = e, timers
+	q.stepper.init(e, SpanTask)
 }
 
 // start takes the posts, leaving an empty queue in their place, and the timers.
-func (q *taskQueue) start(posts *store.Queue[Task], due timers.Due[*scheduled]) {
+func (q *taskQueue) start(posts *store.Queue[post], due timers.Due[*scheduled]) {
 	q.posts.Rewind()
 	q.jobs.Rewind()
 	q.byName.Rewind()
@@ -291,7 +296,8 @@ func (q *taskQueue) start(posts *store.Queue[Task], due timers.Due[*scheduled]) 
 func (q *taskQueue) takeIn() (done bool) {
 	for range batchSize {
 		if q.posts.Len() > 0 {
-			q.push(queued{job: job{Task: q.posts.Pop()}})
+			p := q.posts.Pop()
+			q.push(queued{job: job{Task: p.Task, caller: p.caller}})
 		} else if s, ok := q.due.Next(); ok {
 			q.push(queued{scheduled: s})
 		} else {
@@ -376,6 +382,9 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 // runJob runs steps of the job at the front, if the gate admits the first.
 func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err error) {
 	s, t := &q.stepper, &q.tally
+	if q.spans.makeRoom() {
+		s.now = s.clock.Now()
+	}
 	s.prepare(s.now, of, 0, j.booking.Costs)
 	if !s.gate.Admits(s.now, s.cost) {
 		return false, nil
@@ -383,9 +392,7 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 	name, start := j.name, s.now
 	defer func() { // also after a panic
 		t.steps += s.steps
-		before, _ := q.byName.Get(name)
-		q.byName.Set(name, before+s.now-start)
-		t.costliest.include(namedTime{name, before + s.now - start})
+		q.book(name, s.now-start)
 		t.longestStep.include(namedTime{name, s.longest})
 		q.forecast.StepsRan(&j.booking, s.expected, s.now-start, j.count-j.next)
 		if q.forecast != nil && j.built != nil {
@@ -393,6 +400,13 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 		}
 	}()
 	return true, s.run(tick, j)
+}
+
+// book counts the time of a task toward the game tick's costliest name.
+func (q *taskQueue) book(name string, took time.Duration) {
+	before, _ := q.byName.Get(name)
+	q.byName.Set(name, before+took)
+	q.tally.costliest.include(namedTime{name, before + took})
 }
 
 // forecastBuilt tells the forecast of what the last steps of a Lazy have built.
@@ -421,13 +435,16 @@ func (q *taskQueue) pop() {
 		}
 	}
 	q.tally.finished++
-	if s := q.jobs.Pop().scheduled; s != nil {
-		s.handle.Store(nil)
-		s.stop(&q.env) // so that its defers run at the same place under every driver
+	switch t := q.jobs.Pop(); {
+	case t.caller != nil:
+		t.caller.finish()
+	case t.scheduled != nil:
+		q.timers.timerEnded(t.scheduled)
+		t.scheduled.stop(&q.env) // so that its defers run at the same place under every driver
 	}
 }
 
 func (q *taskQueue) close() {
-	q.posts, q.jobs = store.Queue[Task]{}, store.Queue[queued]{}
+	q.posts, q.jobs = store.Queue[post]{}, store.Queue[queued]{}
 	q.byName.Clear()
 }

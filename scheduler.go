@@ -18,14 +18,22 @@ type env struct {
 	clock    *steadyClock
 	gate     *pace.Gate
 	activity *activity
+	spans    *spanLog       // It is nil without an OnSpan.
 	forecast *pace.Forecast // It is nil unless the pacing needs one.
+}
+
+// A timerOwner is the loop as the scheduler sees it. Timers are under the loop's lock.
+type timerOwner interface {
+	timerEnded(*scheduled)
+	dropOrphans() (done bool)
 }
 
 // The scheduler does one game tick's work, phase by phase, for as long as the
 // gate admits more. It knows nothing of engine ticks, frames or drivers.
 type scheduler struct {
 	env
-	game typedGame
+	game   typedGame
+	timers timerOwner
 
 	phase     Phase
 	now       time.Duration // This is the last reading of the clock.
@@ -36,14 +44,14 @@ type scheduler struct {
 	tasks     taskQueue
 }
 
-func (s *scheduler) init(game typedGame, e env, members *roster.Roster) {
-	s.env, s.game, s.phase = e, game, PhaseDone
+func (s *scheduler) init(game typedGame, e env, members *roster.Roster, timers timerOwner) {
+	s.env, s.game, s.timers, s.phase = e, game, timers, PhaseDone
 	s.creatures.init(e, game, members)
-	s.tasks.init(e)
+	s.tasks.init(e, timers)
 }
 
 // start begins the next game tick, and takes its posts and timers.
-func (s *scheduler) start(world worldTime, posts *store.Queue[Task], due timers.Due[*scheduled]) {
+func (s *scheduler) start(world worldTime, posts *store.Queue[post], due timers.Due[*scheduled]) {
 	s.phase, s.spent, s.callbacks = s.phase.to(PhaseBegin), pace.Phases{}, pace.Phases{}
 	s.forecast.StartGameTick(world.held)
 	s.creatures.start(world)
@@ -72,18 +80,20 @@ func (s *scheduler) workOnPhase(tick Tick) (err error) {
 	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
 	case PhaseBegin:
-		if s.creatures.lineUp(tick.Game) && s.inBatches(s.tasks.takeIn) && s.startHook("Begin") {
+		if s.creatures.lineUp(tick.Game) && s.inBatches(s.timers.dropOrphans) && s.inBatches(s.tasks.takeIn) && s.mayStartHook() {
 			s.phase = s.phase.to(PhaseCreatures)
-			s.game.begin(tick)
+			s.runHook("Begin", func() { s.game.begin(tick) })
 		}
 	case PhaseCreatures:
 		if s.creatures.run(tick) {
 			s.phase = s.phase.to(PhaseRollUp)
 		}
 	case PhaseRollUp:
-		if s.inBatches(s.game.mergeEvents) && s.startHook("RollUp") {
+		if s.inBatches(s.game.mergeEvents) && s.mayStartHook() {
 			s.phase = s.phase.to(PhaseTasks)
-			err = s.tasks.seal(tick, s.game.rollUp(tick))
+			var tasks []Task
+			s.runHook("RollUp", func() { tasks = s.game.rollUp(tick) })
+			err = s.tasks.seal(tick, tasks)
 		}
 	case PhaseTasks:
 		var done bool
@@ -91,9 +101,9 @@ func (s *scheduler) workOnPhase(tick Tick) (err error) {
 			s.phase = s.phase.to(PhasePublish)
 		}
 	case PhasePublish:
-		if s.startHook("Publish") {
+		if s.mayStartHook() {
 			s.phase = s.phase.to(PhaseDone)
-			s.game.publish(tick)
+			s.runHook("Publish", func() { s.game.publish(tick) })
 		}
 	}
 	return err
@@ -110,21 +120,24 @@ func (e *env) inBatches(batch func() (done bool)) bool {
 	return true
 }
 
-// startHook reports whether the phase's hook may start. It books the loop's own
+// mayStartHook reports whether the phase's hook may start. It books the loop's own
 // work first, which is no part of the hook's cost.
-func (s *scheduler) startHook(name string) bool {
+func (s *scheduler) mayStartHook() bool {
+	s.spans.makeRoom()
 	s.readClock(s.phase)
-	if !s.gate.Admits(s.now, s.nextCost()) {
-		return false
-	}
-	s.activity.start(name, s.now)
-	return true
+	return s.gate.Admits(s.now, s.nextCost())
+}
+
+// runHook is env.call without its two readings of the clock.
+func (s *scheduler) runHook(name string, hook func()) {
+	s.enter(name, s.now)
+	defer s.leave(SpanHook, name, s.now)
+	hook()
 }
 
 // account ends a stretch of work on a phase.
 func (s *scheduler) account(phase Phase, region *trace.Region) {
 	region.End()
-	s.activity.end()
 	s.callbacks[phase] += s.creatures.takeCallbackTime()
 	took := s.readClock(phase)
 	if s.phase != phase {
@@ -153,7 +166,7 @@ func (s *scheduler) readClock(phase Phase) time.Duration {
 }
 
 // runPosts runs posts between two game ticks, and returns their step errors.
-func (s *scheduler) runPosts(tick Tick, posts store.Queue[Task]) (errs []error) {
+func (s *scheduler) runPosts(tick Tick, posts store.Queue[post]) (errs []error) {
 	s.tasks.start(&posts, timers.Due[*scheduled]{})
 	for done := false; !done; {
 		s.gate.Set(pace.Limit{Deadline: grid.Never, Break: grid.Never})
@@ -195,13 +208,4 @@ func (s *scheduler) profile() Profile {
 		RollUp: s.spent[PhaseRollUp], Tasks: s.spent[PhaseTasks], Publish: s.spent[PhasePublish], Callbacks: s.callbacks.Sum(0),
 		Costliest: Costliest{turns.costliest, turns.longest, task.name, task.time},
 	}
-}
-
-// call runs some of the game's code under a name, and returns how long it took.
-func (e *env) call(name string, code func()) time.Duration {
-	start := e.clock.Now()
-	e.activity.start(name, start)
-	defer e.activity.end()
-	code()
-	return e.clock.Now() - start
 }

@@ -38,7 +38,7 @@ type spareJob struct {
 
 func (t *spareTime) init(e env) {
 	e.gate = &t.gate
-	t.stepper.init(e)
+	t.stepper.init(e, SpanSpare)
 	// If the clock may stand still, steps go one at a time, so that the driver sees when it does.
 	t.stepper.goOn = func() bool { return e.clock.runsByItself() && !e.clock.woken() && t.call.ctx.Err() == nil }
 }
@@ -203,6 +203,7 @@ func (l *core) runStarved(c call) (done bool, idleUntil time.Duration, err error
 // runSpare takes a step of s.work, and more for as long as limit admits them.
 func (l *core) runSpare(c call, s *scheduled, limit pace.Limit) error {
 	spare, j := &l.spare, s.work
+	l.spans.makeRoom()
 	spare.call = c
 	spare.gate.Set(limit)
 	spare.stepper.prepare(l.clock.Now(), s, j.cost, nil)
@@ -214,7 +215,7 @@ func (l *core) runSpare(c call, s *scheduled, limit pace.Limit) error {
 		switch {
 		case !j.finished() || s.cancelled():
 		case s.isBackground:
-			s.handle.Store(nil)
+			l.forgetLocked(s)
 			spare.remove(j)
 		default:
 			l.inbox.timers.WorkDone(&s.timer)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/roster"
-	"github.com/gametick/gametick/internal/store"
 	"github.com/gametick/gametick/internal/timers"
 )
 
@@ -24,7 +23,7 @@ type State[W any] struct {
 	Owners    []OwnerState
 
 	// Posts and Timers count what was waiting and is not in the State, because it is
-	// code. Timers includes spreads.
+	// code. Posts includes the work of Go, and Timers includes spreads.
 	Posts, Timers int
 
 	taken place
@@ -102,7 +101,7 @@ func (l *core) State(yield func() bool, takeSnapshot func()) (_ bareState, ok bo
 		func(e roster.OwnerEntry) {
 			s.Owners = append(s.Owners, OwnerState{e.Key, Account(e.Account), e.Orphan})
 		})
-	s.Posts, s.Timers = l.inbox.posts.Len(), l.inbox.timers.Len()
+	s.Posts, s.Timers = l.inbox.unsaved(), l.inbox.timers.Len()
 	return s, ok
 }
 
@@ -216,7 +215,8 @@ func (r *reset) move() error {
 	defer r.mu.Unlock()
 	if !r.stays {
 		r.timeline = new(byte)
-		r.inbox.posts, r.between.spreadsThrough = store.Queue[Task]{}, math.MinInt64
+		r.between.spreadsThrough = math.MinInt64
+		r.inbox.drop()
 	}
 	r.tick.Game, r.shuffle, r.controls.hold = r.to.Next-1, r.to.Shuffle, r.to.Held
 	r.publish()

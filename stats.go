@@ -56,7 +56,7 @@ type Stats struct {
 	// task or of its field. It is "creatures" during turns, and "" if nothing runs.
 	Running string
 	// LongestStep names the task with the longest single step in the last 50 to
-	// 100 game ticks, in the queue or in spare time.
+	// 100 game ticks: in the queue, in spare time or between game ticks.
 	LongestStep     string
 	LongestStepTime time.Duration
 	// Pending counts the timers, spreads and background tasks that Close would drop.
@@ -80,7 +80,7 @@ type Costliest struct {
 	TaskTime     time.Duration
 }
 
-// A Profile tells where the time of one game tick went.
+// A Profile tells where the time of one game tick went. Tasks includes the tasks of Between after it.
 type Profile struct {
 	Game int64
 
@@ -103,7 +103,7 @@ func (l *core) Stats() Stats {
 	s.Creatures = l.roster.Len()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.Inbox, s.Pending = l.inbox.posts.Len(), l.inbox.timers.Len()+l.spare.background.Len()
+	s.Inbox, s.Pending = l.inbox.waiting(), l.inbox.timers.Len()+l.spare.background.Len()
 	name, since, running := l.activity.get()
 	s.Running = name
 	if !running {
@@ -142,6 +142,22 @@ func (l *core) report() Report {
 	}
 }
 
+// recordBetweenLocked counts steps of a task of Between toward the game tick before them. Like a
+// frame, they are no load while the game stands.
+func (l *core) recordBetweenLocked(name string, took, longest time.Duration) {
+	l.history.addStep(namedTime{name, longest})
+	if l.standingLocked() || !l.grid.Started() {
+		return
+	}
+	tasks := &l.sched.tasks
+	tasks.book(name, took)
+	if l.inProgress() {
+		l.load.between += took
+		return
+	}
+	l.history.addToLast(Profile{Tasks: took, Costliest: Costliest{Task: tasks.tally.costliest.name, TaskTime: tasks.tally.costliest.time}})
+}
+
 // recordEngineTickLocked adds the engine tick that has just ended to the load and the history.
 func (l *core) recordEngineTickLocked() {
 	l.load.Render += l.current.frames.time
@@ -152,37 +168,12 @@ func (l *core) recordEngineTickLocked() {
 		profile := l.sched.profile()
 		profile.Game, profile.Render, profile.Background = l.tick.Game, l.load.Render, l.spare.longest.time
 		profile.Callbacks += l.load.onEngineTick
+		profile.Tasks += l.load.between
 		ended = &profile
 	}
 	longestStep := l.sched.tasks.tally.longestStep
 	longestStep.include(l.spare.longest)
 	l.history.addEngineTick(&l.current, l.current.after.since(l.current.before), longestStep, &l.load, ended)
-}
-
-// An activity tells other goroutines which of the game's code is running.
-type activity struct {
-	mu      sync.Mutex
-	name    string
-	since   time.Duration
-	running bool
-}
-
-func (a *activity) start(name string, now time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.name, a.since, a.running = name, now, true
-}
-
-func (a *activity) end() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.name, a.running = "", false
-}
-
-func (a *activity) get() (name string, since time.Duration, running bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.name, a.since, a.running
 }
 
 const (
@@ -222,6 +213,7 @@ type gameTickLoad struct {
 	started      time.Duration // This is read from a clock that stands still in a pause.
 	late         time.Duration // This is its worst lateness.
 	onEngineTick time.Duration
+	between      time.Duration // Tasks of Between have taken so long since it published.
 }
 
 // A namedTime is the longest of some tasks or steps.
@@ -266,7 +258,7 @@ func (h *history) addGameTick(load *gameTickLoad, profile *Profile) {
 		*e = epoch{}
 	}
 	h.last, h.lastNeeded = *profile, 0
-	h.addNeeded(load.Needed() + load.onEngineTick)
+	h.addNeeded(load.Needed() + load.onEngineTick + load.between)
 	e.costliest.include(profile.Costliest)
 	e.had += float64(load.Period)
 	e.samples[e.len].late, e.samples[e.len].work = load.late, load.Work.Sum(0)
@@ -275,12 +267,23 @@ func (h *history) addGameTick(load *gameTickLoad, profile *Profile) {
 	h.totals.GameTicks++
 }
 
-// addLastCallback counts the OnEngineTick that comes after a game tick's end.
-func (h *history) addLastCallback(took time.Duration) {
+// addToLast counts the callbacks and tasks that come after a game tick's end.
+func (h *history) addToLast(more Profile) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.last.Callbacks += took
-	h.addNeeded(took)
+	if h.totals.GameTicks == 0 {
+		return
+	}
+	h.last.Callbacks, h.last.Tasks = h.last.Callbacks+more.Callbacks, h.last.Tasks+more.Tasks
+	h.last.Costliest.include(more.Costliest)
+	h.present.costliest.include(more.Costliest)
+	h.addNeeded(more.Callbacks + more.Tasks)
+}
+
+func (h *history) addStep(step namedTime) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.present.longestStep.include(step)
 }
 
 // addNeeded adds to the time that the last game tick needed.

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/trace"
-	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/coroutine"
 	"github.com/gametick/gametick/internal/pace"
+	"github.com/gametick/gametick/internal/roster"
 	"github.com/gametick/gametick/internal/store"
-	"github.com/gametick/gametick/internal/timers"
 )
 
 var errZeroTask = errors.New("gametick: zero Task; make one with Do, Each or Steps")
@@ -38,6 +37,8 @@ type Task struct {
 	steps func() (more bool, err error)
 	body  func(yield func() bool) error // A Coroutine has this.
 	build func(i int) Task              // A Lazy has this.
+
+	ties *tie // It is nil unless the task is from For.
 }
 
 // Do returns a task of one step. It panics if fn is nil.
@@ -91,6 +92,49 @@ func Lazy[T any](name string, items []T, build func(T) Task) Task {
 	return t.must("Lazy")
 }
 
+// For ties t to the creature that has this ID now. Once that is removed, by Remove, a fault or any
+// Reset, t starts no further step, wherever it waits. It is freed by the end of the next game tick, and
+// an Every of it ends. A Spread is dropped whole if either of its tasks is.
+//
+// If there is no such creature, queueing t does nothing. For may be nested, to tie a task to several
+// creatures. It panics if t is the zero Task, and is safe for concurrent use.
+func (l *Loop[W, E]) For(id CreatureID, t Task) Task { return l.core.For(id, t) }
+
+func (l *core) For(id CreatureID, t Task) Task {
+	if t.zero() {
+		panic(errZeroTask)
+	}
+	t.ties = &tie{l.roster.Life(uint64(id)), t.ties}
+	return t
+}
+
+// A tie lists the creatures that a task belongs to. Tasks share ties, so one never changes.
+type tie struct {
+	life *roster.Life
+	next *tie
+}
+
+// cut reports whether one of the creatures is gone. t may be nil.
+func (t *tie) cut() bool {
+	for ; t != nil; t = t.next {
+		if t.life.Over() {
+			return true
+		}
+	}
+	return false
+}
+
+// and returns both lists as one. Either may be nil.
+func (t *tie) and(other *tie) *tie {
+	if other == nil {
+		return t
+	}
+	for ; t != nil; t = t.next {
+		other = &tie{t.life, other}
+	}
+	return other
+}
+
 // Name returns the name that the task was made with.
 func (t Task) Name() string { return t.name }
 
@@ -123,6 +167,7 @@ func (e *TaskError) Unwrap() error { return e.Err }
 // A job is a task and how far it has come.
 type job struct {
 	Task
+	caller    *caller // It is nil unless the task is from Call.
 	next      int
 	suspended *coroutine.Coroutine
 	booking   pace.Booking      // It has one while it is in the task queue.
@@ -180,7 +225,8 @@ func (j *job) keep(t Task) error {
 	if j.built == nil {
 		j.built = new(store.Queue[job])
 	}
-	j.built.Push(job{Task: t})
+	t.ties = t.ties.and(j.ties)
+	j.built.Push(job{Task: t, caller: j.caller})
 	return nil
 }
 
@@ -199,7 +245,7 @@ func (j *job) resume(goOn func() bool) (ended bool, err error) {
 	j.next, j.suspended = j.count, nil
 	switch {
 	case result.Panic != nil:
-		panic(&coroutinePanic{j.name, &PanicError{result.Panic, result.Stack}})
+		panic(&foreignPanic{fmt.Sprintf("coroutine %q", j.name), &PanicError{result.Panic, result.Stack}})
 	case result.Stack != nil:
 		runtime.Goexit()
 	}
@@ -209,67 +255,32 @@ func (j *job) resume(goOn func() bool) (ended bool, err error) {
 // stop lets an unfinished coroutine run its defers and end.
 func (j *job) stop(e *env) {
 	if j = j.current(); j != nil && j.suspended != nil {
-		e.call(j.name, func() { _, _ = j.resume(nil) }) // nobody is waiting for its result
+		e.call(SpanTask, j.name, func() { _, _ = j.resume(nil) }) // nobody is waiting for its result
 	}
 }
 
-// A coroutinePanic carries a panic over to the driving goroutine.
-type coroutinePanic struct {
-	task string
-	err  *PanicError
+// A foreignPanic carries a panic over to the driving goroutine.
+type foreignPanic struct {
+	where string
+	err   *PanicError
 }
 
-func (p *coroutinePanic) Unwrap() error { return p.err }
+func (p *foreignPanic) Unwrap() error { return p.err }
 
-func (p *coroutinePanic) Error() string {
-	return fmt.Sprintf("gametick: coroutine %q panicked: %v\n\n%s", p.task, p.err.Value, p.err.Stack)
-}
-
-// A scheduled is a task that can be cancelled: a timer has only apply, a
-// background task only work, and a Spread both.
-type scheduled struct {
-	// handle is all that the cancel function holds. It points back here until the
-	// task is cancelled or over, so that a kept cancel function keeps nothing alive.
-	handle *atomic.Pointer[scheduled]
-	work   *spareJob
-	apply  job
-	timer  timers.Timer
-
-	isBackground, hasCoroutine bool
-}
-
-func (s *scheduled) cancelled() bool { return s.handle.Load() == nil }
-
-// hasSpreadWork reports whether s, which may be nil, is a Spread whose work is not over.
-func (s *scheduled) hasSpreadWork() bool {
-	return s != nil && !s.isBackground && s.work != nil && !s.work.finished()
-}
-
-// stop ends the coroutines of s, if it has any that are unfinished.
-func (s *scheduled) stop(e *env) {
-	if s.work != nil {
-		s.work.stop(e)
-	}
-	s.apply.stop(e)
-}
-
-// failWork ends a Spread's work. Its error takes the place of apply, so that it
-// comes out in the same game tick however early the work ran.
-func (s *scheduled) failWork(err error) {
-	s.work.next, s.work.built, s.apply = s.work.count, nil, job{booking: s.apply.booking}
-	if err != nil {
-		s.apply.Task = Do(s.work.name, func() error { return err })
-	}
+func (p *foreignPanic) Error() string {
+	return fmt.Sprintf("gametick: %s panicked: %v\n\n%s", p.where, p.err.Value, p.err.Stack)
 }
 
 // A stepper runs the steps of one job at a time, with one clock read for each.
 type stepper struct {
 	env
+	kind    SpanKind
 	endStep func() bool // This is stepEnded, made once so that a coroutine costs no closure.
 	goOn    func() bool // Unless it is nil, this must also allow the next step.
 
 	now   time.Duration // This is the last reading of the clock.
 	of    *scheduled    // It is nil unless the job can be cancelled.
+	ties  *tie
 	costs *pace.StepCosts
 	cost  time.Duration // The next step is expected to take so long.
 
@@ -278,7 +289,7 @@ type stepper struct {
 	longest, expected time.Duration
 }
 
-func (s *stepper) init(e env) { s.env, s.endStep = e, s.stepEnded }
+func (s *stepper) init(e env, kind SpanKind) { s.env, s.kind, s.endStep = e, kind, s.stepEnded }
 
 // prepare comes before each run, which starts at now. The first step is expected to
 // take cost, unless costs knows better. Both pointers may be nil.
@@ -293,12 +304,16 @@ func (s *stepper) prepare(now time.Duration, of *scheduled, cost time.Duration, 
 // run takes one step of j, and more for as long as the gate admits them.
 func (s *stepper) run(tick Tick, j *job) (err error) {
 	defer trace.StartRegion(context.Background(), j.name).End()
-	s.activity.start(j.name, s.now)
-	defer s.activity.end()
+	start := s.now
+	s.enter(j.name, start)
 	returned, isSpreadWork := false, s.of.hasSpreadWork()
 	defer func() {
 		if !returned {
 			s.stepEnded()
+		}
+		if j.caller != nil {
+			j.caller.note(j.name, err, recover())
+			err = nil
 		}
 		if isSpreadWork && (err != nil || !returned) {
 			s.of.failWork(err)
@@ -307,11 +322,29 @@ func (s *stepper) run(tick Tick, j *job) (err error) {
 		if err != nil {
 			err = &TaskError{j.name, tick, err}
 		}
-		s.of, s.costs = nil, nil
+		s.of, s.costs, s.ties = nil, nil, nil
+		s.activity.end()
+		s.spans.end(s.kind, j.name, start, s.now, s.steps)
 	}()
-	err = s.takeSteps(j)
+	s.ties = j.ties
+	if j.ties.cut() || !j.caller.start(j) {
+		s.drop(j)
+	} else {
+		err = s.takeSteps(j)
+	}
 	returned = true
 	return err
+}
+
+// drop ends a job with no further step. What a Lazy has built has the same ties and caller, and so is dropped in its turn.
+func (s *stepper) drop(j *job) {
+	if j.suspended != nil {
+		_, _ = j.resume(nil) // nobody wants the result of a task that is dropped
+	}
+	j.next, s.now = j.count, s.clock.Now()
+	if j.caller != nil {
+		j.caller.dropped = true
+	}
 }
 
 // takeSteps is the hot loop of tasks.
@@ -341,5 +374,5 @@ func (s *stepper) stepEnded() bool {
 		s.costs.Record(took)
 		s.cost = s.costs.Next().Duration()
 	}
-	return s.gate.Admits(now, s.cost) && (s.of == nil || !s.of.cancelled()) && (s.goOn == nil || s.goOn())
+	return s.gate.Admits(now, s.cost) && (s.of == nil || !s.of.cancelled()) && !s.ties.cut() && (s.goOn == nil || s.goOn())
 }

@@ -106,7 +106,7 @@ func (p *pool) setLineup(lineup []*roster.Member, scattered bool, game int64) {
 	}
 	var verdicts []Verdict
 	var impose bool
-	p.call("Verdicts", func() { verdicts, impose = p.cfg.Verdicts(game) })
+	p.call(SpanHook, "Verdicts", func() { verdicts, impose = p.cfg.Verdicts(game) })
 	if impose {
 		p.imposed = make(map[CreatureID]Verdict, len(verdicts))
 		for _, v := range verdicts {

@@ -45,6 +45,7 @@ type Roster struct {
 	pending, fixed changes // for the next game tick, and for the one that has started
 	members        pages
 	owners         owners
+	lives          lives
 	count          int   // of the IDs that are taken
 	nextTurns      int64 // the game tick whose turns come next
 	inTurns        bool  // turns are running, and write to members without mu
@@ -109,6 +110,7 @@ func (r *Roster) freeLocked(id uint64) {
 	}
 	r.pending.holders.Set(id, nil)
 	r.count--
+	r.endLifeLocked(id, &r.lives.byID)
 }
 
 // Evict puts out a member of the lineup, and Update will not list it as gone. If
@@ -146,6 +148,7 @@ func (r *Roster) Commit() {
 	defer r.mu.Unlock()
 	r.fixed, r.pending = r.pending, r.fixed
 	r.owners.commit()
+	r.lives.fixed, r.lives.ended = r.lives.ended, r.lives.fixed
 	r.lineup.stage = unchecked
 }
 

@@ -105,7 +105,9 @@ func (r *Roster) Close(gone *store.Queue[uint64]) {
 	defer r.mu.Unlock()
 	for m := range r.members.all() {
 		gone.Push(m.ID)
+		r.endLifeLocked(m.ID, &r.lives.byID)
 	}
+	r.lives = lives{}
 	r.pending, r.fixed, r.members, r.owners = changes{}, changes{}, pages{}, owners{}
 	r.count, r.lineup.order = 0, nil
 }
@@ -115,7 +117,8 @@ func (r *Roster) Close(gone *store.Queue[uint64]) {
 func (r *Roster) Restart(seed uint64, first int64) *Former {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	former := &Former{pages: r.members, newcomers: r.pending.joining}
+	former := &Former{roster: r, pages: r.members, newcomers: r.pending.joining, lives: r.lives.byID}
+	r.lives.byID = store.Map[uint64, *Life]{}
 	r.pending, r.fixed, r.members, r.owners = changes{}, changes{}, pages{}, owners{}
 	r.seed, r.nextTurns, r.count, r.lineup = seed, first, 0, lineup{}
 	r.lineup.random = rand.New(&r.lineup.source)
@@ -124,6 +127,8 @@ func (r *Roster) Restart(seed uint64, first int64) *Former {
 
 // Former holds the members that Restart has put out.
 type Former struct {
+	roster    *Roster
+	lives     store.Map[uint64, *Life]
 	pages     pages
 	at        int // on the first page
 	newcomers store.Queue[*Member]
@@ -132,8 +137,16 @@ type Former struct {
 // Len returns how often Next may be called.
 func (f *Former) Len() int { return f.pages.len + f.newcomers.Len() }
 
-// Next returns a member's ID, and false if it was evicted and so is known to be gone.
+// Next ends a member's life. It returns the ID, and false if the member was evicted and so is known to be gone.
 func (f *Former) Next() (id uint64, present bool) {
+	id, present = f.pop()
+	f.roster.mu.Lock()
+	defer f.roster.mu.Unlock()
+	f.roster.endLifeLocked(id, &f.lives)
+	return id, present
+}
+
+func (f *Former) pop() (id uint64, present bool) {
 	if len(f.pages.index) == 0 {
 		return f.newcomers.Pop().ID, true
 	}

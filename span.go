@@ -1,0 +1,217 @@
+package gametick
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gametick/gametick/internal/grid"
+)
+
+// A Span is a stretch of the driving goroutine's time, for [Config.OnSpan]. Spans never overlap, and
+// they cover all of the game's code. Pieces of one kind and name that follow each other in an engine tick are one Span.
+type Span struct {
+	Tick   Tick // the engine tick that had started last
+	Kind   SpanKind
+	Name   string // as in Stats.Running, and so "" for the loop's own work
+	Start  time.Time
+	Took   time.Duration
+	Pieces int // how many calls, turns or steps it has
+}
+
+// A SpanKind says what the time of a Span was spent on.
+type SpanKind int
+
+// Every game tick has a Span for Begin, RollUp and Publish, even if those are nil.
+const (
+	SpanHook    SpanKind = iota // a function of Game or Config, Render included
+	SpanTurns                   // the creatures, on workers too
+	SpanTask                    // a task in the game tick's queue
+	SpanSpare                   // a Spread's work or a background task, in spare time
+	SpanBetween                 // a task between two game ticks
+	SpanLoop                    // the loop's own work, from 50 µs up
+)
+
+var spanKindNames = [...]string{"hook", "turns", "task", "spare", "between", "loop"}
+
+// String returns the kind's name in lower case, without "Span".
+func (k SpanKind) String() string {
+	if k < SpanHook || k > SpanLoop {
+		return fmt.Sprintf("SpanKind(%d)", int(k))
+	}
+	return spanKindNames[k]
+}
+
+const (
+	minLoopSpan = 50 * time.Microsecond
+	spanBatch   = 64
+)
+
+// A spanLog gathers spans, and gives them to OnSpan between two pieces, so that none is charged with
+// the time of that call. It belongs to the driver, and its methods do nothing on a nil spanLog.
+type spanLog struct {
+	onSpan   func(Span)
+	clock    *steadyClock
+	activity *activity
+	tick     *Tick
+
+	spans   []loggedSpan
+	given   int           // OnSpan has had so many of them.
+	covered time.Duration // The time up to here is accounted for. It is Never while the driver waits.
+	depth   int           // So many pieces are running. Only the outermost gets a Span.
+	pieces  int           // The running call has so many pieces.
+}
+
+type loggedSpan struct {
+	tick       Tick
+	kind       SpanKind
+	name       string
+	start, end time.Duration
+	pieces     int
+}
+
+func newSpanLog(onSpan func(Span), clock *steadyClock, a *activity, tick *Tick) *spanLog {
+	if onSpan == nil {
+		return nil
+	}
+	return &spanLog{onSpan: onSpan, clock: clock, activity: a, tick: tick, spans: make([]loggedSpan, 0, spanBatch+8), covered: grid.Never}
+}
+
+// end logs the piece that env.enter has started.
+func (g *spanLog) end(kind SpanKind, name string, start, end time.Duration, pieces int) {
+	if g == nil {
+		return
+	}
+	g.depth--
+	if g.depth == 0 && (pieces > 0 || end > start) {
+		g.coverUpTo(start)
+		g.add(loggedSpan{*g.tick, kind, name, start, end, pieces})
+	}
+}
+
+// countPieces is for a call that has more than one.
+func (g *spanLog) countPieces(n int) {
+	if g != nil {
+		g.pieces = n
+	}
+}
+
+// coverUpTo logs the time since the last span as the loop's own work, if it is long enough.
+func (g *spanLog) coverUpTo(now time.Duration) {
+	if g.covered <= now-minLoopSpan {
+		g.add(loggedSpan{*g.tick, SpanLoop, "", g.covered, now, 1})
+	}
+}
+
+func (g *spanLog) add(s loggedSpan) {
+	g.covered = s.end
+	if len(g.spans) > g.given {
+		last := &g.spans[len(g.spans)-1]
+		if last.kind == s.kind && last.name == s.name && last.tick == s.tick && s.start-last.end < minLoopSpan {
+			last.end, last.pieces = s.end, last.pieces+s.pieces
+			return
+		}
+	}
+	g.spans = append(g.spans, s)
+}
+
+// makeRoom comes before each piece. It reports whether it has called OnSpan, and so taken time.
+func (g *spanLog) makeRoom() bool {
+	if g == nil || len(g.spans) < spanBatch || g.depth > 0 {
+		return false
+	}
+	g.give(1) // the next piece may continue the last span
+	return true
+}
+
+// flush gives OnSpan all there is.
+func (g *spanLog) flush() {
+	if g != nil {
+		g.give(0)
+	}
+}
+
+func (g *spanLog) pending() bool { return len(g.spans) > 0 }
+
+// give calls OnSpan for all spans but the last keep.
+func (g *spanLog) give(keep int) {
+	now := g.clock.Now()
+	g.coverUpTo(now)
+	g.activity.start("OnSpan", now)
+	defer g.activity.end()
+	for g.given < len(g.spans)-keep {
+		s := &g.spans[g.given]
+		g.given++ // first, in case OnSpan panics
+		g.onSpan(Span{s.tick, s.kind, s.name, g.clock.origin.Add(s.start), s.end - s.start, s.pieces})
+	}
+	g.spans, g.given = slices.Delete(g.spans, 0, g.given), 0
+	g.covered = g.clock.Now() // OnSpan itself is in no Span
+}
+
+// pause comes before the driver waits or returns, and resume after that.
+func (g *spanLog) pause() {
+	if g != nil {
+		defer func() { g.covered = grid.Never }()
+		g.give(0)
+	}
+}
+
+func (g *spanLog) resume() {
+	if g != nil {
+		g.covered = g.clock.Now()
+	}
+}
+
+// An activity tells other goroutines which of the game's code is running.
+type activity struct {
+	mu      sync.Mutex
+	name    string
+	since   time.Duration
+	running bool
+}
+
+func (a *activity) start(name string, now time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.name, a.since, a.running = name, now, true
+}
+
+func (a *activity) end() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.name, a.running = "", false
+}
+
+func (a *activity) get() (name string, since time.Duration, running bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.name, a.since, a.running
+}
+
+// enter starts a piece of the game's code.
+func (e *env) enter(name string, now time.Duration) {
+	e.activity.start(name, now)
+	if e.spans != nil {
+		e.spans.depth++
+		e.spans.pieces = 1
+	}
+}
+
+// leave ends a piece, for a caller that does not read the clock itself.
+func (e *env) leave(kind SpanKind, name string, start time.Duration) {
+	e.activity.end()
+	if e.spans != nil {
+		e.spans.end(kind, name, start, e.clock.Now(), e.spans.pieces)
+	}
+}
+
+// call runs some of the game's code under a name, and returns how long it took.
+func (e *env) call(kind SpanKind, name string, code func()) time.Duration {
+	e.spans.makeRoom()
+	start := e.clock.Now()
+	e.enter(name, start)
+	defer e.leave(kind, name, start)
+	code()
+	return e.clock.Now() - start
+}
