@@ -31,6 +31,7 @@ func (m *Match) Close() error {
 		m.change(func() {
 			m.driver.stage = closed
 			m.leavePeersLocked()
+			m.cancelRequestsLocked(func(kind) bool { return true })
 		})
 		return errors.Join(append(errs, err)...)
 	})
@@ -80,7 +81,8 @@ func (m *Match) settle(patience *time.Duration) (errs []error) {
 			errs = append(errs, err)
 		}
 		if *patience <= 0 || loopRefuses(err) {
-			m.cancelMovesLocked()
+			m.cancelRequestsLocked(kind.moves)
+			m.updateLocked()
 		}
 		if loopRefuses(err) {
 			break
@@ -94,13 +96,12 @@ func loopRefuses(err error) bool {
 	return isBusy(err) || err == gametick.ErrClosed //nolint:errorlint // a step's error may wrap it
 }
 
-func (m *Match) cancelMovesLocked() {
+func (m *Match) cancelRequestsLocked(of func(kind) bool) {
 	for _, r := range slices.Clone(m.requests) {
-		if r.kind.moves() {
+		if of(r.kind) {
 			r.cancel(gametick.ErrClosed)
 		}
 	}
-	m.updateLocked()
 }
 
 // Draws reports whether Render is to be called. It is not while Close finishes a seek.

@@ -26,7 +26,7 @@ const (
 	closed
 )
 
-// drive has the driver's place while it calls fn. If that panics, it waits for the log to be
+// drive runs fn as the only driver, or returns ErrBusy. If fn panics, it waits for the log to be
 // written, since the process may be about to end.
 func (m *Match) drive(fn func() error) error {
 	m.mu.Lock()

@@ -238,8 +238,8 @@ func (m *Match) waitLocked(d time.Duration, done func() bool) bool {
 	return done()
 }
 
-// waitForFreeLocked waits for done while that costs the game no time: while a clock that it has
-// brought stands still. So what is read from memory or a disk is always in time on such a clock.
+// waitForFreeLocked waits for done, but only while the game has a Clock of its own that has not
+// advanced. On such a clock, what is read from memory or a disk therefore always comes in time.
 func (m *Match) waitForFreeLocked(done func() bool) {
 	if m.cfg.Clock == nil || done() {
 		return

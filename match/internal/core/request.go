@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gametick/gametick"
@@ -22,8 +23,11 @@ import (
 // What the procedure returns is the answer. It must return soon after await or read has failed,
 // since that is how Close ends it.
 //
-// Requests are served one at a time, in the order of the calls. To add a kind, name it below, and
-// write a method like Match.Reload that refuses what it can at once and enqueues a procedure.
+// Requests are served one at a time, in the order of the calls, unless one calls stepAside as Join does.
+//
+// To add a kind: name it below, and decide in kind.moves whether it moves the match. Write a method
+// like Match.Reload, which refuses what it can at once and gives ask a procedure. Then give package
+// match a typed method that calls that one.
 type request struct {
 	m         *Match
 	kind      kind
@@ -54,7 +58,7 @@ const (
 
 // moves reports whether a kind puts the match at another game tick. While such a request waits,
 // Send is refused, and drivers do not report that the match has stopped. Close drives it to its end.
-func (k kind) moves() bool { return k != kindWrite }
+func (k kind) moves() bool { return k == kindGoTo || k == kindReload || k == kindJoin }
 
 // A reading is a call to request.read.
 type reading struct {
@@ -75,7 +79,7 @@ func refusal(err error) <-chan error {
 // ask runs fn under the lock, and enqueues the request that it returns.
 func (m *Match) ask(k kind, fn func() (*request, error)) (answer <-chan error) {
 	m.change(func() {
-		if m.driver.stage == closed || k.moves() && m.driver.stage != open { // Close would leave a move half done
+		if m.driver.stage == closed || k.moves() && m.driver.stage != open { // Moves are refused once Close has begun.
 			answer = refusal(gametick.ErrClosed)
 			return
 		}
@@ -144,7 +148,8 @@ func (r *request) resume() {
 	}
 	r.remove()
 	if result.Stack != nil {
-		panic(fmt.Sprintf("match: a request has panicked: %v\n\n%s", result.Panic, result.Stack))
+		result.Err = fmt.Errorf("match: a request has panicked: %v\n\n%s", result.Panic, result.Stack)
+		defer panic(result.Err)
 	}
 	if r.cancelled == nil {
 		r.answer <- result.Err
@@ -192,7 +197,7 @@ func (r *request) awaitFor(d time.Duration, holds func() bool) error {
 }
 
 // between runs tasks between two game ticks, with no lock held. With none, it only waits for such a
-// moment. No game tick starts before the procedure waits again, so several calls in a row are one gap.
+// moment. No game tick starts before the procedure waits again, so calls in a row run between the same two.
 //
 // Cancelling does not end it, so that the match is never left half changed. It fails only if the loop is closed.
 func (r *request) between(tasks ...gametick.Task) error {
@@ -204,10 +209,11 @@ func (r *request) between(tasks ...gametick.Task) error {
 	return nil
 }
 
-// call is between for one call to a function of the Game. A panic comes out of the driver, and is an error here.
+// call is between for one call to the game's code, which the error knows by a name such as "Game.Clone".
+// A panic comes out of the driver, and is an error here once a driver has gone on.
 func (r *request) call(name string, fn func()) error {
-	panicked := fmt.Errorf("match: Game.%s has panicked", name)
-	err := r.between(do(name, func() { fn(); panicked = nil }))
+	panicked := fmt.Errorf("match: %s has panicked", name)
+	err := r.between(do(strings.TrimPrefix(name, "Game."), func() { fn(); panicked = nil }))
 	return cmp.Or(err, panicked)
 }
 

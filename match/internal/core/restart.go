@@ -33,7 +33,7 @@ func (r *request) restart(to *history.Checkpoint) error {
 		}
 	}()
 
-	// Keep the way back. The game gets a clone, because the checkpoint may be needed again.
+	// Save the present state, in case it must be put back. The game gets a clone, because the checkpoint may be needed again.
 	var old history.State
 	var scheduled history.InputsByTick
 	target := to.State
@@ -46,7 +46,7 @@ func (r *request) restart(to *history.Checkpoint) error {
 	empty.Creatures, empty.Owners = nil, nil
 	for _, snapshot := range []*history.Snapshot{&old.Snapshot, &target.Snapshot} {
 		if err == nil && m.game.Clone != nil {
-			err = r.call("Clone", func() { *snapshot = m.game.Clone(*snapshot) })
+			err = r.call("Game.Clone", func() { *snapshot = m.game.Clone(*snapshot) })
 		}
 	}
 	if err == nil {
@@ -62,7 +62,7 @@ func (r *request) restart(to *history.Checkpoint) error {
 		return err
 	}
 
-	// There is no way back from here.
+	// Nothing can be put back after this.
 	m.endRecordingsLocked(&old)
 	m.leavePeersLocked()
 	m.restarts.count++
@@ -86,7 +86,7 @@ func (r *request) reset(s history.State, code creatureCode) error {
 // setUp makes the working world and the creatures' code for s. After an error, it returns the code that it has made.
 func (r *request) setUp(s history.State) (creatureCode, error) {
 	game, code := &r.m.game, creatureCode{}
-	if err := r.call("SetWorld", func() { game.SetWorld(s.Snapshot) }); err != nil {
+	if err := r.call("Game.SetWorld", func() { game.SetWorld(s.Snapshot) }); err != nil {
 		return code, err
 	}
 	var missing error

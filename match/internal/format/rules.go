@@ -8,7 +8,8 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// Rules are the settings that a replay or a peer must share. A default is kept as 0.
+// Rules are the settings that a replay or a peer must share: recordings and packets hold them,
+// and a difference is refused. A default is kept as 0.
 type Rules struct {
 	Version   string        `json:"version,omitempty"`
 	Quantum   time.Duration `json:"quantum,omitempty"`

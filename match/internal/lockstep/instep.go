@@ -7,7 +7,7 @@ import (
 
 const (
 	maxGivingWay = 0.06 // A peer slows down by this share at most.
-	lagSamples   = 8    // The mean mostly consists of so many lags.
+	lagSamples   = 8    // The running mean is smoothed over so many samples.
 )
 
 // inStep tells how far we are ahead of one peer, with no common clock.

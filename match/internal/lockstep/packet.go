@@ -27,7 +27,8 @@ var ErrTooFarAhead = errors.New("match: the game tick is too far ahead")
 // tick Delay before that one, with its checksum of the game tick that has just ended.
 //
 // Peer.nextPacket fills in each field, Peer.check refuses a wrong one, and Peer.take acts on it
-// when its game tick begins. What must count as soon as it arrives belongs in Peer.keep.
+// when its game tick begins. What must count as soon as it arrives belongs in Peer.keep. A packet
+// that Asks reaches neither of those two, only Peer.Receive. Settings.Decode must count a new list.
 type Packet struct {
 	Version int               `json:"version"`
 	Delay   int64             `json:"delay"`
@@ -75,7 +76,7 @@ type Delivery struct {
 	arrived time.Time
 }
 
-// Settings are what a peer expects of every packet.
+// Settings are what a peer expects of every packet, before it is in a lockstep. Those of one lockstep are in Config.
 type Settings struct {
 	Rules     format.Rules
 	Input     reflect.Type
@@ -130,7 +131,7 @@ func (s *Settings) Decode(from int, data []byte, now time.Time) (*Delivery, erro
 	return d, nil
 }
 
-// check refuses a packet that no honest peer could have sent.
+// check refuses a packet that no honest peer could have sent, or whose sender has other settings.
 func (p *Peer) check(d *Delivery) error {
 	packet, who := &d.packet, fmt.Sprint("peer ", d.from)
 	switch own := p.own(); {

@@ -245,12 +245,12 @@ func (p *Peer) Received(from int64) (inputs []*history.Input) {
 	return inputs
 }
 
-// Begin starts the next game tick, which lasts for period. It returns the packet to broadcast, or nil,
+// Begin starts the next game tick, which lasts for length at the present speed. It returns the packet to broadcast, or nil,
 // and the inputs that the game has yet to accept: the other peers' for this game tick, and our
 // own that are sent again after a join.
-func (p *Peer) Begin(now time.Time, period time.Duration) (inputs []*history.Input, _ *Packet) {
+func (p *Peer) Begin(now time.Time, length time.Duration) (inputs []*history.Input, _ *Packet) {
 	game := p.next
-	p.measureLags(period)
+	p.measureLags(length)
 	inputs = p.take()
 	if p.firstThat(droppedUs) == nil {
 		p.outbox.forget(game - p.cfg.Delay) // Their packets show that they have these inputs.
