@@ -187,22 +187,24 @@ func (l *core) Close() error {
 // runLastPosts runs the posts that wait, in a game tick if the horizon allows one.
 func (l *core) runLastPosts() (errs []error) {
 	l.mu.Lock()
-	waiting := l.inbox.waiting()
+	waiting, last := l.inbox.waiting() > 0, l.tick.Game
 	l.mu.Unlock()
-	if waiting > 0 {
+	if waiting {
 		_, err := l.engineTick(call{context.Background(), pace.Draining, grid.Never})
 		errs = append(append(errs, err), l.finish()...)
 	}
-	errs = append(errs, l.runPosts()...)
+	var posts store.Queue[post]
+	if waiting && l.tick.Game == last {
+		l.mu.Lock()
+		posts, l.inbox.posts = *l.inbox.take(), posts
+		l.mu.Unlock()
+	}
+	errs = append(errs, l.runPosts(posts)...)
 	return append(errs, l.drainBetween()...) // these tasks may still queue others
 }
 
-// runPosts runs the posts that are left, without a game tick.
-func (l *core) runPosts() []error {
-	l.mu.Lock()
-	posts := *l.inbox.take()
-	l.inbox.posts = store.Queue[post]{}
-	l.mu.Unlock()
+// runPosts runs posts without a game tick, after any that a panic has left from an earlier call.
+func (l *core) runPosts(posts store.Queue[post]) []error {
 	l.working.Store(true)
 	defer l.working.Store(false)
 	return l.sched.runPosts(l.tick, posts)

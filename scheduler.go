@@ -80,7 +80,7 @@ func (s *scheduler) workOnPhase(tick Tick) (err error) {
 	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
 	case PhaseBegin:
-		if s.creatures.lineUp(tick.Game) && s.inBatches(s.timers.dropOrphans) && s.inBatches(s.tasks.takeIn) && s.mayStartHook() {
+		if s.inBatches(s.timers.dropOrphans) && s.creatures.lineUp(tick.Game) && s.inBatches(s.tasks.takeIn) && s.mayStartHook() {
 			s.phase = s.phase.to(PhaseCreatures)
 			s.runHook("Begin", func() { s.game.begin(tick) })
 		}

@@ -116,6 +116,7 @@ func untypedLoop[W, E any](l *gametick.Loop[W, E]) core.Loop {
 			s, ok := l.State(yield)
 			snapshot := s.Snapshot
 			u.Next, u.Shuffle, u.Snapshot, u.Creatures, u.Owners, u.Posts, u.Timers = s.Next, s.Shuffle, &snapshot, s.Creatures, s.Owners, s.Posts, s.Timers
+			u.Held = s.Held
 			s.Snapshot = *new(W) // a checkpoint may keep only a clone
 			u.Original = s
 			return u, ok
@@ -123,6 +124,7 @@ func untypedLoop[W, E any](l *gametick.Loop[W, E]) core.Loop {
 		Reset: func(u history.State, code func(gametick.CreatureID) core.Code) error {
 			s, _ := u.Original.(gametick.State[W])
 			s.Next, s.Shuffle, s.Snapshot, s.Creatures, s.Owners = u.Next, u.Shuffle, snapshotOf[W](u.Snapshot), u.Creatures, u.Owners
+			s.Held = u.Held
 			return l.Reset(s, func(id gametick.CreatureID) gametick.Creature[W, E] {
 				c, _ := code(id).(gametick.Creature[W, E])
 				return c

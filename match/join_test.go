@@ -179,7 +179,11 @@ func (n *internet) mishap(calm bool) {
 		p.freeze = time.Duration(n.random.IntN(1000)) * ms
 	case p.hasPlayed || p.link.playing:
 		number := n.random.Uint64N(1000)
-		if _, err := p.Send(deed{N: number, Noted: true}); err == nil {
+		d := deed{N: number, Noted: true}
+		if on := number%10 == 0; number%10 < 3 {
+			d.Hold = &on
+		}
+		if _, err := p.Send(d); err == nil {
 			p.sent = append(p.sent, number)
 		} else {
 			assert.ErrorIs(n.t, err, match.ErrTooLate)

@@ -129,3 +129,7 @@ func (m *Match[W, E, I]) SetHorizon(game int64) { m.core.SetHorizon(game) }
 // timeout stopped other creatures too, say by killing a process that they share,
 // look here in Begin, and keep those from running as well.
 func (m *Match[W, E, I]) Verdicts() []gametick.Verdict { return m.core.Verdicts() }
+
+// Stats is the loop's Stats. Its Inbox also counts the inputs of [Match.Waiting], and Running, like
+// a Span, names the checksum "Checksum".
+func (m *Match[W, E, I]) Stats() gametick.Stats { return m.core.Stats() }

@@ -1,7 +1,9 @@
 package match
 
 import (
+	"context"
 	"errors"
+	"math"
 
 	"github.com/gametick/gametick"
 )
@@ -22,6 +24,14 @@ func (m *Match[W, E, I]) Post(t gametick.Task) error {
 	return m.core.UnlessRepeated("Post", func() error { return m.Loop.Post(t) }, "match: a post from outside would cause a desync; use Send")
 }
 
+// Call is the loop's Call. Its task is a closure that comes when time decides, so it fails, from
+// inside the game too, once a recording, a replay or a lockstep has begun. GoTo cannot go back to before it.
+func (m *Match[W, E, I]) Call(ctx context.Context, t gametick.Task) error { return m.core.Call(ctx, t) }
+
+// Go is the loop's Go, and fails where [Match.Call] does. No checkpoint can be taken until its task
+// has run. So start a goroutine of your own instead, and let it [Match.Send] the result.
+func (m *Match[W, E, I]) Go(work func(context.Context) gametick.Task) error { return m.core.Go(work) }
+
 // Remove is the loop's Remove. A call from outside the game's hooks and tasks stops the
 // recordings with [ErrRecording], and GoTo cannot go back to before it.
 func (m *Match[W, E, I]) Remove(id gametick.CreatureID) {
@@ -35,10 +45,24 @@ func (m *Match[W, E, I]) Wake(id gametick.CreatureID) {
 	m.Loop.Wake(id)
 }
 
+// Hold is the loop's Hold. Call it in an input's task, and saves, recordings, peers and joiners agree on
+// it. A held game tick applies the inputs that were sent. Schedule and Compute do not count it, and
+// SendAt does. From outside, Hold has the effects of [Match.Remove].
+func (m *Match[W, E, I]) Hold(on bool) {
+	m.core.NoteCall("Hold")
+	m.Loop.Hold(on)
+}
+
 // AfterTicks is the loop's AfterTicks. No checkpoint can be taken while the timer waits, so
 // prefer [Match.Schedule]. From outside, it and cancel have the effects of [Match.Remove].
 func (m *Match[W, E, I]) AfterTicks(n int, t gametick.Task) (cancel func()) {
 	return m.core.WatchTimer("AfterTicks", n, m.Loop.AfterTicks(n, t))
+}
+
+// Every is the loop's Every, with the limits of [Match.AfterTicks] until it ends. So prefer a
+// [Match.Schedule] whose task schedules the next one.
+func (m *Match[W, E, I]) Every(n int, t gametick.Task) (cancel func()) {
+	return m.core.WatchTimer("Every", math.MaxInt, m.Loop.Every(n, t))
 }
 
 // Spread is the loop's Spread, with the limits of [Match.AfterTicks], so prefer [Match.Compute].

@@ -37,7 +37,8 @@ type knight struct {
 
 type deed struct {
 	N     uint64
-	Noted bool `json:",omitempty"`
+	Noted bool  `json:",omitempty"`
+	Hold  *bool `json:",omitempty"`
 }
 
 func (r *realm) clone() *realm {
@@ -71,6 +72,7 @@ type (
 type kingdom struct {
 	*realmMatch
 	t       testing.TB
+	seed    uint64
 	live    *realm
 	mutable bool          // it publishes its one world
 	cost    time.Duration // of a turn, and of a job's step
@@ -98,6 +100,9 @@ func (k *kingdom) setUp(first *realm) (realmRules, gametick.Config) {
 		},
 		Apply: func(in match.Input[deed]) gametick.Task {
 			return gametick.Do("deed", func() error {
+				if in.Value.Hold != nil {
+					k.Hold(*in.Value.Hold)
+				}
 				if k.live.Hash = k.live.Hash*31 + in.Value.N + uint64(in.Peer); in.Value.Noted {
 					deeds := map[int][]uint64{}
 					maps.Copy(deeds, k.live.Deeds)
@@ -129,7 +134,7 @@ func (k *kingdom) setUp(first *realm) (realmRules, gametick.Config) {
 
 // start makes a new match of six knights.
 func (k *kingdom) start(t testing.TB, seed uint64) *kingdom {
-	k.t = t
+	k.t, k.seed = t, seed
 	first := &realm{Tick: -1, Hash: seed}
 	for range 6 {
 		first.LastID++
@@ -301,10 +306,20 @@ type chronicle struct {
 	recording []byte
 }
 
+// From this seed on, a game is held in game ticks 10 to 21 of every 30.
+const withHolds = 1000
+
+// halfWithHolds gives half of the seeds a game with holds.
+func halfWithHolds(seed uint64) uint64 { return seed + seed/4%2*withHolds }
+
 // sendAll sends a deed for every third game tick, ahead of time.
 func (k *kingdom) sendAll() *kingdom {
 	for tick := int64(0); tick < 300; tick += 3 {
-		require.NoError(k.t, k.SendAt(tick, deed{N: uint64(tick)}))
+		d := deed{N: uint64(tick)}
+		if on := tick%30 == 9; k.seed >= withHolds && (on || tick%30 == 21) {
+			d.Hold = &on
+		}
+		require.NoError(k.t, k.SendAt(tick, d))
 	}
 	return k
 }

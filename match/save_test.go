@@ -92,6 +92,7 @@ func TestASaveThatWouldLoseAClosureFails(t *testing.T) {
 	}{
 		{func(g *game) { require.NoError(t, g.Post(task)) }, "1 posted tasks would be lost"},
 		{func(g *game) { g.AfterTicks(2, task) }, pending},
+		{func(g *game) { g.Every(1, g.For(1, gametick.Do("once", func() error { g.Remove(1); return nil }))) }, pending},
 		{func(g *game) { g.Spread(2, search, task) }, pending},
 	} {
 		g := newGame(t, gametick.Config{})

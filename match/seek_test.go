@@ -399,7 +399,7 @@ func TestAnyOrderOfCallsGivesTheWorldsOfThePlainGame(t *testing.T) {
 	t.Parallel()
 	sweep.Seeds(t, 36, func(t *testing.T, seed uint64) {
 		bubble(t, func(t *testing.T) {
-			plain := plainGame(t, seed, 150)
+			plain := plainGame(t, halfWithHolds(seed), 150)
 			k := plain.follower(t)
 			k.mutable, k.cost = seed%2 == 0, time.Duration(seed%3)*ms
 			k.adjust = func(_ *realmRules, cfg *gametick.Config) {
@@ -411,7 +411,7 @@ func TestAnyOrderOfCallsGivesTheWorldsOfThePlainGame(t *testing.T) {
 			case 1:
 				k.open(t, onlyReads{bytes.NewReader(plain.recording)}, match.Replay)
 			default:
-				k.start(t, seed).sendAll()
+				k.start(t, plain.seed).sendAll()
 			}
 			var mu sync.Mutex
 			var saves, recordings [][]byte

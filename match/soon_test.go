@@ -31,10 +31,10 @@ func TestASaveAtARandomFrameGoesOnAsTheGameThatWasNeverSaved(t *testing.T) {
 	t.Parallel()
 	sweep.Seeds(t, 24, func(t *testing.T, seed uint64) {
 		bubble(t, func(t *testing.T) {
-			plain, random := plainGame(t, seed, 70), rand.New(rand.NewPCG(seed, 0))
+			plain, random := plainGame(t, halfWithHolds(seed), 70), rand.New(rand.NewPCG(seed, 0))
 			k := plain.follower(t)
 			k.mutable, k.cost = seed%2 == 0, ms
-			k.start(t, seed).sendAll()
+			k.start(t, plain.seed).sendAll()
 			for range 6 {
 				k.host(time.Duration(random.IntN(30)) * hostFrame)
 				if random.IntN(2) == 0 {
@@ -427,6 +427,8 @@ func TestACallFromOutsideSpoilsNoRecordingInSilence(t *testing.T) {
 	for want, call := range map[string]func(*game, func()){
 		"Remove was called":     func(g *game, _ func()) { g.Remove(1) },
 		"Wake was called":       func(g *game, _ func()) { g.Wake(1) },
+		"Hold was called":       func(g *game, _ func()) { g.Hold(true) },
+		"Every was called":      func(g *game, _ func()) { g.Every(1, task) },
 		"AfterTicks was called": func(g *game, _ func()) { g.AfterTicks(1, task) },
 		"Spread was called":     func(g *game, _ func()) { g.Spread(1, task, task) },
 		"the cancel function":   func(_ *game, cancel func()) { cancel() },

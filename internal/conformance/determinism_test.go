@@ -29,7 +29,8 @@ func mix(a, b uint64) uint64 { return rand.NewPCG(a, b).Uint64() }
 
 // playColony plays from the given snapshot and game tick up to game tick end,
 // with a driver and stalls drawn from timing. It returns the events and the world.
-func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64) ([]gametick.Event[uint64], colony) {
+// With everyday it also uses Every, For and Hold, whose timers no save would keep.
+func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64, everyday bool) ([]gametick.Event[uint64], colony) {
 	clk := &gameticktest.Clock{}
 	stall := func(key uint64) {
 		if n := mix(timing, key); n%40 == 0 {
@@ -67,6 +68,10 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 			return born(next)
 		case hash%13 == 3:
 			l.Wake(id(hash >> 8 % uint64(next)))
+		case hash%13 == 4 && everyday:
+			l.Every(int(hash>>8%4), l.For(e.From, do("itch", func() { stall(hash); hash = mix(hash, uint64(e.From)) })))
+		case hash%13 == 5 && everyday:
+			l.Spread(3, l.For(e.From, do("plan", func() { stall(e.Value) })), do("act", func() { hash = mix(hash, e.Value) }))
 		}
 		return nil
 	}
@@ -100,6 +105,7 @@ func playColony(t *testing.T, cfg config, from colony, end int64, timing uint64)
 		Render:  func(f gametick.Frame[colony]) { stall(uint64(f.Tick.Game*10) + uint64(f.Tick.Engine)) },
 		RollUp: func(k tick, events []gametick.Event[uint64]) []task {
 			all = append(all, events...)
+			l.Hold(everyday && hash%3 == 0 && k.Game%4 < 3)
 			if k.Game%4 < 2 {
 				return []task{gametick.Each("apply", events, apply), spread(k)}
 			}
@@ -141,7 +147,8 @@ func TestSameInputsSameWorld(t *testing.T) {
 	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		start, shuffle := colony{hash: seed, alive: upTo[id](30), next: 30}, seed%2*seed
-		wantEvents, wantWorld := playColony(t, config{Shuffle: shuffle}, start, ticks, 0)
+		wantEvents, wantWorld := playColony(t, config{Shuffle: shuffle}, start, ticks, 0, false)
+		wantEveryday, wantEverydayWorld := playColony(t, config{Shuffle: shuffle}, start, ticks, 0, true)
 		require.Greater(t, len(wantEvents), 300)
 
 		for workers := range 5 {
@@ -149,14 +156,18 @@ func TestSameInputsSameWorld(t *testing.T) {
 				cfg := config{Shuffle: shuffle, Workers: workers, Pacing: pacing, EngineTicks: random.IntN(12)}
 				cfg.FrameInterval = time.Duration(random.IntN(3)*random.IntN(60)) * ms
 				name := fmt.Sprintf("seed %d, %d workers, pacing %d", seed, workers, pacing)
-				events, world := playColony(t, cfg, start, ticks, random.Uint64())
+				events, world := playColony(t, cfg, start, ticks, random.Uint64(), false)
 				require.Equal(t, wantEvents, events, name)
 				require.Equal(t, wantWorld, world, name)
 
+				events, world = playColony(t, cfg, start, ticks, random.Uint64(), true)
+				require.Equal(t, wantEveryday, events, name)
+				require.Equal(t, wantEverydayWorld, world, name)
+
 				savedAt := 4 + 4*random.Int64N(ticks/4-1)
-				before, saved := playColony(t, cfg, start, savedAt, random.Uint64())
+				before, saved := playColony(t, cfg, start, savedAt, random.Uint64(), false)
 				cfg.FirstTick = savedAt
-				after, world := playColony(t, cfg, saved, ticks, random.Uint64())
+				after, world := playColony(t, cfg, saved, ticks, random.Uint64(), false)
 				require.Equal(t, wantEvents, append(before, after...), "%s, restored", name)
 				require.Equal(t, wantWorld, world, "%s, restored", name)
 			}

@@ -182,7 +182,7 @@ func engineOf(f frame) int          { return f.Tick.Engine }
 func senderOf(e event) id           { return e.From }
 func culpritOf(f gametick.Fault) id { return f.ID }
 
-func upTo[N ~int | ~uint64](n N) []N {
+func upTo[N ~int | ~int64 | ~uint64](n N) []N {
 	all := make([]N, n)
 	for i := range all {
 		all[i] = N(i)

@@ -48,6 +48,8 @@ type ticket struct {
 	ranIn     []int64
 	cancel    func()
 	cancelled bool
+	repeats   bool  // It is from Every.
+	owner     *life // It is nil unless the task is from For.
 }
 
 // chaos is a game that does everything at random, and the model that it is held to.
@@ -57,21 +59,25 @@ type chaos struct {
 	calm  bool // it has neither controls nor other goroutines, so deadlines are plain to see
 	first int64
 
-	mu       sync.Mutex // held around each random call, never while time passes
-	random   *rand.Rand
-	driven   bool
-	cancel   func()
-	alive    map[id]*life
-	lives    []*life
-	tickets  []*ticket
-	cancels  []func()
-	inFlight int // callbacks and turns
-	emitted  map[id][]event
-	game     int64
-	phase    gametick.Phase
-	ran      []int // the tickets of this game tick
-	steps    []int // of RollUp's task: those still to come
-	failures int   // step errors that no driver has returned yet
+	mu               sync.Mutex // held around each random call, never while time passes
+	random           *rand.Rand
+	driven           bool
+	cancel           func()
+	alive            map[id]*life
+	lives            []*life
+	tickets          []*ticket
+	cancels          []func()
+	inFlight         int // callbacks and turns
+	emitted          map[id][]event
+	game             int64
+	phase            gametick.Phase
+	ran              []int           // the tickets of this game tick
+	steps            []int           // of RollUp's task: those still to come
+	ages             map[int64]int64 // Each game tick has the number that it would have if held ones had none.
+	blocking, landed int             // So many calls to Go were accepted, and so many of their tasks have run.
+	spanEnd          time.Time
+	spanned, spent   time.Duration // The spans have so much time, and callbacks have taken so much.
+	failures         int           // step errors that no driver has returned yet
 }
 
 const never = math.MaxInt64
@@ -89,12 +95,19 @@ func newChaos(t *testing.T, seed uint64, shape int) *chaos {
 	if seed%5 < 2 {
 		c.cfg.Owner = func(who id) uint64 { c.callback(); return uint64(who % 4) }
 	}
+	if seed%4 < 3 {
+		c.cfg.OnSpan = c.checkSpan
+	}
 	c.rig, c.first, c.game, c.phase = newSystemRig(t, c.cfg), c.cfg.FirstTick, c.cfg.FirstTick-1, gametick.PhaseDone
+	c.ages = map[int64]int64{c.game: c.game, never: never}
 	c.render = func(frame) { c.callback() }
 	c.afterTick = func(report) { c.callback() }
 	c.onNotice = c.callback
 	c.begin = func(k tick) {
 		c.game, c.emitted, c.ran = c.game+1, map[id][]event{}, nil
+		if c.ages[c.game] = c.ages[c.game-1]; !c.Held() {
+			c.ages[c.game]++
+		}
 		c.work(k, gametick.PhaseDone, gametick.PhaseCreatures)
 	}
 	c.rollUp = c.checkEvents
@@ -125,8 +138,20 @@ func (c *chaos) callback() {
 	if c.roll(3) == 0 {
 		c.meddle(true)
 	}
-	time.Sleep(c.cost())
+	cost := c.cost()
+	time.Sleep(cost)
+	c.spent += cost
 	c.inFlight--
+}
+
+func (c *chaos) checkSpan(s gametick.Span) {
+	assert.Zero(c.t, c.inFlight)
+	assert.False(c.t, s.Start.Before(c.spanEnd), "%+v overlaps the span before it", s)
+	c.spanEnd = s.Start.Add(s.Took)
+	if s.Kind != gametick.SpanTurns {
+		c.spanned += s.Took
+	}
+	assert.NotEqual(c.t, gametick.SpanLoop, s.Kind, "the loop's own work takes no fake time")
 }
 
 // work is a hook or a step, which takes the game tick from one phase to another.
@@ -224,9 +249,9 @@ func (c *chaos) during(call func()) span {
 func (c *chaos) meddle(inside bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	who, kinds := id(c.random.IntN(30)), 18
+	who, kinds := id(c.random.IntN(30)), 20
 	if c.calm {
-		kinds = 13
+		kinds = 15
 	}
 	switch kind := c.random.IntN(kinds); kind {
 	case 0, 1, 2:
@@ -256,19 +281,49 @@ func (c *chaos) meddle(inside bool) {
 	case 10:
 		c.cancel()
 	case 11:
-		assert.LessOrEqual(c.t, c.Stats().Inbox, c.cfg.InboxSize)
+		assert.LessOrEqual(c.t, c.Stats().Inbox, c.cfg.InboxSize+c.blocking)
 	case 12:
 		if inside {
 			assert.Equal(c.t, gametick.ErrBusy, c.GameTick())
 		}
 	case 13:
+		c.Hold(c.random.IntN(3) == 0)
+	case 14:
+		c.startBlocking()
+	case 15:
 		c.Pause()
-	case 14, 15:
+	case 16, 17:
 		c.Resume()
-	case 16:
+	case 18:
 		c.Step()
-	case 17:
+	case 19:
 		assert.NoError(c.t, c.SetSpeed([]float64{0.5, 1, 1, 7, math.Inf(1)}[c.random.IntN(5)]))
+	}
+}
+
+// startBlocking calls Go with work that makes a Call, which it may give up on. It needs c.mu.
+func (c *chaos) startBlocking() {
+	patience, fails := time.Duration(c.random.IntN(1500))*ms, c.random.IntN(2) == 0
+	inQueue := func() { c.work(c.Frame().Tick, gametick.PhaseTasks, gametick.PhaseTasks) }
+	err := c.Go(func(ctx context.Context) task {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		ran := false
+		err := c.Call(ctx, gametick.Do("call", func() error {
+			ran = true
+			if inQueue(); fails {
+				return errBoom
+			}
+			return nil
+		}))
+		return do("landed", func() {
+			assert.Equal(c.t, ran, err == nil || errors.Is(err, errBoom), "Call has returned %v", err)
+			c.landed++
+			inQueue()
+		})
+	})
+	if err == nil {
+		c.blocking++
 	}
 }
 
@@ -315,14 +370,23 @@ func (c *chaos) addTicket(delay int64) {
 	spread, worked := delay > 0 && c.random.IntN(2) == 0, false
 	job := gametick.Do("ticket", func() error {
 		assert.Equal(c.t, spread, worked)
-		k.ranIn, c.ran = append(k.ranIn, c.game), append(c.ran, serial)
+		if k.ranIn = append(k.ranIn, c.game); len(k.ranIn) == 1 {
+			c.ran = append(c.ran, serial)
+		}
+		assert.False(c.t, k.owner != nil && (k.owner.faulted || c.calm && k.owner.removed.after != never), "its creature is gone")
 		assert.True(c.t, slices.IsSorted(c.ran))
 		assert.False(c.t, c.calm && k.cancelled)
 		return c.step()
 	})
+	k.repeats = delay > 0 && !spread && c.random.IntN(8) == 0
+	if k.owner = c.alive[id(c.random.IntN(60))]; k.owner != nil {
+		job = c.For(k.owner.id, job)
+	}
 	var err error
 	k.set = c.during(func() {
-		if spread {
+		if k.repeats {
+			k.cancel = c.Every(int(delay), job)
+		} else if spread {
 			k.cancel = c.Spread(int(delay), c.coroutine(&worked), job)
 		} else if delay > 0 {
 			k.cancel = c.AfterTicks(int(delay), job)
@@ -419,17 +483,34 @@ func (me *life) nextTurn(after int64) (earliest, latest int64) {
 	return earliest, latest
 }
 
+func (c *chaos) aged(s span) span { return span{c.ages[s.before], c.ages[s.after]} }
+
+// countByAge leaves the held game ticks out of a life.
+func (c *chaos) countByAge(me *life) {
+	sleeps := map[int64]int64{}
+	for i, game := range me.turns {
+		require.Greater(c.t, c.ages[game], c.ages[game-1], "a turn in a held game tick")
+		me.turns[i], sleeps[c.ages[game]] = c.ages[game], me.sleeps[game]
+	}
+	me.added, me.removed, me.woken, me.sleeps = c.aged(me.added), c.aged(me.removed), pluck(me.woken, c.aged), sleeps
+}
+
 // audit checks the whole game, once it is closed.
 func (c *chaos) audit() {
 	t := c.t
 	require.Equal(t, gametick.PhaseDone, c.phase)
-	turns, faults := 0, []id{}
+	require.Equal(t, c.blocking, c.landed)
+	if c.cfg.OnSpan != nil {
+		require.Equal(t, c.spent, c.spanned, "the spans cover all of the game's code")
+	}
+	turns, faults, age := 0, []id{}, c.ages[c.game]
 	for _, me := range c.lives {
+		c.countByAge(me)
 		if turns += len(me.turns); me.faulted {
 			faults = append(faults, me.id)
 		}
 		if len(me.turns) == 0 {
-			require.GreaterOrEqual(t, me.added.after, min(me.removed.before, c.game), "creature %d had no turn", me.id)
+			require.GreaterOrEqual(t, me.added.after, min(me.removed.before, age), "creature %d had no turn", me.id)
 			continue
 		}
 		first, last := me.turns[0], me.turns[len(me.turns)-1]
@@ -439,19 +520,27 @@ func (c *chaos) audit() {
 		}
 		_, missing := me.nextTurn(last)
 		require.True(t, me.added.before < first && first <= me.added.after+1, "%+v", me)
-		require.True(t, last <= me.removed.after && (me.faulted || missing > min(me.removed.before, c.game)), "%+v", me)
+		require.True(t, last <= me.removed.after && (me.faulted || missing > min(me.removed.before, age)), "%+v", me)
 	}
 	require.ElementsMatch(t, faults, pluck(c.faults, culpritOf))
 	require.ElementsMatch(t, pluck(c.lives, func(me *life) id { return me.id }), c.removed)
 
 	for _, k := range c.tickets {
-		if len(k.ranIn) == 0 {
-			require.True(t, k.delay > 0 && (k.cancelled || k.set.after+k.delay > c.game), "%+v never ran", k)
-			continue
+		set, last := k.set, c.game
+		if k.delay > 0 {
+			set, last, k.ranIn = c.aged(set), age, pluck(k.ranIn, func(game int64) int64 { return c.ages[game] })
 		}
-		require.Len(t, k.ranIn, 1)
-		set := k.ranIn[0] - max(1, k.delay)
-		require.True(t, k.set.before <= set && set <= k.set.after, "%+v", k)
+		for _, ran := range k.ranIn {
+			from := ran - max(1, k.delay)
+			require.True(t, set.before <= from && from <= set.after, "%+v", k)
+			set = span{ran, ran}
+		}
+		orphaned := k.owner != nil && (k.owner.faulted || k.owner.removed.after != never)
+		if len(k.ranIn) == 0 || k.repeats {
+			require.True(t, orphaned || k.delay > 0 && (k.cancelled || set.after+k.delay > last), "%+v has not run", k)
+		} else {
+			require.Len(t, k.ranIn, 1)
+		}
 	}
 
 	// Every engine tick is reported or skipped, once, and phases never go back.

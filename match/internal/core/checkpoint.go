@@ -19,7 +19,7 @@ func (m *Match) checkCaptureLocked(s history.State, ok bool) error {
 	case !ok || m.restarts.underWay:
 		return ErrMidTick
 	case s.Posts > 0:
-		return fmt.Errorf("match: %d posted tasks would be lost; use Send instead of Post", s.Posts)
+		return fmt.Errorf("match: %d posted tasks would be lost; use Send instead of Post, Call and Go", s.Posts)
 	case closures > 0:
 		return fmt.Errorf("match: %d timers, spreads or background tasks would be lost; use Schedule for a timer, and Compute for a Spread", closures)
 	}
@@ -52,38 +52,46 @@ var errUnwanted = errors.New("match: the checkpoint is no longer wanted")
 
 // captureTask returns a task for Between that fills in c, unless start says no. That is called under the lock.
 func (m *Match) captureTask(c *capture, start func() (wanted bool)) gametick.Task {
-	return gametick.Coroutine("checkpoint", func(yield func() bool) error {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if !start() {
-			c.err = errUnwanted
-			return nil
-		}
-		c.changes, c.err = m.unlogged.changes, errors.New("match: Game.Clone panicked")
-		c.checkpoint, c.err = m.captureInSlicesLocked(yield)
-		return nil
-	})
-}
-
-// captureInSlicesLocked lets go of the lock while it yields or clones.
-func (m *Match) captureInSlicesLocked(yield func() bool) (*history.Checkpoint, error) {
 	var s history.State
-	var ok bool
-	m.unlocked(func() { s, ok = m.loop.State(yield) })
-	if !ok {
-		return nil, gametick.ErrClosed
-	}
-	if err := m.checkCaptureLocked(s, ok); err != nil {
-		return nil, err
-	}
-	m.unlocked(func() { s.Snapshot = m.clone(s.Snapshot) })
-	pieces := 0
-	return m.inputs.Capture(s, func() {
-		pieces++
-		if pieces%256 == 0 {
-			m.unlocked(func() { yield() })
-		}
-	}), nil
+	return inOrder(
+		gametick.Coroutine("checkpoint", func(yield func() bool) error {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			if !start() {
+				c.err = errUnwanted
+				return nil
+			}
+			c.changes, c.err = m.unlogged.changes, gametick.ErrClosed
+			var ok bool
+			m.unlocked(func() { s, ok = m.loop.State(yield) })
+			if ok {
+				c.err = m.checkCaptureLocked(s, ok)
+			}
+			return nil
+		}),
+		do("Clone", func() {
+			if c.err == nil {
+				c.err = errors.New("match: Game.Clone panicked")
+				s.Snapshot = m.clone(s.Snapshot)
+				c.err = nil
+			}
+		}),
+		gametick.Coroutine("checkpoint", func(yield func() bool) error {
+			if c.err != nil {
+				return nil
+			}
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			pieces := 0
+			c.checkpoint = m.inputs.Capture(s, func() {
+				pieces++
+				if pieces%256 == 0 {
+					m.unlocked(func() { yield() })
+				}
+			})
+			return nil
+		}),
+	)
 }
 
 // spoiledLocked reports whether the game was changed from outside since c began. A log that starts there would not replay.

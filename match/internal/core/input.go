@@ -76,6 +76,14 @@ func (m *Match) Waiting() (inputs []*history.Input) {
 	return inputs
 }
 
+// waitingLocked returns how many inputs Waiting would.
+func (m *Match) waitingLocked() int {
+	if m.replayLocked() != nil {
+		return m.inputs.Len()
+	}
+	return m.inputs.Own()
+}
+
 // Schedule makes a value due in n game ticks.
 func (m *Match) Schedule(n int, value history.Value) error {
 	in, err := history.NewInput(value, m.game.MaxInput)
@@ -143,6 +151,6 @@ func (m *Match) updateJobsLocked() {
 	}
 	if through > math.MinInt64 || m.jobsThrough > math.MinInt64 {
 		m.jobsThrough = through
-		m.loop.FinishSpreads(through)
+		m.loop.FinishSpreads(m.inputs.TickAt(through))
 	}
 }

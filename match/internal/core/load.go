@@ -60,7 +60,7 @@ func newMatchAt(c *history.Checkpoint, game Game, cfg gametick.Config) (*Match, 
 		return nil, fmt.Errorf("match: Game.Creature: %w", err)
 	}
 	m.change(func() {
-		m.inputs = history.NewPending(c.Next, c.Scheduled, c.Waiting)
+		m.inputs = c.Pending(func() {})
 		m.forgetPastLocked()
 	})
 	return m, nil

@@ -68,6 +68,10 @@ type UntypedLoop interface {
 	Spread(n int, work, apply gametick.Task) (cancel func())
 	Restore(gametick.Ledger) error
 	MidTick() (started, working bool)
+	Held() bool
+	Stats() gametick.Stats
+	Call(context.Context, gametick.Task) error
+	Go(func(context.Context) gametick.Task) error
 
 	SetHorizon(int64)
 	FastForward(int64)
@@ -109,11 +113,12 @@ type Match struct {
 	primary     primary
 	driver      driver
 	userHorizon int64
-	jobsThrough int64 // The loop has been told to finish the jobs that are due up to this game tick.
+	jobsThrough int64 // The loop has been told to finish the jobs that are due up to this age.
 
 	// These belong to the driver.
 	summer  deep.Summer
 	yielder sleep.Yielder
+	sumSpan sumSpan
 }
 
 const (
@@ -141,7 +146,7 @@ func newMatch(game Game, first history.Snapshot, cfg gametick.Config) (m *Match,
 	}
 	m = &Match{
 		game: game, cfg: cfg, rules: format.RulesOf(game.Version, cfg),
-		inputs: history.NewPending(cfg.FirstTick, history.InputsByTick{}, nil), history: history.New(cfg.FirstTick),
+		inputs: history.NewPending(cfg.FirstTick), history: history.New(cfg.FirstTick),
 		userHorizon: math.MaxInt64, jobsThrough: math.MinInt64,
 	}
 	m.game.MaxInput = cmp.Or(game.MaxInput, 8<<10)
@@ -149,6 +154,9 @@ func newMatch(game Game, first history.Snapshot, cfg gametick.Config) (m *Match,
 	m.changed.L, m.source, m.keyframes.due = &m.mu, live{m}, m.keyframeAfter(cfg.FirstTick)
 	m.recorder = record.New(m.rules, func() { m.change(func() {}) })
 	cfg.Verdicts, cfg.OnVerdict, cfg.OnFault = m.verdictsFor, m.onVerdict, m.onFault
+	if cfg.OnSpan != nil {
+		cfg.OnSpan = m.onSpan
+	}
 	m.game.NewLoop = nil // it may keep the first snapshot alive
 	m.loop, err = game.NewLoop(m, first, cfg)
 	if err != nil {
@@ -267,8 +275,11 @@ func (m *Match) clone(snapshot history.Snapshot) history.Snapshot {
 
 // between queues tasks that run between two game ticks, with nothing else between them.
 // The loop refuses them only when it is all but closed.
-func (m *Match) between(tasks ...gametick.Task) error {
-	return m.loop.Between(gametick.Lazy(tasks[0].Name(), tasks, func(t gametick.Task) gametick.Task { return t }))
+func (m *Match) between(tasks ...gametick.Task) error { return m.loop.Between(inOrder(tasks...)) }
+
+// inOrder returns one task that stands for several.
+func inOrder(tasks ...gametick.Task) gametick.Task {
+	return gametick.Lazy(tasks[0].Name(), tasks, func(t gametick.Task) gametick.Task { return t })
 }
 
 // do returns a task that cannot fail.

@@ -11,7 +11,7 @@ import (
 // restarts is what the rest of the match must know of request.restart.
 type restarts struct {
 	underWay         bool  // The source is not asked meanwhile, and no game tick starts.
-	needsJobsThrough int64 // The checkpoint waits for the jobs that are due up to this game tick.
+	needsJobsThrough int64 // The checkpoint waits for the jobs that are due up to this age.
 	count            int   // So many have passed the point of no return.
 }
 
@@ -35,11 +35,11 @@ func (r *request) restart(to *history.Checkpoint) error {
 
 	// Save the present state, in case it must be put back. The game gets a clone, because the checkpoint may be needed again.
 	var old history.State
-	var scheduled history.InputsByTick
+	var inputs history.Pending
 	target := to.State
 	err := r.between(gametick.Coroutine("restart", func(yield func() bool) error {
 		old, _ = m.loop.State(yield)
-		scheduled = to.Scheduled.Clone(func() { yield() })
+		inputs = to.Pending(func() { yield() })
 		return nil
 	}))
 	empty := old
@@ -66,7 +66,7 @@ func (r *request) restart(to *history.Checkpoint) error {
 	m.endRecordingsLocked(&old)
 	m.leavePeersLocked()
 	m.restarts.count++
-	m.inputs = history.NewPending(to.Next, scheduled, to.Waiting)
+	m.inputs = inputs
 	m.history.ForgetUnfinished()
 	m.halt, m.unlogged.cancelled, m.keyframes.due = nil, 0, m.keyframeAfter(to.Next)
 	return r.reset(target, code)

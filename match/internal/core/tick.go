@@ -82,7 +82,7 @@ func (m *Match) BeginGameTick(game int64) {
 		m.checkCancelledLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
 		then = m.source.begin(game)
-		m.tick.inputs = m.inputs.Take(game)
+		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
 	})
 	if then != nil {
 		then()
@@ -109,11 +109,13 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 			return fail(err)
 		}
 	}
-	if task := m.game.Apply(in.Tick, in.Peer, value); !reflect.ValueOf(&task).Elem().IsZero() {
+	if task := m.game.Apply(m.tick.Game, in.Peer, value); !isZero(task) {
 		return task
 	}
 	return fail(errors.New("match: Game.Apply returned the zero Task"))
 }
+
+func isZero(t gametick.Task) bool { return reflect.ValueOf(&t).Elem().IsZero() }
 
 var errSumPanicked = errors.New("the checksum panicked")
 
@@ -141,6 +143,7 @@ func (m *Match) EndGameTick(snapshot history.Snapshot) {
 
 // sumUp gives a game tick its checksum, and holds it against the one that it repeats.
 func (m *Match) sumUp(t *tickState, snapshot history.Snapshot) (differs bool, err error) {
+	defer m.sumEnded(m.sumStarted())
 	if t.Sum, err = m.checksum(&m.summer, snapshot); err != nil {
 		return false, err
 	}

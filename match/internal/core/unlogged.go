@@ -1,9 +1,12 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+
+	"github.com/gametick/gametick"
 )
 
 // unlogged is what the match knows of changes that are no inputs, and that the game's own
@@ -36,6 +39,46 @@ func (m *Match) UnlessRepeated(call string, change func() error, refusal string)
 	return err
 }
 
+// refuseTimedLocked refuses Call and Go while the game is repeated. When their tasks run depends on time, whoever calls.
+func (m *Match) refuseTimedLocked(call string) error {
+	if m.driver.stage == open && (m.recordsLocked() || m.repeatsLocked()) {
+		return fmt.Errorf("match: %s would cause a desync; use Send, from a goroutine of your own if you must wait", call)
+	}
+	return nil
+}
+
+// Call is the loop's, unless it is refused.
+func (m *Match) Call(ctx context.Context, t gametick.Task) error {
+	m.mu.Lock()
+	err := m.refuseTimedLocked("Call")
+	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if isZero(t) {
+		return m.loop.Call(ctx, t)
+	}
+	// The lock cannot be held until t is posted, so a recording may begin first. That then stops here.
+	return m.loop.Call(ctx, gametick.Lazy(t.Name(), []gametick.Task{t}, func(t gametick.Task) gametick.Task {
+		m.change(func() { m.changedFromOutsideLocked("Call") })
+		return t
+	}))
+}
+
+// Go is the loop's, unless it is refused. No checkpoint can be taken until its task has run.
+func (m *Match) Go(work func(context.Context) gametick.Task) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := m.refuseTimedLocked("Go")
+	if err == nil {
+		err = m.loop.Go(work)
+	}
+	if err == nil {
+		m.changedFromOutsideLocked("Go")
+	}
+	return err
+}
+
 // NoteCall comes before a change that cannot be refused.
 func (m *Match) NoteCall(call string) {
 	if _, working := m.loop.MidTick(); !working {
@@ -59,11 +102,11 @@ func (m *Match) WatchTimer(call string, n int, cancel func()) func() {
 		m.changedFromOutsideLocked(call)
 		m.updateLocked()
 	}
-	setIn, restarts, waits := m.inputs.Next(), m.restarts.count, true
+	setIn, restarts, waits := m.inputs.Age(), m.restarts.count, true
 	return func() {
 		started, working := m.loop.MidTick()
 		m.mu.Lock()
-		if waits && !working && restarts == m.restarts.count && m.inputs.Next()-setIn < int64(max(1, n)) {
+		if waits && !working && restarts == m.restarts.count && m.inputs.Age()-setIn < int64(max(1, n)) {
 			m.cancelledFromOutsideLocked(started)
 			m.updateLocked()
 		}

@@ -20,7 +20,7 @@ import (
 // the old ones must still be read.
 const (
 	formatName  = "gametick match"
-	fileVersion = 2
+	fileVersion = 3
 
 	magic     = `{"format":"` + formatName + `"`
 	crcKey    = `,"crc":`
@@ -80,6 +80,7 @@ func continuesCheckpoint(text []byte) bool {
 type Head struct {
 	Game    int64  `json:"game"`
 	Shuffle uint64 `json:"shuffle,omitempty,string"`
+	Held    bool   `json:"held,omitempty"`
 
 	// So many lines of each kind follow.
 	Shared    int `json:"shared,omitempty"`

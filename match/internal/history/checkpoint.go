@@ -46,18 +46,27 @@ type Checkpoint struct {
 	Scheduled InputsByTick
 	Waiting   []*Input
 
-	jobs    []*Input // Those at the front that have ended are dropped.
-	lastDue int64
+	jobs      []*Input // Those at the front that have ended are dropped.
+	lastDue   int64
+	heldTicks int64 // See Pending.
 }
 
 // Capture returns a checkpoint with no waiting inputs yet. It calls pause after each small piece of work.
 func (p *Pending) Capture(s State, pause func()) *Checkpoint {
-	c := &Checkpoint{State: s, Scheduled: p.scheduled.Clone(pause)}
+	c := &Checkpoint{State: s, Scheduled: p.scheduled.Clone(pause), heldTicks: p.heldTicks}
 	for job := range p.jobs {
 		c.jobs, c.lastDue = append(c.jobs, job), max(c.lastDue, job.Tick)
 		pause()
 	}
 	return c
+}
+
+// Pending returns the inputs of a match that goes on from c. It calls pause after each small piece of work.
+func (c *Checkpoint) Pending(pause func()) Pending {
+	p := NewPending(c.Next)
+	p.heldTicks, p.scheduled = c.heldTicks, c.Scheduled.Clone(pause)
+	p.ReplaceWaiting(c.Waiting)
+	return p
 }
 
 // Whole reports whether its jobs have ended.
@@ -68,7 +77,7 @@ func (c *Checkpoint) Whole() bool {
 	return len(c.jobs) == 0
 }
 
-// NeedsJobsThrough returns the game tick in which the last of its jobs is due, or
+// NeedsJobsThrough returns the age at which the last of its jobs is due, or
 // math.MinInt64 if it is whole.
 func (c *Checkpoint) NeedsJobsThrough() int64 {
 	if c.Whole() {
@@ -84,7 +93,7 @@ func (c *Checkpoint) Encode(rest func()) (*format.Checkpoint, error) {
 		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", err)
 	}
 	head := format.Head{
-		Game: c.Next, Shuffle: c.Shuffle, Snapshot: snapshot,
+		Game: c.Next, Shuffle: c.Shuffle, Held: c.Held, Snapshot: snapshot,
 		Shared: len(links), Creatures: len(c.Creatures), Owners: len(c.Owners), Waiting: len(c.Waiting),
 	}
 	text, lines := &format.Checkpoint{}, 0
@@ -115,7 +124,9 @@ func (c *Checkpoint) Encode(rest func()) (*format.Checkpoint, error) {
 			return nil, in.Err
 		}
 		if in.JSON != nil { // or else its job has panicked, and the game goes on without it
-			add(format.Line{Scheduled: in.Line()})
+			line := in.Line()
+			line.Game = tickAt(in.Tick, c.heldTicks)
+			add(format.Line{Scheduled: line})
 			head.Scheduled++
 		}
 	}

@@ -52,7 +52,7 @@ func (f *File) readCheckpoint(head *format.Head, snapshot reflect.Type) (err err
 	if head == nil || head.Game < 0 || head.Game > format.MaxTick {
 		return d.Fail(format.ErrOutOfPlace)
 	}
-	f.Next, f.Shuffle = head.Game, head.Shuffle
+	f.Next, f.Shuffle, f.Held = head.Game, head.Shuffle, head.Held
 	headLine := d.Number()
 	var links []deep.Link
 	for len(links) < head.Shared {

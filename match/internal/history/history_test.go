@@ -34,20 +34,21 @@ func stateAt(next int64) (s history.State) {
 }
 
 func TestScheduledInputsComeFirstAndThenEachPeersInOrder(t *testing.T) {
-	p := history.NewPending(5, history.InputsByTick{}, []*history.Input{input(t, 3, 5, 1)})
+	p := history.NewPending(5)
+	p.ReplaceWaiting([]*history.Input{input(t, 3, 5, 1)})
 	p.Accept(input(t, 2, 5, 0))
 	p.Accept(input(t, 4, 5, 1))
 	p.Accept(input(t, 5, 6, 0))
 	p.Schedule(0, input(t, 1, 0, 0))
 	assert.Equal(t, []int{3}, values(p.WaitingAtTickEnd()))
-	assert.Equal(t, []int{1, 2, 3, 4}, values(p.Take(5)))
+	assert.Equal(t, []int{1, 2, 3, 4}, values(p.Take(5, false)))
 	assert.Equal(t, []int{2, 4, 5}, values(p.TakeRecent()))
 	assert.Equal(t, []int{5}, values(p.Waiting()))
 	assert.Equal(t, 1, p.Own())
 }
 
 func TestACheckpointIsWholeOnceItsJobsHaveEndedAndComesBackFromAFile(t *testing.T) {
-	p, state := history.NewPending(5, history.InputsByTick{}, nil), stateAt(5)
+	p, state := history.NewPending(5), stateAt(5)
 	state.Creatures = []gametick.CreatureState{{ID: 1, Account: gametick.Account{Sleep: 2}}}
 	first, second := p.StartJob(2), p.StartJob(4)
 	c := p.Capture(state, func() {})

@@ -22,7 +22,7 @@ type Value any
 // An Input is a value and its place in the match. Checkpoints and the log share Inputs, so
 // one never changes, except that a job fills in its value.
 type Input struct {
-	Tick int64
+	Tick int64 // For a scheduled one this is an age. See Pending.Age.
 	Peer int
 	format.Origin
 	Value    Value
@@ -119,6 +119,7 @@ func (b *InputsByTick) Clone(pause func()) InputsByTick {
 // Pending holds the inputs of a match that are not applied yet.
 type Pending struct {
 	next               int64
+	heldTicks          int64 // So many game ticks have been held since the match started from a file, or began.
 	waiting, scheduled InputsByTick
 	jobs               map[*Input]struct{} // These are scheduled, and their values are being computed.
 	recent             []*Input            // These were accepted since the last game tick ended.
@@ -126,11 +127,21 @@ type Pending struct {
 	lastOrdered        int64
 }
 
-// NewPending returns the inputs of a match that stands before the game tick next. It keeps scheduled.
-func NewPending(next int64, scheduled InputsByTick, waiting []*Input) Pending {
-	p := Pending{next: next, scheduled: scheduled, jobs: map[*Input]struct{}{}}
-	p.ReplaceWaiting(waiting)
-	return p
+// NewPending returns no inputs, for a match that stands before the game tick next.
+func NewPending(next int64) Pending { return Pending{next: next, jobs: map[*Input]struct{}{}} }
+
+// Age returns Next, less the game ticks that were held. Scheduled inputs do not count those, so they
+// are due at an age, and a held game tick puts them all off without touching one.
+func (p *Pending) Age() int64 { return p.next - p.heldTicks }
+
+// TickAt returns the game tick that has an age, if no further one is held. math.MinInt64 stays as it is.
+func (p *Pending) TickAt(age int64) int64 { return tickAt(age, p.heldTicks) }
+
+func tickAt(age, heldTicks int64) int64 {
+	if age == math.MinInt64 {
+		return age
+	}
+	return min(age, math.MaxInt64-heldTicks) + heldTicks
 }
 
 // ReplaceWaiting makes these the waiting inputs. They are part of a checkpoint, and not of the log.
@@ -147,6 +158,9 @@ func (p *Pending) Next() int64 { return p.next }
 
 // Own returns how many inputs wait that are not foreign.
 func (p *Pending) Own() int { return p.own }
+
+// Len returns how many inputs wait.
+func (p *Pending) Len() int { return p.waiting.len }
 
 // LastOrdered returns the game tick of the last own input that must not be overtaken.
 func (p *Pending) LastOrdered() int64 { return p.lastOrdered }
@@ -170,9 +184,9 @@ func (p *Pending) Accept(in *Input) {
 	}
 }
 
-// Schedule makes an input due n game ticks after the one that began last, and at least one.
+// Schedule makes an input due in n game ticks that are not held, and in one at least.
 func (p *Pending) Schedule(n int, in *Input) {
-	in.Tick, in.Peer = p.next+min(int64(max(1, n))-1, math.MaxInt64-p.next), -1
+	in.Tick, in.Peer = p.Age()+min(int64(max(1, n))-1, math.MaxInt64-p.Age()), -1
 	p.scheduled.Add(in)
 }
 
@@ -198,10 +212,16 @@ func (p *Pending) EndJob(job, found *Input, err error) {
 }
 
 // Take fixes a game tick's inputs, and returns them in the order in which they are applied:
-// the scheduled ones, and then the others by peer and in the order sent.
-func (p *Pending) Take(game int64) []*Input {
+// the scheduled ones unless it is held, and then the others by peer and in the order sent.
+func (p *Pending) Take(game int64, held bool) []*Input {
+	var scheduled []*Input
+	if held {
+		p.heldTicks++
+	} else {
+		scheduled = p.scheduled.Take(game - p.heldTicks)
+	}
 	p.next = game + 1
-	scheduled, sent := p.scheduled.Take(game), p.waiting.Take(game)
+	sent := p.waiting.Take(game)
 	for _, in := range sent {
 		if !in.Foreign {
 			p.own--

@@ -180,7 +180,7 @@ func (r *Recorder) JobEnded() {
 	r.unfinished = slices.DeleteFunc(r.unfinished, r.encodeIfWholeLocked)
 }
 
-// NeedsJobsThrough returns the last game tick in which a job is due that a file's first checkpoint
+// NeedsJobsThrough returns the last age at which a job is due that a file's first checkpoint
 // waits for, or math.MinInt64. With keyframes, theirs count too.
 func (r *Recorder) NeedsJobsThrough(keyframes bool) int64 {
 	r.mu.Lock()
