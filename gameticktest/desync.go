@@ -49,6 +49,7 @@ type Attach[W, E any] func(game *gametick.Game[W, E], cfg *gametick.Config, worl
 // The function build makes a fresh game with the same start and inputs each time.
 // Values are compared in depth, unexported fields included. No turn is lost to debt, and
 // step errors are passed over. With a Timeout set, a turn that does not end is a finding too.
+// The work of Go gets up to a second between two game ticks, so that its task comes in the next one.
 func FindDesync[W, E any](gameTicks int, build func(Attach[W, E]) (*gametick.Loop[W, E], error)) error {
 	if gameTicks < 1 || build == nil {
 		return fmt.Errorf("gameticktest: FindDesync needs a build function and 1 game tick or more, not %d", gameTicks)
@@ -142,6 +143,8 @@ func (f finder[W, E]) compare(at int, want, got *tickTrace, s setting) error {
 	hook := func(reason string) error { return &Desync{Tick: want.game, Reason: reason} }
 	faulted := inOnlyOne(want.faults, got.faults)
 	switch {
+	case want.held != got.held:
+		return hook("the world was held in only one play")
 	case want.afterBegin != got.afterBegin:
 		return hook("the world differed after Begin")
 	case !slices.Equal(want.events, got.events):

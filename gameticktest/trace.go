@@ -43,9 +43,11 @@ type trace struct {
 	sumsAsStored bool                  // whether to fill in tickTrace.stored
 	inTurnsOf    atomic.Pointer[int64] // the game tick, between Begin and RollUp
 
-	ticks  []tickTrace
-	states []uint64 // that the probe has seen, each different from the one before
-	stats  gametick.Stats
+	loop        driven
+	endlessWork int // So many calls to Go are not waited for.
+	ticks       []tickTrace
+	states      []uint64 // that the probe has seen, each different from the one before
+	stats       gametick.Stats
 
 	faults   []gametick.CreatureID // of the game tick in progress
 	timedOut *gametick.Fault
@@ -65,7 +67,7 @@ type tickTrace struct {
 	tasks                               []string
 	published                           uint64
 	stored                              uint64 // what a save keeps of that snapshot
-	changedSnapshot                     bool
+	changedSnapshot, held               bool
 }
 
 type event struct {
@@ -78,6 +80,7 @@ type driven interface {
 	Poll(time.Duration) error
 	EngineTick() (gametick.Report, error)
 	Stats() gametick.Stats
+	Held() bool
 	Close() error
 }
 
@@ -92,6 +95,15 @@ func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 		cfg.Verdicts = func(int64) ([]gametick.Verdict, bool) { return nil, !s.timed }
 		faults := traceFaults(cfg, t, s)
 		traceHooks(game, world, t, clock, p)
+		onEngineTick := cfg.OnEngineTick
+		cfg.OnEngineTick = func(r gametick.Report) {
+			if onEngineTick != nil {
+				onEngineTick(r)
+			}
+			if r.Phase == gametick.PhaseDone {
+				f.awaitGo(t)
+			}
+		}
 		if s.shuffle != 0 {
 			cfg.Shuffle = s.shuffle
 			f.restoreOrder(game, t, faults)
@@ -104,6 +116,8 @@ func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 		return nil, errors.New("gameticktest: build must call its Attach, and return the loop")
 	}
 	defer func() { _ = loop.Close() }()
+	t.loop = loop
+	f.awaitGo(t)
 	drive := func() error { return f.drive(loop, t, s, gameTicks) }
 	switch {
 	case s.timed && timeout == 0: // there is no hang to look for
@@ -117,6 +131,27 @@ func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 	}
 	t.states = clock.states
 	return t, nil
+}
+
+// awaitGo lets the work of Go end between two game ticks, so that its task comes in the same one in
+// every play. Work that takes over a second is taken to be endless, and not waited for again in this play.
+func (f finder[W, E]) awaitGo(t *trace) {
+	loop, isPlain := t.loop.(*gametick.Loop[W, E])
+	if !isPlain { // a replay refuses Go
+		return
+	}
+	running := func() int {
+		s, ok := loop.State(nil)
+		if !ok || s.Posts == 0 {
+			return 0
+		}
+		return s.Posts - loop.Stats().Inbox
+	}
+	for end := time.Now().Add(time.Second); running() > t.endlessWork; time.Sleep(100 * time.Microsecond) {
+		if time.Now().After(end) {
+			t.endlessWork = running()
+		}
+	}
 }
 
 func (f finder[W, E]) drive(loop driven, t *trace, s setting, gameTicks int) error {
@@ -210,7 +245,7 @@ func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock 
 		if mutable {
 			atBegin = hash(snapshot)
 		}
-		now = tickTrace{game: tick.Game, afterBegin: hash(world)}
+		now = tickTrace{game: tick.Game, afterBegin: hash(world), held: t.loop.Held()}
 		t.inTurnsOf.Store(&tick.Game)
 	}
 	game.RollUp = func(tick gametick.Tick, events []gametick.Event[E]) (tasks []gametick.Task) {
