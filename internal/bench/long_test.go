@@ -46,6 +46,17 @@ func BenchmarkSleep(b *testing.B) {
 
 func emit(t *turn) error { t.Emit(1); return nil }
 
+// orphanTimers shares 100,000 timers out among creatures, and removes those.
+func orphanTimers(l *loop, owners id) {
+	for timer := range id(100_000) {
+		_ = l.Add(timer%owners, idle)
+		l.Every(10, l.For(timer%owners, gametick.Do("timer", nothing)))
+	}
+	for who := range owners {
+		l.Remove(who)
+	}
+}
+
 // The longest Poll(1 ms) of two game ticks, with the collector off.
 func BenchmarkLongestPoll(b *testing.B) {
 	for _, c := range []struct {
@@ -63,6 +74,8 @@ func BenchmarkLongestPoll(b *testing.B) {
 				l.AfterTicks(1, gametick.Do("timer", func() error { return nil }))
 			}
 		}},
+		{"OneOwnerOf100kTimers", config{}, func(l *loop) { orphanTimers(l, 1) }},
+		{"100kOwnersOfOneTimer", config{}, func(l *loop) { orphanTimers(l, 100_000) }},
 		{"256Workers", config{Workers: 256}, func(l *loop) {
 			for who := range id(200_000) {
 				_ = l.Add(who, emit)

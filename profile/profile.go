@@ -1,0 +1,165 @@
+// Package profile answers "why was that game tick slow?" It logs each slow one with its costliest
+// names, and keeps the slowest as a picture:
+//
+//	p := profile.New(profile.Config{Slow: 50 * time.Millisecond})
+//	cfg.OnSpan = p.Loop("zone 1") // before gametick.New, for each loop
+//	http.Handle("/debug/ticks", p)
+//
+// Open what that serves in speedscope or Perfetto. A Profiler's memory is bounded, and it is
+// cheap enough to leave on.
+package profile
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gametick/gametick"
+)
+
+const (
+	kept       = 20  // A Profiler keeps so many game ticks.
+	maxWatched = 256 // It can flush so many loops.
+)
+
+// Config is how a Profiler logs. The zero value is ready.
+type Config struct {
+	// Slow is the time above which a game tick is logged. 0 or less means 50 ms.
+	//
+	// A game tick's time is that of its hooks, turns and tasks, and of the tasks of Between after it. Frames and
+	// spare time go on whatever the game does, so they count only where one piece alone takes longer than Slow.
+	Slow time.Duration
+	// Logger gets a warning for each slow game tick, once the next one has begun. nil means slog.Default().
+	//
+	// After ten in a row it gets one in ten seconds, and any that is twice as slow as those. Each
+	// says how many were skipped.
+	Logger *slog.Logger
+}
+
+// A Profiler takes the Spans of any number of loops. Make one with [New]. It is safe for concurrent use.
+type Profiler struct {
+	cfg   Config
+	floor atomic.Int64 // A game tick must take longer than this to be kept.
+
+	mu      sync.Mutex         // It is taken after a loop's lock.
+	slowest []*gameTick        // The slowest comes first. They no longer change.
+	watched map[*loop]struct{} // These have a slow game tick that has not ended.
+	limiter limiter
+}
+
+// A loop gathers the spans of one game tick at a time.
+type loop struct {
+	mu   sync.Mutex
+	tick gameTick
+}
+
+// New returns a Profiler that has no loops yet.
+func New(cfg Config) *Profiler {
+	if cfg.Slow <= 0 {
+		cfg.Slow = 50 * time.Millisecond
+	}
+	return &Profiler{cfg: cfg, watched: map[*loop]struct{}{}}
+}
+
+// Loop returns the Config.OnSpan for one loop. The name stands in its log lines and on its track.
+func (p *Profiler) Loop(name string) func(gametick.Span) {
+	l := &loop{tick: gameTick{loop: name}}
+	return func(s gametick.Span) {
+		if ended := p.add(l, s); ended != nil {
+			p.log(ended)
+		}
+	}
+}
+
+// add returns the game tick that s shows to have ended, if that was slow.
+func (p *Profiler) add(l *loop, s gametick.Span) (ended *gameTick) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tick.isOver(s) {
+		ended = p.endLocked(l)
+	}
+	wasSlow := l.tick.took > p.cfg.Slow
+	l.tick.add(s, p.cfg.Slow)
+	if !wasSlow && l.tick.took > p.cfg.Slow {
+		p.watch(l)
+	}
+	return ended
+}
+
+// endLocked ends a loop's game tick, and returns it if it was slow. It needs the loop's lock.
+func (p *Profiler) endLocked(l *loop) (slow *gameTick) {
+	defer l.tick.reset()
+	isSlow := l.tick.took > p.cfg.Slow
+	if !isSlow && int64(l.tick.took) <= p.floor.Load() {
+		return nil
+	}
+	t := l.tick.clone()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.watched, l)
+	at, _ := slices.BinarySearchFunc(p.slowest, t, func(a, b *gameTick) int { return cmp.Or(cmp.Compare(b.took, a.took), -1) })
+	p.slowest = slices.Insert(p.slowest, at, t)
+	if len(p.slowest) > kept {
+		p.slowest = slices.Delete(p.slowest, kept, kept+1)
+		p.floor.Store(int64(p.slowest[kept-1].took))
+	}
+	if isSlow {
+		return t
+	}
+	return nil
+}
+
+// watch lets Flush find a loop's game tick. Loops that stop with no Flush would pile up, so there is a limit.
+func (p *Profiler) watch(l *loop) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for other := range p.watched {
+		if len(p.watched) < maxWatched {
+			break
+		}
+		delete(p.watched, other)
+	}
+	p.watched[l] = struct{}{}
+}
+
+// Flush ends the slow game ticks that no later one has ended yet, and logs them. Call it after closing a
+// loop, whose last game tick would otherwise wait for ever.
+func (p *Profiler) Flush() {
+	for _, l := range p.watchedLoops() {
+		l.mu.Lock()
+		var ended *gameTick
+		if l.tick.took > p.cfg.Slow {
+			ended = p.endLocked(l)
+		}
+		l.mu.Unlock()
+		if ended != nil {
+			p.log(ended)
+		}
+	}
+}
+
+func (p *Profiler) watchedLoops() []*loop {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.watched))
+}
+
+// slowestSoFar includes the slow game ticks that have not ended.
+func (p *Profiler) slowestSoFar() []*gameTick {
+	p.mu.Lock()
+	ticks := slices.Clone(p.slowest)
+	p.mu.Unlock()
+	for _, l := range p.watchedLoops() {
+		l.mu.Lock()
+		if l.tick.took > p.cfg.Slow {
+			ticks = append(ticks, l.tick.clone())
+		}
+		l.mu.Unlock()
+	}
+	slices.SortStableFunc(ticks, func(a, b *gameTick) int { return cmp.Compare(b.took, a.took) })
+	return ticks[:min(len(ticks), kept)]
+}
