@@ -3,6 +3,7 @@ module github.com/gametick/gametick/examples
 go 1.26.5
 
 require (
+	github.com/benbjohnson/clock v1.3.5
 	github.com/coder/websocket v1.8.16
 	github.com/gdamore/tcell/v2 v2.13.10
 	github.com/hajimehoshi/ebiten/v2 v2.10.6
@@ -17,7 +18,6 @@ require (
 )
 
 require (
-	github.com/benbjohnson/clock v1.3.5 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/ebitengine/gomobile v0.0.0-20260820040257-d11f821a26a6 // indirect

@@ -127,19 +127,40 @@ func (c *client) obey(words []string, rooms []*room) error {
 		c.room = rooms[n]
 		c.room.joining <- struct{}{}
 		defer func() { <-c.room.joining }()
-		defer c.pending.Wait() // the next input depends on the outcome
-		return c.post(words, func() error { return c.room.join(c, words[2]) })
-	case words[0] == "move" && len(words) == 2 && c.player != nil:
+		return c.call(words, func() error { return c.room.join(c, words[2]) })
+	case c.player == nil:
+	case words[0] == "move" && len(words) == 2:
 		if step, ok := directions[words[1]]; ok {
 			return c.post(words, func() error { return c.room.move(c.player, step) })
 		}
 		return errors.New("a direction is n, e, s or w")
+	case len(words) > 1:
+	case words[0] == "pet":
+		return c.call(words, func() error { return c.room.callPet(c.player) })
+	case words[0] == "read":
+		return c.call(words, func() error { return c.room.read(c.player) })
+	case words[0] == "freeze" || words[0] == "thaw":
+		return c.call(words, func() error { c.room.loop.Hold(words[0] == "freeze"); return nil })
 	}
 	return errors.New(usage)
 }
 
-// post runs act in the room. What act returns is a reply to the player: as the
-// task's error it would end the room's Run.
+// call runs act in the room, and returns its refusal. Success is answered there, so that it comes
+// before the state. The context never ends, because an accepted input is answered even in a shutdown.
+func (c *client) call(words []string, act func() error) error {
+	c.slots <- struct{}{}
+	defer func() { <-c.slots }()
+	return c.room.loop.Call(context.Background(), gametick.Do(words[0], func() error {
+		err := act()
+		if err == nil {
+			c.answer(words, nil)
+		}
+		return err
+	}))
+}
+
+// post is call without the wait, so that a player can make several moves in one game tick. What act
+// returns is a reply: as the task's error it would end the room's Run.
 func (c *client) post(words []string, act func() error) error {
 	c.slots <- struct{}{}
 	c.pending.Add(1)

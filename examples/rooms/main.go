@@ -3,7 +3,8 @@
 // Connect with "nc localhost 7000". Send "join 0 ann", then "move n", "move e",
 // "move s" or "move w". Each input is answered with "ok" or "error", and a
 // line such as "state 12 ann=8,7" gives the game tick and everyone's place
-// whenever the room changes.
+// whenever the room changes. "pet" calls a pet that wanders by itself, "freeze" and
+// "thaw" stop all pets and let them go on, and "read" looks for a sign on your place.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
@@ -19,15 +21,18 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/benbjohnson/clock"
 )
 
 const maxRooms = 100_000
 
 func main() {
 	addr := flag.String("addr", "127.0.0.1:7000", "where players connect")
-	metricsAddr := flag.String("metrics", "127.0.0.1:7001", "where /metrics is served")
+	metricsAddr := flag.String("metrics", "127.0.0.1:7001", "where /metrics and /profile are served")
 	rooms := flag.Int("rooms", 100, "how many rooms there are")
 	conns := flag.Int("conns", 10_000, "how many connections there may be")
+	signs := flag.String("signs", "signs", "the `folder` of signs, in which the file 8,8 is the text at that place")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
@@ -48,7 +53,7 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	log.Printf("players on %s, metrics on http://%s/metrics", players.Addr(), scrapers.Addr())
-	err = run(ctx, players, scrapers, *rooms, *conns)
+	err = run(ctx, players, scrapers, os.DirFS(*signs), *rooms, *conns)
 	stop()
 	if err != nil {
 		log.Fatal(err)
@@ -57,23 +62,25 @@ func main() {
 }
 
 // run serves until ctx ends, and returns once every accepted input is answered.
-func run(ctx context.Context, players, scrapers net.Listener, rooms, conns int) error {
+func run(ctx context.Context, players, scrapers net.Listener, signs fs.FS, rooms, conns int) error {
 	m := newMetrics()
 	for range rooms {
-		r, err := newRoom(m)
-		if err != nil {
+		if _, err := newRoom(m, signs, clock.New()); err != nil {
 			return err
 		}
-		m.rooms = append(m.rooms, r)
 	}
 
+	defer m.profile.Flush()
 	var all sync.WaitGroup
 	defer all.Wait()
 	for n, r := range m.rooms {
 		all.Go(func() {
 			time.Sleep(period * time.Duration(n) / time.Duration(rooms)) // or all would tick at the same moment
-			// Close runs what was accepted too late for Run.
-			if err := errors.Join(r.loop.Run(ctx), r.loop.Close()); ctx.Err() == nil {
+			err := r.loop.Run(ctx)
+			if err == context.Cause(ctx) { //nolint:errorlint // errors.Is would overlook a task's error that is joined with it
+				err = nil
+			}
+			if err := errors.Join(err, r.loop.Close()); err != nil { // Close runs what was accepted too late for Run
 				log.Printf("room %d stopped: %v", n, err)
 			}
 		})

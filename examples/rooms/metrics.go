@@ -9,12 +9,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/profile"
 )
 
-// metrics counts the ticks of all rooms, and reads each room's Stats when scraped.
+// metrics counts the ticks of all rooms, reads each room's Stats when scraped, and keeps the slowest ticks.
 type metrics struct {
 	registry    *prometheus.Registry
 	ticks, late prometheus.Counter
+	profile     *profile.Profiler
 	rooms       []*room
 }
 
@@ -35,7 +37,7 @@ func desc(name, help string) *prometheus.Desc {
 }
 
 func newMetrics() *metrics {
-	m := &metrics{registry: prometheus.NewRegistry()}
+	m := &metrics{registry: prometheus.NewRegistry(), profile: profile.New(profile.Config{Slow: period})}
 	m.ticks = promauto.With(m.registry).NewCounter(prometheus.CounterOpts{Name: "rooms_ticks_total", Help: "Ticks of all rooms."})
 	m.late = promauto.With(m.registry).NewCounter(prometheus.CounterOpts{Name: "rooms_late_ticks_total", Help: "Ticks that started over " + lateAfter.String() + " late."})
 	m.registry.MustRegister(m)
@@ -67,5 +69,6 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 func (m *metrics) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 2}))
+	mux.Handle("GET /profile", m.profile)
 	return mux
 }

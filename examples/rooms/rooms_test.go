@@ -3,21 +3,27 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 	"testing/synctest"
 	"time"
 
+	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
 )
+
+var signs = fstest.MapFS{"8,8": {Data: []byte("Welcome\x1b[2J\r\n")}}
 
 type server struct {
 	t                 *testing.T
@@ -34,7 +40,7 @@ func start(t *testing.T, rooms, conns int) *server {
 	ctx, cancel := context.WithCancel(t.Context())
 	s := &server{t, listen(), listen(), cancel}
 	done := make(chan error)
-	go func() { done <- run(ctx, s.players, s.scrapers, rooms, conns) }()
+	go func() { done <- run(ctx, s.players, s.scrapers, signs, rooms, conns) }()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	return s
 }
@@ -137,7 +143,7 @@ func TestTerminationHangsUpCleanlyInTheMiddleOfInput(t *testing.T) {
 // pipe has no buffer, so a client that does not read is slow at once.
 func piped(t *testing.T, test func(t *testing.T, r *room, join func(name string) *peer, terminate func())) {
 	synctest.Test(t, func(t *testing.T) {
-		r, err := newRoom(newMetrics())
+		r, err := newRoom(newMetrics(), signs, clock.NewMock())
 		require.NoError(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
 		var served sync.WaitGroup
@@ -235,4 +241,70 @@ func TestAClientThatKeepsUpIsNotCutOffHoweverFastItSends(t *testing.T) {
 			require.Contains(t, p.next("error"), usage, "answer %d", n)
 		}
 	})
+}
+
+// play sends an input, plays the game tick that takes it, and returns the answer.
+func (p *peer) play(r *room, input string) string {
+	p.say(input + "\n")
+	synctest.Wait()
+	require.NoError(p.t, r.loop.GameTick())
+	return p.next("ok", "error")
+}
+
+func TestAPetLivesOnItsTimersAndStandsStillWhileTheRoomIsFrozen(t *testing.T) {
+	piped(t, func(t *testing.T, r *room, join func(string) *peer, _ func()) {
+		p := join("ann")
+		require.Equal(t, "ok pet", p.play(r, "pet"))
+		assert.Equal(t, "state 1 ann=8,8 ann.pet=8,8", p.next("state"))
+		assert.Equal(t, `error "pet": you have a pet already`, p.play(r, "pet"))
+		require.Equal(t, "ok freeze", p.play(r, "freeze"))
+		for range 100 {
+			require.NoError(t, r.loop.GameTick())
+		}
+		require.Equal(t, "ok move e", p.play(r, "move e"))
+		assert.Equal(t, "state 104 ann=9,8 ann.pet=8,8", p.next("state"))
+		require.Equal(t, "ok thaw", p.play(r, "thaw"))
+		for range petLife {
+			require.NoError(t, r.loop.GameTick())
+		}
+		assert.Regexp(t, `^state 113 ann=9,8 ann.pet=(8,7|9,8|8,9|7,8)$`, p.next("state"))
+		assert.Equal(t, "state 703 ann=9,8", p.next("state 703"))
+		assert.Zero(t, r.loop.Stats().Pending)
+
+		require.Equal(t, "ok pet", p.play(r, "pet"))
+		require.NoError(t, p.Close())
+		synctest.Wait()
+		require.NoError(t, errors.Join(r.loop.GameTick(), r.loop.GameTick()))
+		assert.Equal(t, []int{0, 0}, []int{r.loop.Stats().Pending, r.loop.Stats().Creatures}, "it leaves with its player")
+	})
+}
+
+type slowDisk struct{ fs.FS }
+
+func (d slowDisk) Open(name string) (fs.File, error) { time.Sleep(time.Minute); return d.FS.Open(name) }
+
+func TestTheRoomGoesOnWhileASignIsReadFromASlowDisk(t *testing.T) {
+	piped(t, func(t *testing.T, r *room, join func(string) *peer, _ func()) {
+		r.signs = slowDisk{signs}
+		p := join("ann")
+		for _, want := range []string{`sign 8,8 "Welcome\x1b[2J"`, `sign 9,8 ""`} {
+			start := time.Now()
+			require.Equal(t, "ok read", p.play(r, "read"))
+			assert.Equal(t, `error "read": you are still reading`, p.play(r, "read"))
+			assert.Equal(t, "ok move e", p.play(r, "move e"))
+			assert.Zero(t, time.Since(start))
+			time.Sleep(time.Hour / 30)
+			require.NoError(t, r.loop.GameTick())
+			assert.Equal(t, want, p.next("sign"))
+		}
+	})
+}
+
+func TestASlowTickIsInTheProfileBesideTheMetrics(t *testing.T) {
+	m, mock := newMetrics(), clock.NewMock()
+	r, err := newRoom(m, signs, mock)
+	require.NoError(t, err)
+	require.NoError(t, r.loop.Post(gametick.Do("earthquake", func() error { mock.Add(time.Second); return nil })))
+	require.NoError(t, r.loop.GameTick())
+	assert.HTTPBodyContains(t, m.handler().ServeHTTP, http.MethodGet, "/profile", nil, `"name":"earthquake"`)
 }
