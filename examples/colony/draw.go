@@ -112,14 +112,14 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 		}
 		g.box(float32(screenWidth-len(g.frameTimes)+i), screenHeight-height, 1, height, paint)
 	}
-	keys, tick := "F5: save   F9: load   R: rewind 5 s", g.colony.Frame().Tick.Game
+	keys, tick := "F5: save   F9: load   R: rewind 5 s", g.colony.LatestTick()
 	if g.shared {
 		keys = "F5: save"
 	}
 	if g.replaying {
 		first, last := g.colony.Span()
 		g.box(0, panelTop, screenWidth, float32(seekBar.Dy()), stone)
-		g.box(0, panelTop, screenWidth*float32(tick-1-first)/float32(max(1, last-first)), float32(seekBar.Dy()), blue)
+		g.box(0, panelTop, screenWidth*float32(tick-first)/float32(max(1, last-first)), float32(seekBar.Dy()), blue)
 		keys = "click or drag the bar: seek   R: back 5 s   T: take over   F5: save"
 	}
 	g.flush(screen)
@@ -128,17 +128,23 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 	if g.inOneGo {
 		mode = "IN ONE GO"
 	}
-	if g.colony.Paused() {
-		speed = "paused"
+	space := "hold the world"
+	switch {
+	case g.colony.Paused():
+		space = "go on (PAUSED)"
+	case g.replaying:
+		space = "pause"
+	case g.colony.Held():
+		space = "release the world (HELD)"
 	}
 	sorted := slices.Sorted(slices.Values(g.frameTimes))
 	ebitenutil.DebugPrintAt(screen, fmt.Sprintf(`drag: select (%d)   click: order   A: everybody across the map
-space: pause   up, down: speed (%s)
+space: %s   up, down: speed (%s)
 O: searches are %s
 %s
 game tick %d; last %d frames: median %d ms, longest %d ms
 %s`,
-		len(g.selected), speed, mode, keys, tick, len(sorted), sorted[len(sorted)/2].Milliseconds(), slices.Max(sorted).Milliseconds(), g.status()), 8, seekBar.Max.Y+2)
+		len(g.selected), space, speed, mode, keys, tick, len(sorted), sorted[len(sorted)/2].Milliseconds(), slices.Max(sorted).Milliseconds(), g.status()), 8, seekBar.Max.Y+2)
 }
 
 // status says what the game is waiting for, and the latest news.

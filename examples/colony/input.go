@@ -34,11 +34,15 @@ func (g *game) readInput() error {
 	case pressed(ebiten.KeyF9) && !g.replaying && !g.shared:
 		g.report("loaded "+g.saveFile, func() error { return c.QuickLoad(g.saveFile) })
 	case pressed(ebiten.KeyR) && !g.shared:
-		g.goTo(c.Frame().Tick.Game - int64(5*time.Second/sim.Period))
+		g.goTo(c.LatestTick() - int64(5*time.Second/sim.Period))
 	case pressed(ebiten.KeySpace) && c.Paused():
 		c.Resume()
-	case pressed(ebiten.KeySpace):
+	case pressed(ebiten.KeySpace) && g.replaying: // a replay takes no input
 		c.Pause()
+	case pressed(ebiten.KeySpace):
+		if err := c.AskHold(!c.Held()); err != nil {
+			g.tell("the hold is refused: " + err.Error())
+		}
 	case pressed(ebiten.KeyUp):
 		return c.SetSpeed(min(c.Speed()*2, 8))
 	case pressed(ebiten.KeyDown):

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"bytes"
 	"errors"
+	"image"
 	"os"
 	"path/filepath"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/examples/colony/sim"
 	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/match"
 )
 
 // await polls until a call that waits for the driver has returned.
@@ -147,4 +149,38 @@ func BenchmarkKeyframes(b *testing.B) {
 	}
 	b.ReportMetric(longest.Seconds()*1000, "ms-longest-poll")
 	b.ReportMetric(float64(late), "late-frames")
+}
+
+func TestOnePlayerHoldsTheWorldBothGiveOrdersAndTheOtherReleasesIt(t *testing.T) {
+	var players [2]*sim.Colony
+	for self := range players {
+		c, err := sim.NewShared(1, 40, 2, fake())
+		require.NoError(t, err)
+		players[self] = c
+		require.NoError(t, c.Lockstep(match.Peers{Count: 2, Self: self, Delay: 2, Broadcast: func(packet []byte) {
+			require.NoError(t, players[1-self].Receive(self, packet))
+		}}))
+	}
+	both := func(gameTicks int) []image.Point {
+		for range gameTicks {
+			play(t, players[0], 1)
+			play(t, players[1], 1)
+		}
+		require.Equal(t, players[0].Latest(), players[1].Latest())
+		var places []image.Point
+		for _, u := range players[0].Latest() {
+			places = append(places, u.Pos)
+		}
+		return places
+	}
+	require.NoError(t, players[0].AskHold(true))
+	held := both(3)
+	for _, c := range players {
+		require.NoError(t, c.Command(across(c, 2), false))
+	}
+	assert.Equal(t, held, both(50))
+	assert.True(t, players[1].Latest()[0].Ordered && players[0].Latest()[1].Ordered)
+	require.NoError(t, players[1].AskHold(false))
+	moved := both(20)
+	assert.True(t, moved[0] != held[0] && moved[1] != held[1])
 }

@@ -43,10 +43,11 @@ type Order struct {
 	To   image.Point
 }
 
-// An Input is a player's orders, or the result of a search.
+// An Input is a player's orders, a hold or release of the world, or the result of a search.
 type Input struct {
 	Orders  [][3]int `json:",omitzero"` // the unit, x and y
 	InOneGo bool     `json:",omitzero"`
+	Hold    *bool    `json:",omitzero"`
 
 	Unit, Rank int   `json:",omitzero"`
 	Path       Route `json:",omitzero"`
@@ -196,7 +197,16 @@ func (c *Colony) Command(orders []Order, inOneGo bool) error {
 	return err
 }
 
+// AskHold asks for the world to be held or released, for all players. Orders can be given meanwhile.
+func (c *Colony) AskHold(on bool) error {
+	_, err := c.Send(Input{Hold: &on})
+	return err
+}
+
 func (c *Colony) apply(in match.Input[Input]) gametick.Task {
+	if on := in.Value.Hold; on != nil {
+		return gametick.Do("hold", func() error { c.Hold(*on); return nil })
+	}
 	if in.Peer >= 0 {
 		return gametick.Do("command", func() error { c.command(in.Peer, in.Value); return nil })
 	}
@@ -230,9 +240,10 @@ func (c *Colony) command(player int, in Input) {
 }
 
 // plan starts the next searches. Each runs in spare time, and only its result
-// touches the world, in a game tick that is fixed now.
+// touches the world, in a game tick that is fixed now. None starts in a hold,
+// or they would all fall due together.
 func (c *Colony) plan() error {
-	for n := 0; n < searchesPerTick && len(c.queue) > 0; n++ {
+	for n := 0; n < searchesPerTick && len(c.queue) > 0 && !c.Held(); n++ {
 		id := c.queue[len(c.queue)-1]
 		c.queue, c.units[id].Queued = c.queue[:len(c.queue)-1], false
 		u := c.units[id]
