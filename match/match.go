@@ -119,6 +119,8 @@ func (m *Match[W, E, I]) GameTick() error { return m.core.GameTick() }
 // ends the recordings and waits for their writers, up to ten seconds for one write.
 // It returns [ErrRecording] unless all of Record's was written. Inputs that still wait stay
 // in [Match.Waiting], and are in the recordings.
+//
+// A call that has not been answered holds a goroutine, so close a match that may have one.
 func (m *Match[W, E, I]) Close() error { return m.core.Close() }
 
 // SetHorizon is the loop's SetHorizon. GoTo ignores it.

@@ -25,7 +25,7 @@ import (
 
 var twoPeers = match.Peers{Count: 2, Self: 1, Delay: 2, Broadcast: func([]byte) {}}
 
-// A slowDisk calls wait before each read, and gives at most 200 bytes.
+// A slowDisk calls wait before each read, and gives one line at most.
 type slowDisk struct {
 	text []byte
 	wait func()
@@ -33,7 +33,8 @@ type slowDisk struct {
 
 func (d *slowDisk) ReadAt(p []byte, at int64) (int, error) {
 	d.wait()
-	return bytes.NewReader(d.text).ReadAt(p[:min(len(p), 200)], at)
+	rest := d.text[at:]
+	return copy(p, rest[:bytes.IndexByte(rest, '\n')+1]), nil
 }
 
 // file returns a reader that the match takes for a file on a disk.
@@ -433,4 +434,105 @@ func TestAPacketTakesAsManyInputsAsItHasRoomFor(t *testing.T) {
 	assert.Equal(t, 15, sent)
 	assert.ErrorIs(t, m.SendAt(2, big), gametick.ErrInboxFull)
 	assert.NoError(t, m.SendAt(3, big))
+}
+
+func TestAReplayThatWaitsForItsDiskOnAClockThatStandsStillCanBeReloadedOrClosed(t *testing.T) {
+	t.Parallel()
+	for _, closes := range []bool{false, true} {
+		bubble(t, func(t *testing.T) {
+			played, file := rewindable(t, nil, gametick.Config{}), new(bytes.Buffer)
+			require.NoError(t, played.Record(file))
+			played.play(t, 30)
+			require.NoError(t, played.Close())
+
+			var stalls atomic.Bool
+			disk := &slowDisk{file.Bytes(), func() {
+				if time.Sleep(30 * ms); stalls.Load() {
+					<-t.Context().Done()
+				}
+			}}
+			g, save := &game{}, saveAt(t, 2, 0)
+			rules := g.rules()
+			rules.SetWorld = func(w world) { g.live = w }
+			var err error
+			g.testMatch, err = match.Replay(openWorld(t, disk.file()), rules, g.config(gametick.Config{}))
+			require.NoError(t, err)
+			var answer <-chan error
+			if closes {
+				g.tamper = func(tick int64, _ *world) { stalls.Store(tick >= 20) }
+				answer = g.GoTo(23)
+				require.NoError(t, g.Close())
+				assert.Equal(t, gametick.ErrClosed, <-answer)
+				return
+			}
+			g.tamper = func(tick int64, _ *world) {
+				if tick == 4 { // a keyframe's mark comes next
+					g.tamper, answer = nil, g.Reload(openWorld(t, bytes.NewReader(save)))
+					synctest.Wait()
+				}
+			}
+			g.play(t, 8)
+			require.NoError(t, errors.Join(<-answer, g.Close()))
+		})
+	}
+}
+
+func TestARecordingThatFailsAfterTheNextHasBegunIsStillReported(t *testing.T) {
+	t.Parallel()
+	for _, driver := range []func(*game) error{(*game).GameTick, (*game).Close} {
+		bubble(t, func(t *testing.T) {
+			g := rewindable(t, nil, gametick.Config{})
+			require.NoError(t, g.Record(writerFunc(func([]byte) (int, error) { time.Sleep(time.Second); return 0, errDiskFull })))
+			g.play(t, 3)
+			went := g.GoTo(0)
+			require.NoError(t, errors.Join(g.GameTick(), <-went, g.Record(io.Discard)))
+			time.Sleep(time.Minute)
+			assert.ErrorIs(t, driver(g), errDiskFull)
+			assert.NoError(t, g.Close())
+		})
+	}
+}
+
+func TestAnInputThatIsSentAgainIsTheOneThatWasSentWhateverApplyDidToIt(t *testing.T) {
+	t.Parallel()
+	bubble(t, func(t *testing.T) {
+		var peers [2]*match.Match[int, int, []int]
+		var sums [2]int
+		cut := false
+		seat := func(self int) match.Peers {
+			return match.Peers{Count: 2, Self: self, Delay: 2, Broadcast: func(packet []byte) {
+				if !cut {
+					require.NoError(t, peers[1-self].Receive(self, packet))
+				}
+			}}
+		}
+		for self := range peers {
+			var err error
+			peers[self], err = match.New(match.Game[int, int, []int]{
+				Game:     gametick.Game[int, int]{Publish: func(gametick.Tick) int { return sums[self] }},
+				SetWorld: func(sum int) { sums[self] = sum },
+				Apply: func(in match.Input[[]int]) gametick.Task {
+					return gametick.Do("double", func() error { in.Value[0] *= 2; sums[self] += in.Value[0]; return nil })
+				},
+			}, gametick.Config{})
+			require.NoError(t, errors.Join(err, peers[self].Lockstep(seat(self))))
+		}
+		host, guest := peers[0], peers[1]
+		require.NoError(t, errors.Join(host.GameTick(), guest.SendAt(2, []int{1})))
+		cut = true
+		require.NoError(t, errors.Join(guest.GameTick(), guest.GameTick(), guest.GameTick(), host.Drop(1)))
+		require.Equal(t, 2, guest.Latest(), "only the guest has applied it")
+
+		r, w := io.Pipe()
+		host.RecordSoon(w)
+		joined := guest.Join(r, seat(1))
+		cut = false
+		for range 40 {
+			_ = host.GameTick() // either may be at its horizon
+			time.Sleep(20 * ms)
+			_ = guest.GameTick()
+		}
+		require.NoError(t, errors.Join(<-joined, r.Close(), host.Close(), guest.Close()))
+		assert.Equal(t, [2]int{2, 2}, sums)
+	})
 }

@@ -226,9 +226,10 @@ func (m *Match) restoreDebtsLocked(mark *format.Mark) {
 }
 
 // awaitLogLocked waits for the next game tick of a replay from memory or a disk, if that is free.
+// A restart stops the reader, and Close has a limit of its own.
 func (m *Match) awaitLogLocked() {
 	if r := m.replayLocked(); r != nil && r.starved() && r.reader.Stream().Local() {
-		m.waitForFreeLocked(func() bool { return m.source != r || !r.starved() || m.driver.stage == closed })
+		m.waitForFreeLocked(func() bool { return m.source != r || !r.starved() || m.restarts.underWay || m.driver.stage != open })
 	}
 }
 

@@ -110,19 +110,19 @@ func (m *Match) encodeNow(with func() error) (*format.Checkpoint, error) {
 
 // A primary is the recording of Record. It has no channel, so the drivers tell of its failure.
 type primary struct {
-	file       *record.File // It is nil until Record has succeeded.
-	starting   bool         // Record is encoding the first checkpoint.
-	noticed    bool         // The file's failure has been put in unreported.
-	unreported error        // No driver has returned this yet.
+	file       *record.File   // It is nil until Record has succeeded.
+	starting   bool           // Record is encoding the first checkpoint.
+	watched    []*record.File // These have neither failed nor been written whole. Earlier ones may be among them.
+	unreported error          // No driver has returned this yet.
 }
 
 func (p *primary) update() {
-	if p.file == nil || p.noticed {
-		return
-	}
-	if _, err := p.file.Status(); err != nil {
-		p.noticed, p.unreported = true, err
-	}
+	p.watched = slices.DeleteFunc(p.watched, func(f *record.File) bool {
+		over := len(f.Answer()) > 0
+		_, err := f.Status()
+		p.unreported = cmp.Or(err, p.unreported)
+		return over || err != nil
+	})
 }
 
 func (p *primary) running() bool {
@@ -133,12 +133,13 @@ func (p *primary) running() bool {
 	return takesLog || p.starting
 }
 
-// close returns why the recording is not whole, once.
+// close returns why the last recording is not whole, or an earlier one of which no driver has told. It does so once.
 func (p *primary) close() (err error) {
+	p.update()
 	if p.file != nil {
 		_, err = p.file.Status()
 	}
-	p.file = nil
+	err, *p = cmp.Or(err, p.unreported), primary{}
 	return err
 }
 
@@ -158,7 +159,7 @@ func (m *Match) Record(w io.Writer) (err error) {
 			f.Abandon(cmp.Or(err, errors.New("its first checkpoint could not be encoded")))
 			return
 		}
-		m.primary.file, m.primary.noticed = f, false
+		m.primary.file, m.primary.watched = f, append(m.primary.watched, f)
 		f.StartWith(text, nil)
 	})
 	text, err = m.encodeNow(func() error { // the log queues up while the start is being encoded

@@ -71,8 +71,9 @@ type halt struct {
 // A tickState is the game tick in progress. What it holds belongs to the driver.
 type tickState struct {
 	history.TickRecord
-	recorded *history.TickRecord // It is nil unless the game tick repeats this one.
-	inputs   []*history.Input
+	recorded   *history.TickRecord // It is nil unless the game tick repeats this one.
+	inputs     []*history.Input
+	inLockstep bool
 }
 
 // BeginGameTick fixes a game tick's inputs. It comes before the game's Begin.
@@ -81,6 +82,7 @@ func (m *Match) BeginGameTick(game int64) {
 	m.change(func() {
 		m.checkCancelledLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
+		_, m.tick.inLockstep = m.source.(*peers)
 		then = m.source.begin(game)
 		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
 	})
@@ -103,7 +105,8 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 		return fail(in.Err)
 	}
 	value := in.Value
-	if m.keepsHistory() { // the game may change a value that it is given, and the log needs it again
+	// The game may change a value that it is given. The log needs it again, and so does a peer that sends it again.
+	if m.keepsHistory() || m.tick.inLockstep && in.Peer >= 0 && !in.Foreign {
 		var err error
 		if value, err = in.CopyOfValue(); err != nil {
 			return fail(err)
