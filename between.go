@@ -44,7 +44,7 @@ func (q *betweenQueue) waitingLocked() bool {
 	return q.tasks.Len() > 0
 }
 
-// Between runs t between two game ticks: as soon as the one in progress has
+// Between, which most games never need, runs t between two game ticks: as soon as the one in progress has
 // published, or at once if none is. No game tick starts until t is over. Tasks run in
 // the order given, in slices with frames in between, and in Close at the latest.
 //
@@ -71,8 +71,8 @@ func (l *core) Between(t Task) error {
 	return nil
 }
 
-// FinishSpreads lets the work of the spreads that are due up to the given game tick go on
-// in a pause or a hold, as behind a loading screen. If a game tick up to that one is in progress, its work
+// FinishSpreads, which most games never need, lets the work of the spreads that are due up to the given
+// game tick go on in a pause or a hold, as behind a loading screen. If a game tick up to that one is in progress, its work
 // is done first, as for Between. Close and Reset finish that work before they drop the spreads.
 //
 // It holds until the next call or Reset, and math.MinInt64 asks for nothing. It is safe for
@@ -225,8 +225,8 @@ type jump struct {
 	arrived bool // The jump has ended, and the driver must return once. Only the driver uses this.
 }
 
-// FastForward plays up to the end of the given game tick without waiting, in a pause too.
-// Frames go on. At the horizon it waits, and goes on when that moves. The loop then stands as
+// FastForward, which most games never need, plays up to the end of the given game tick without
+// waiting, in a pause too. Frames go on. At the horizon it waits, and goes on when that moves. The loop then stands as
 // after a Reset: frames show what was published last, and Poll, EngineTick and GameTick return.
 //
 // A later call replaces an earlier one, so a game tick that is past ends it, once the one in

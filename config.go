@@ -37,6 +37,8 @@ type Game[W, E any] struct {
 // Config is how a game is run. The zero value gives game ticks of ten 50 ms
 // engine ticks on the system clock.
 type Config struct {
+	// ── Time ──
+	//
 	// Period is the length of a game tick, up to 24 hours. 0 means 500 ms.
 	Period time.Duration
 	// EngineTicks is how many engine ticks a game tick has: up to 10,000, each
@@ -46,8 +48,12 @@ type Config struct {
 	// FirstTick is the number of the first game tick, to go on from a saved game.
 	FirstTick int64
 	// MaxLag is how late a game tick may start and still be caught up. A later
-	// one gives its lateness up, as [Report.Lost]. 0 means 50 ms.
+	// one gives its lateness up, as [Report.Lost]. 0 means 50 ms. A world that must keep
+	// time through a hidden browser tab or a suspend sets it to the longest gap to make up.
 	MaxLag time.Duration
+
+	// ── Frames and pacing ──
+	//
 	// FrameInterval, from 100 µs to 24 hours, gives frames a beat of their own in
 	// Clock time. A frame that is due then comes before the next turn, step or hook: in
 	// the drain, at any speed and while paused. Missed frames are dropped, and
@@ -66,6 +72,9 @@ type Config struct {
 	// microseconds late. Without it, and with a core to spare, Run wakes within
 	// about a millisecond. It has no effect on fake time or on wasm.
 	Precise bool
+
+	// ── Creatures ──
+	//
 	// Workers is how many goroutines run creatures, up to 1,024. With 0 they
 	// run on the driving goroutine.
 	Workers int
@@ -81,11 +90,16 @@ type Config struct {
 	// Shuffle, unless 0, seeds a fresh creature order for each game tick. A seed
 	// gives the same orders in every release. Otherwise creatures go by rising ID.
 	Shuffle uint64
+
+	// ── Posts and the clock ──
+	//
 	// InboxSize is how many posted tasks may wait. 0 means 4,096.
 	InboxSize int
 	// Clock is the loop's time. nil means the system clock.
 	Clock Clock
 
+	// ── Callbacks ──
+	//
 	// OnEngineTick is called after each engine tick. Like the rest below, it
 	// runs on the driving goroutine and may be nil.
 	OnEngineTick func(Report)
@@ -99,6 +113,8 @@ type Config struct {
 	// them into log lines and pictures.
 	OnSpan func(Span)
 
+	// ── For package match; most games never need these ──
+	//
 	// OnVerdict is called for each turn that is lost to debt or times out, in
 	// creature order, before RollUp. Package match records them with it.
 	OnVerdict func(Verdict)

@@ -109,8 +109,8 @@ func (l *core) SetSpeed(x float64) error {
 	return nil
 }
 
-// Nudge makes the game's time run faster by a share, or slower if that is negative:
-// -0.03 is 3% slower. It is for keeping in step with another clock, and [Loop.Speed]
+// Nudge, which most games never need, makes the game's time run faster by a share, or slower if
+// that is negative: -0.03 is 3% slower. It is for keeping in step with another clock, and [Loop.Speed]
 // does not show it. A share beyond one half counts as one half, and 0 ends the nudge. It is
 // safe for concurrent use.
 func (l *Loop[W, E]) Nudge(share float64) { l.core.Nudge(share) }
@@ -140,7 +140,8 @@ func (l *core) Speed() float64 {
 	return l.controls.speed
 }
 
-// SetHorizon lets no game tick with a number above game start. At first there is
+// SetHorizon, which most games never need, lets no game tick with a number above game start.
+// At first there is
 // no horizon, and math.MaxInt64 lifts one. Run and Poll wait at the horizon, and
 // EngineTick and GameTick return [ErrHorizon]. Unlike a pause it does not stop
 // the game's time: a wait of up to [Config.MaxLag] is caught up, and a longer one

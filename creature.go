@@ -169,6 +169,9 @@ func (l *core) Add(id CreatureID, c roster.Code) error {
 
 // Remove takes a creature out from the next game tick on, and frees its ID at
 // once. It ignores an unknown ID. It is safe for concurrent use.
+//
+// The creature still has its turn and its events in the game tick in progress, so a dead one can
+// act once more. To prevent that, tie the tasks for its events to it with [Loop.For].
 func (l *Loop[W, E]) Remove(id CreatureID) { l.core.Remove(id) }
 
 func (l *core) Remove(id CreatureID) { l.roster.Remove(uint64(id)) }
@@ -192,7 +195,8 @@ type Fault struct {
 	Removed bool
 }
 
-// A PanicError is a panic in a creature, or its call to runtime.Goexit.
+// A PanicError is a panic in a creature, or its call to runtime.Goexit. The errors for a panic
+// in a Coroutine, a Call or the work of Go wrap one too.
 type PanicError struct {
 	Value any    // nil for runtime.Goexit
 	Stack []byte // as debug.Stack gives it
@@ -277,7 +281,8 @@ func (l *core) Ledger() (Ledger, error) {
 	return ledger, nil
 }
 
-// Restore gives a new loop the accounts of an earlier one. Call it after adding
+// Restore, which most games never need, gives a new loop the accounts of an earlier one.
+// Call it after adding
 // the creatures and before the first game tick, or else in a task of [Loop.Between].
 // It fails, and changes nothing, for a creature that has not been added or a
 // negative figure. It is safe for concurrent use.

@@ -1,10 +1,35 @@
 // Package gametick schedules a game's loop, so that frames and motion go on when
-// the game's work is heavy.
+// the game's work is heavy. This is a whole game:
+//
+//	func main() {
+//		x := 0 // the world: only tasks change it
+//		walk := func(e gametick.Event[int]) error { x += e.Value; return nil }
+//		loop, err := gametick.New(gametick.Game[int, int]{
+//			RollUp: func(_ gametick.Tick, events []gametick.Event[int]) []gametick.Task {
+//				return []gametick.Task{gametick.Each("walk", events, walk)}
+//			},
+//			Publish: func(gametick.Tick) int { return x },
+//			Render:  func(f gametick.Frame[int]) { fmt.Println(f.Tick, f.Cur) },
+//		}, gametick.Config{})
+//		if err == nil {
+//			err = loop.Add(1, func(t *gametick.Turn[int, int]) error { t.Emit(10); return nil })
+//		}
+//		if err == nil {
+//			err = loop.Run(context.Background())
+//		}
+//		log.Fatal(err)
+//	}
 //
 // # The model
 //
-// A game tick (500 ms) advances the world once. It is cut into ten engine ticks
-// (50 ms, numbered 0 to 9):
+// A game tick (500 ms) advances the world once. Each [Creature] reads a snapshot of the
+// world and emits events. [Game.RollUp] turns the events into tasks, and only a [Task]
+// changes the world. [Game.Publish] then returns the next snapshot.
+//
+//	snapshot ─▶ creatures ─▶ events ─▶ roll-up ─▶ tasks ─▶ next snapshot
+//	    └─────▶ frames, blending the last two snapshots
+//
+// A game tick is cut into ten engine ticks (50 ms, numbered 0 to 9):
 //
 //	for each engine tick:
 //		wait for its window; if late, go to the window that holds the present
@@ -18,13 +43,8 @@
 // With [Config.FrameInterval], frames leave that loop and keep their own beat:
 // one that is due is drawn before the next piece, in the drain too.
 //
-//	snapshot ─▶ creatures ─▶ events ─▶ roll-up ─▶ tasks ─▶ next snapshot
-//	    └─────▶ frames, blending the last two snapshots
-//
-// Each [Creature] reads the snapshot and emits events. [Game.RollUp] turns the
-// events into tasks, and only a [Task] changes the world. So time decides when
-// work runs, and never what comes out: given the same inputs, a game that reads
-// neither the clock nor [Tick.Engine], and sets no Quantum or Timeout, gets the
+// So time decides when work runs, and never what comes out. Given the same inputs, a game
+// that reads neither the clock nor [Tick.Engine], and sets no Quantum or Timeout, gets the
 // same world under every driver, pacing and number of workers.
 //
 // Nothing that a published snapshot can reach may change. A game that stays on
@@ -40,16 +60,20 @@
 //
 // The goroutine that calls a driver is the driving goroutine. Hooks, tasks and
 // the On… callbacks run there, one at a time, with no lock held, and never
-// concurrently with a turn that has not timed out. Other goroutines reach the
-// game through [Loop.Post].
+// concurrently with a turn that has not timed out.
 //
-// # What to read first
+// # The rest, by job
 //
-// A game needs [New], [Game], [Each], [Loop.Add] and a driver; Example in
-// example_test.go is a whole one. If it is watched, set [Smooth] and a FrameInterval.
-// The rest can wait until it is needed: [Loop.Spread] and [Coroutine] for long jobs,
-// [Limits] for creature code that may misbehave, package match for saves, replays
-// and lockstep, and package gameticktest for tests.
+// [Loop] lists its methods by job. The rest can wait until it is needed:
+//
+//   - A game that is watched: set [Smooth] and [Config.FrameInterval].
+//   - A server: [Loop.Post] and [Loop.Call] for commands, and [Loop.Go] for what blocks.
+//   - Timers: [Loop.AfterTicks] and [Loop.Every], with [Loop.For] if they belong to a creature.
+//   - Long jobs: [Loop.Spread] and [Coroutine].
+//   - Creature code that may misbehave: [Limits].
+//   - Why a game tick was slow: package profile.
+//   - Saves, replays and lockstep: package match.
+//   - Tests: package gameticktest.
 //
 // In the source, start at core.engineTick in loop.go.
 package gametick

@@ -58,6 +58,143 @@ func Example() {
 	// context canceled
 }
 
+// The first type is the snapshot's, and the second the event's. Every hook and setting is optional.
+func ExampleNew() {
+	type World struct{ Day int }
+	world := World{Day: 1}
+	loop, err := gametick.New(gametick.Game[World, struct{}]{
+		Initial: world,
+		Publish: func(gametick.Tick) World { world.Day++; return world },
+	}, gametick.Config{Period: 50 * time.Millisecond})
+	check(err)
+	fmt.Println(loop.Latest())
+
+	_, err = gametick.New(gametick.Game[World, struct{}]{}, gametick.Config{Workers: -1})
+	fmt.Println(err)
+	// Output:
+	// {1}
+	// gametick: Config.Workers is -1; it must be from 0 to 1024
+}
+
+func ExampleLoop_Run() {
+	loop := counter(gametick.Config{Period: time.Millisecond})
+	ctx, stop := context.WithCancel(context.Background()) // or signal.NotifyContext
+	loop.AfterTicks(3, gametick.Do("game over", func() error { stop(); return nil }))
+
+	if err := loop.Run(ctx); err != context.Cause(ctx) { //nolint:errorlint // errors.Is would overlook a task's error that is joined with it
+		log.Fatal(err)
+	}
+	check(loop.Close())
+	fmt.Println(loop.Latest(), "game ticks")
+	// Output: 3 game ticks
+}
+
+func ExampleLoop_Add() {
+	loop, err := gametick.New(gametick.Game[string, string]{
+		Initial: "rain",
+		RollUp: func(_ gametick.Tick, events []gametick.Event[string]) []gametick.Task {
+			fmt.Println(events)
+			return nil
+		},
+	}, gametick.Config{})
+	check(err)
+	sheep := func(t *gametick.Turn[string, string]) error {
+		if t.World() == "rain" {
+			t.Emit("shelter")
+		}
+		return nil
+	}
+	check(loop.Add(1, sheep))
+	check(loop.Add(2, sheep))
+	check(loop.GameTick())
+	// Output: [{1 shelter} {2 shelter}]
+}
+
+// GameTick never waits, so it suits tests, and platforms that call the game once for each tick.
+func ExampleLoop_GameTick() {
+	loop := counter(gametick.Config{Period: time.Hour})
+	for range 24 {
+		check(loop.GameTick())
+	}
+	fmt.Println(loop.Latest(), "game ticks; the last was number", loop.LatestTick())
+	// Output: 24 game ticks; the last was number 23
+}
+
+// A server's zone is one mutable world, which only the loop's goroutine touches. Connections
+// reach it by Call, and what blocks goes out by Go.
+func Example_server() {
+	gold := map[string]int{}
+	zone, err := gametick.New(gametick.Game[struct{}, struct{}]{}, gametick.Config{Period: time.Millisecond, EngineTicks: 1})
+	check(err)
+	ctx, stop := context.WithCancel(context.Background())
+
+	go func() { // a connection
+		defer stop()
+		loaded := make(chan struct{})
+		check(zone.Go(func(context.Context) gametick.Task {
+			saved := 5 // from a database
+			return gametick.Do("log in", func() error { gold["ann"] = saved; close(loaded); return nil })
+		}))
+		<-loaded
+		for range 2 {
+			fmt.Println("buy:", zone.Call(ctx, gametick.Do("buy", func() error {
+				if gold["ann"] < 3 {
+					return errors.New("too little gold")
+				}
+				gold["ann"] -= 3
+				return nil
+			})))
+		}
+	}()
+
+	if err := zone.Run(ctx); err != context.Cause(ctx) { //nolint:errorlint // errors.Is would overlook a task's error that is joined with it
+		log.Fatal(err)
+	}
+	check(zone.Close())
+	// Output:
+	// buy: <nil>
+	// buy: too little gold
+}
+
+// A rule of the game, tested on the Mock: poison takes one point in every second game tick, and ends with its victim.
+func Example_testingARule() {
+	const rat, lives = 7, 3
+	health := lives
+	loop, err := gametick.New(gametick.Game[int, struct{}]{Publish: func(gametick.Tick) int { return health }}, gametick.Config{Clock: clock.NewMock()})
+	check(err)
+	check(loop.Add(rat, func(*gametick.Turn[int, struct{}]) error { return nil }))
+	loop.Every(2, loop.For(rat, gametick.Do("poison", func() error {
+		if health--; health == 0 {
+			loop.Remove(rat)
+		}
+		return nil
+	})))
+
+	var seen []int
+	for range 10 {
+		check(loop.GameTick())
+		seen = append(seen, loop.Latest())
+	}
+	fmt.Println(seen) // a test would assert.Equal
+	// Output: [3 2 2 1 1 0 0 0 0 0]
+}
+
+// Orders are taken while the world is held, and its timers wait.
+func ExampleLoop_Hold() {
+	loop := counter(gametick.Config{})
+	loop.AfterTicks(1, say("the bomb goes off"))
+	loop.Hold(true)
+	check(loop.Post(say("run!")))
+	for range 100 {
+		check(loop.GameTick())
+	}
+	loop.Hold(false)
+	check(loop.GameTick())
+	// Output:
+	// run!
+	// the bomb goes off
+}
+
 // A test on the Mock needs one goroutine. Work takes time by adding to the clock.
 func Example_mock() {
 	mock := clock.NewMock()
@@ -124,7 +261,7 @@ func Example_blending() {
 	// Output: 0 0 0 0 0 25 50 75 100 125 150 175
 }
 
-// Repeating work belongs in RollUp. Unlike a timer, it survives a save.
+// Repeating work can also follow from the game tick's number. Unlike a timer, that survives a save.
 func Example_repeating() {
 	play := func(first int64, gameTicks int) {
 		loop, err := gametick.New(gametick.Game[int, int]{

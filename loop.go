@@ -25,11 +25,21 @@ var (
 	ErrHorizon = errors.New("gametick: the next game tick is above the horizon")
 )
 
-// A Loop runs a game. Make one with [New].
+// A Loop runs a game. Make one with [New]. These are its methods, by job:
 //
-// Run, Poll, EngineTick, GameTick and Close are its drivers. One runs at a time,
-// and a second gets [ErrBusy]. Every other method is safe from any goroutine and
-// inside any callback, and never waits for a driver.
+//   - Drive: [Loop.Run], [Loop.Poll], [Loop.GameTick], [Loop.EngineTick], [Loop.Close].
+//   - Creatures: [Loop.Add], [Loop.Remove], [Loop.Wake].
+//   - Tasks: [Loop.Post], [Loop.Call] and [Loop.Go] from outside; [Loop.AfterTicks], [Loop.Every]
+//     and [Loop.For] for timers; [Loop.Spread] and [Loop.Background] for long work.
+//   - Controls: [Loop.Hold], [Loop.Held], [Loop.Pause], [Loop.Resume], [Loop.Step], [Loop.Paused],
+//     [Loop.SetSpeed], [Loop.Speed].
+//   - Observe: [Loop.Frame], [Loop.Latest], [Loop.LatestTick], [Loop.Stats], [Loop.Ledger].
+//   - What package match is built from, and most games never need: [Loop.Between], [Loop.State],
+//     [Loop.Reset], [Loop.Restore], [Loop.FastForward], [Loop.FinishSpreads], [Loop.SetHorizon],
+//     [Loop.Nudge], [Loop.MidTick].
+//
+// One driver runs at a time, and a second gets [ErrBusy]. Every other method is safe from any
+// goroutine and inside any callback, and none but Call waits for a driver.
 type Loop[W, E any] struct {
 	core untypedLoop
 	game adapter[W, E]

@@ -58,8 +58,8 @@ func (l *core) placeLocked() place { return place{l.timeline, l.tick.Game + 1} }
 // A timelineID identifies a run of game ticks with no Reset to somewhere else, among all loops.
 type timelineID *byte
 
-// State returns where the loop stands, and false during a game tick or a Reset, or
-// after Close. It is safe for concurrent use.
+// State, which most games never need, returns where the loop stands. ok is false during a game tick
+// or a Reset, and after Close. It is safe for concurrent use.
 //
 // If yield is nil, the loop and its other methods wait while the creatures are
 // copied. In a [Coroutine] that runs by [Loop.Between], pass its yield, and the
@@ -105,7 +105,8 @@ func (l *core) State(yield func() bool, takeSnapshot func()) (_ bareState, ok bo
 	return s, ok
 }
 
-// MidTick reports whether a game tick has started and not published. A world that is changed
+// MidTick, which most games never need, reports whether a game tick has started and not published.
+// A world that is changed
 // in place is whole only while none has. working is true while the driver is in a hook, a turn,
 // a queued task or a notice, and false in Render, OnEngineTick, Between and spare time. It is
 // safe for concurrent use, and tells any goroutine what the driver is doing.
@@ -117,7 +118,8 @@ func (l *core) MidTick() (started, working bool) {
 	return l.midTick, l.working.Load()
 }
 
-// Reset puts the loop at s. It queues a task of [Loop.Between] and returns, and the drivers
+// Reset, which most games never need, puts the loop at s.
+// It queues a task of [Loop.Between] and returns, and the drivers
 // finish the game tick in progress for it without waiting. Only a loop that has never been driven
 // is reset before the call returns. It does not copy the slices of s.
 //

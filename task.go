@@ -68,6 +68,9 @@ func Steps(name string, step func() (more bool, err error)) Task {
 // dropped, and fn must then return, so that its defers run. Only fn's own
 // goroutine may call yield. Coroutine panics if fn is nil.
 //
+// In the task queue it must end within its game tick, so it cannot wait for a later one. A script
+// that acts, waits and acts again sets the rest with [Loop.AfterTicks].
+//
 // The function runs on a goroutine of its own, but never concurrently with a
 // hook, a task or a turn. An unfinished one holds that goroutine until it is
 // cancelled or the loop is closed. If no driver is running, cancel waits for it to

@@ -54,23 +54,24 @@ func (p *Profiler) WriteTo(w io.Writer) (int64, error) {
 	return int64(n), err
 }
 
-// appendEvents puts each event before those that it contains.
+// appendEvents puts each event before those that it contains. They have no args, because speedscope
+// takes those for a part of the name, and would not add up the times of one task.
 func (t *gameTick) appendEvents(events []event, track int, origin time.Time) []event {
-	add := func(name, category string, from, to time.Time, args map[string]any) {
+	add := func(name, category string, from, to time.Time) {
 		// Both ends are rounded alike, so that nesting holds.
 		if start, end := from.Sub(origin).Microseconds(), to.Sub(origin).Microseconds(); end > start {
-			events = append(events, event{"X", name, category, 1, track, start, end - start, args})
+			events = append(events, event{"X", name, category, 1, track, start, end - start, nil})
 		}
 	}
-	add(fmt.Sprintf("game tick %d: %v", t.number, round(t.took)), "game tick", t.start(), t.end(), map[string]any{"start": t.start().Format(time.RFC3339Nano)})
+	add(fmt.Sprintf("game tick %d at %s: %v", t.number, t.start().Format(time.TimeOnly), round(t.took)), "game tick", t.start(), t.end())
 	for rest := t.spans; len(rest) > 0; {
 		engine, n := rest[0].Tick.Engine, 1
 		for n < len(rest) && rest[n].Tick.Engine == engine {
 			n++
 		}
-		add(fmt.Sprint("engine tick ", engine), "engine tick", rest[0].Start, endOf(rest[n-1]), nil)
+		add(fmt.Sprint("engine tick ", engine), "engine tick", rest[0].Start, endOf(rest[n-1]))
 		for _, s := range rest[:n] {
-			add(label(s.Span), s.Kind.String(), s.Start, endOf(s), map[string]any{"pieces": s.Pieces})
+			add(label(s.Span), s.Kind.String(), s.Start, endOf(s))
 		}
 		rest = rest[n:]
 	}

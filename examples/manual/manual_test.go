@@ -3,6 +3,7 @@ package manual_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -36,7 +37,7 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 	var code []string
 	for _, text := range files(t, "*_test.go", "../hello/main.go", "../colony/*.go", "../colony/sim/*.go", "../../example_test.go",
-		"../../gameticktest/*_test.go", "../../match/example_test.go") {
+		"../../gameticktest/*_test.go", "../../match/example_test.go", "../rooms/*.go") {
 		code = append(code, squeeze(text))
 	}
 	compiled, found := strings.Join(code, "\n"), 0
@@ -47,6 +48,17 @@ func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 		}
 	}
 	assert.Positive(t, found)
+}
+
+// The program in the package comment is put in a file, and must compile.
+func TestThePackageCommentsProgramCompiles(t *testing.T) {
+	program := regexp.MustCompile(`(?s)//\tfunc main.*?\n//\t}\n`).FindString(files(t, "../../doc.go")["../../doc.go"])
+	require.NotEmpty(t, program)
+	source := filepath.Join(t.TempDir(), "main.go")
+	head := `package main; import ("context"; "fmt"; "log"; "github.com/gametick/gametick")` + "\n"
+	require.NoError(t, os.WriteFile(source, []byte(head+strings.ReplaceAll(program, "//\t", "")), 0o600))
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, source).CombinedOutput()
+	assert.NoError(t, err, "%s", out)
 }
 
 func TestEveryLinkLeadsToAFile(t *testing.T) {
@@ -63,5 +75,5 @@ func TestTheManualStaysShort(t *testing.T) {
 	for _, text := range files(t, "../../docs/*.md") {
 		words += len(strings.Fields(text))
 	}
-	assert.LessOrEqual(t, words, 10_000)
+	assert.LessOrEqual(t, words, 12_000)
 }

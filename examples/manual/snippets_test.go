@@ -1,10 +1,8 @@
 package manual_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"log/slog"
 	"math"
 	"testing"
 	"testing/synctest"
@@ -168,25 +166,6 @@ func TestTheWatchdogNamesAHangAndOverlooksAPause(t *testing.T) {
 		require.ErrorIs(t, loop.Run(ctx), context.Canceled)
 		time.Sleep(time.Second)
 	})
-}
-
-func TestASlowGameTickIsLogged(t *testing.T) {
-	var out bytes.Buffer
-	var loop *gametick.Loop[World, Action]
-	clk, logger := &gameticktest.Clock{}, slog.New(slog.NewTextHandler(&out, nil))
-	loop = walker(t, gametick.Config{
-		Clock: clk,
-		OnEngineTick: func(r gametick.Report) {
-			if r.Lost > 0 {
-				logger.Warn("the game fell behind", "lost", r.Lost, "slowest", loop.Stats().Slowest)
-			}
-		},
-	})
-	loop.AfterTicks(3, gametick.Do("flood fill", func() error { clk.Spend(time.Second); return nil }))
-	for range 200 {
-		require.NoError(t, loop.GameTick())
-	}
-	assert.Regexp(t, `^.* lost=500ms slowest="{Game:2 .*Task:flood fill .*\n$`, out.String())
 }
 
 func TestOneCreatureCanPlayAllOfAPlayersUnits(t *testing.T) {

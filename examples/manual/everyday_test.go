@@ -1,0 +1,198 @@
+package manual_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"expvar"
+	"log/slog"
+	"net/http"
+	"runtime/trace"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/match"
+	"github.com/gametick/gametick/profile"
+)
+
+func idle(*gametick.Turn[World, Action]) error { return nil }
+
+func play(t *testing.T, gameTick func() error, n int) {
+	for range n {
+		require.NoError(t, gameTick())
+	}
+}
+
+func TestATimerRepeatsAndDiesWithItsMob(t *testing.T) {
+	const mob = 1
+	loop, healed := walker(t, gametick.Config{}), 0
+	heal := func() error { healed++; return nil }
+	check(loop.Add(mob, idle))
+	loop.Every(20, loop.For(mob, gametick.Do("regenerate", heal)))
+	play(t, loop.GameTick, 50)
+	loop.Remove(mob)
+	play(t, loop.GameTick, 50)
+	assert.Equal(t, 2, healed)
+}
+
+// A Scene is a script. Each of its parts acts, and returns how many game ticks to wait.
+type Scene []func() (wait int)
+
+func perform(loop *gametick.Loop[World, Action], actor gametick.CreatureID, wait int, scene Scene) {
+	if len(scene) > 0 {
+		loop.AfterTicks(wait, loop.For(actor, gametick.Do("scene", func() error {
+			perform(loop, actor, scene[0](), scene[1:])
+			return nil
+		})))
+	}
+}
+
+func TestAScriptActsWaitsAndActsAgain(t *testing.T) {
+	loop := walker(t, gametick.Config{})
+	var acted []int64
+	act := func() int { acted = append(acted, loop.LatestTick()+1); return 6 }
+	check(loop.Add(1, idle))
+	perform(loop, 1, 0, Scene{act, act, act})
+	perform(loop, 1, 15, Scene{func() int { loop.Remove(1); return 1 }, act})
+	play(t, loop.GameTick, 30)
+	assert.Equal(t, []int64{0, 6, 12}, acted)
+}
+
+func TestACommandHasAReplyAndALookupComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const player = 1
+		loop, illegal := walker(t, gametick.Config{}), errors.New("there is a wall")
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		var replies []error
+		move, reply := func() error { return illegal }, func(err error) { replies = append(replies, err) }
+		load := func(context.Context) (string, error) { time.Sleep(time.Second); return "sword", nil }
+		var equipped string
+		equip := func(item string, err error) error { equipped = item; return err }
+		check(loop.Add(player, idle))
+		go func() {
+			reply(loop.Call(ctx, gametick.Do("move", move)))
+		}()
+		err := loop.Go(func(ctx context.Context) gametick.Task {
+			item, err := load(ctx) // it blocks, and touches no world
+			return loop.For(player, gametick.Do("equip", func() error { return equip(item, err) }))
+		})
+		require.NoError(t, err)
+		require.Equal(t, context.DeadlineExceeded, loop.Run(ctx))
+		synctest.Wait()
+		assert.Equal(t, []any{[]error{illegal}, "sword"}, []any{replies, equipped})
+	})
+}
+
+func TestAFailureAsRunEndsIsNotOverlooked(t *testing.T) {
+	errDiskFull := errors.New("the disk is full")
+	for _, want := range []error{nil, errDiskFull} {
+		loop := walker(t, gametick.Config{Clock: &gameticktest.Clock{}})
+		ctx, stop := context.WithCancel(t.Context())
+		check(loop.Post(gametick.Do("save", func() error { stop(); return want })))
+		err := loop.Run(ctx)
+		require.ErrorIs(t, err, context.Canceled)
+		assert.Equal(t, want == nil, err == context.Cause(ctx)) //nolint:errorlint // that is the point
+	}
+}
+
+func TestAWorldKeepsTimeThroughAHiddenTab(t *testing.T) {
+	clk := &gameticktest.Clock{}
+	loop := walker(t, gametick.Config{Clock: clk, MaxLag: time.Hour})
+	for _, away := range []time.Duration{0, 10 * time.Minute} {
+		clk.Spend(away)
+		require.NoError(t, loop.Poll(time.Millisecond))
+	}
+	assert.EqualValues(t, 1200, loop.LatestTick())
+}
+
+func TestASlowGameTickIsLogged(t *testing.T) {
+	var out bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&out, nil)))
+	clk, mux := &gameticktest.Clock{}, http.NewServeMux()
+	cfg := gametick.Config{Clock: clk}
+
+	p := profile.New(profile.Config{Slow: 50 * time.Millisecond})
+	cfg.OnSpan = p.Loop("zone 1")
+	mux.Handle("/debug/ticks", p)
+
+	loop := walker(t, cfg)
+	loop.Every(1, gametick.Each("walk", make([]int, 8), func(int) error { clk.Spend(time.Millisecond); return nil }))
+	loop.AfterTicks(3, gametick.Do("flood fill", func() error { clk.Spend(300 * time.Millisecond); return nil }))
+	play(t, loop.GameTick, 200)
+	line := `loop="zone 1" tick=2 took=308ms costliest="flood fill 300ms, walk 8ms x8"`
+	assert.Regexp(t, "^.* "+line+"\n$", out.String())
+	assert.Contains(t, pages(t)["../../docs/slow-ticks.md"], line)
+	assert.HTTPBodyContains(t, mux.ServeHTTP, http.MethodGet, "/debug/ticks", nil, "flood fill")
+}
+
+func TestStatsGoToExpvarAndTasksToAFlightRecorder(t *testing.T) {
+	loop, file := walker(t, gametick.Config{}), new(bytes.Buffer)
+	if expvar.Get("zone") == nil { // with -count the test runs again
+		expvar.Publish("zone", expvar.Func(func() any { return loop.Stats() }))
+	}
+	recorder := trace.NewFlightRecorder(trace.FlightRecorderConfig{MinAge: 10 * time.Second})
+	check(recorder.Start())
+	defer recorder.Stop()
+	check(loop.Post(gametick.Do("flood fill", func() error { return nil })))
+	play(t, loop.GameTick, 1)
+	must(recorder.WriteTo(file))
+	assert.Contains(t, file.String(), "flood fill")
+	assert.Contains(t, expvar.Get("zone").String(), `"GameTicks":1,`)
+}
+
+// A Herd has the health of each unit. An ID is never used again.
+type (
+	Herd       struct{ Health [2]int }
+	Regenerate struct{ Unit int }
+)
+
+type herding struct {
+	*match.Match[Herd, Action, Regenerate]
+	herd Herd
+}
+
+func (g *herding) regenerate(in match.Input[Regenerate]) gametick.Task {
+	return gametick.Do("regenerate", func() error {
+		health := &g.herd.Health[in.Value.Unit]
+		if *health == 0 { // it has died, and so its timer ends
+			return nil
+		}
+		*health++
+		return g.Schedule(20, in.Value)
+	})
+}
+
+func (g *herding) rules() match.Game[Herd, Action, Regenerate] {
+	return match.Game[Herd, Action, Regenerate]{
+		Game: gametick.Game[Herd, Action]{Initial: Herd{[2]int{1, 1}}, Publish: func(t gametick.Tick) Herd {
+			if t.Game == 50 {
+				g.herd.Health[1] = 0
+			}
+			return g.herd
+		}},
+		Apply: g.regenerate, SetWorld: func(h Herd) { g.herd = h },
+	}
+}
+
+func TestAMatchsTimerRepeatsBelongsToAUnitAndIsSaved(t *testing.T) {
+	g, loaded, save := &herding{}, &herding{}, new(bytes.Buffer)
+	g.Match = must(match.New(g.rules(), gametick.Config{}))
+	check(errors.Join(g.Schedule(20, Regenerate{0}), g.Schedule(20, Regenerate{1})))
+	play(t, g.GameTick, 45)
+	assert.Equal(t, Herd{[2]int{3, 3}}, g.Latest())
+	check(g.Save(save))
+	loaded.Match = must(match.Load(must(match.Open[Herd](save)), loaded.rules(), gametick.Config{}))
+	play(t, loaded.GameTick, 55)
+	assert.Equal(t, Herd{[2]int{6, 0}}, loaded.Latest())
+	save.Reset()
+	check(loaded.Save(save))
+	assert.Equal(t, 1, bytes.Count(save.Bytes(), []byte(`{"scheduled":`)))
+}
