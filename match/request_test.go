@@ -447,7 +447,11 @@ func TestAReplayThatWaitsForItsDiskOnAClockThatStandsStillCanBeReloadedOrClosed(
 
 			var stalls atomic.Bool
 			disk := &slowDisk{file.Bytes(), func() {
-				if time.Sleep(30 * ms); stalls.Load() {
+				select { // time stands still once the test is over
+				case <-time.After(30 * ms):
+				case <-t.Context().Done():
+				}
+				if stalls.Load() {
 					<-t.Context().Done()
 				}
 			}}

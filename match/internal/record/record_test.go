@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,8 +63,8 @@ func TestTheLogDoesNotWaitForAKeyframeButTheEndDoes(t *testing.T) {
 func TestAWriterGetsNoCallAfterItsFileIsAnswered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, p := record.New(format.Rules{}, func() {}), history.NewPending(0)
-		writes := 0
-		f := r.NewRecording(writerFunc(func(b []byte) (int, error) { writes++; time.Sleep(time.Minute); return len(b), nil }))
+		var writes atomic.Int32
+		f := r.NewRecording(writerFunc(func(b []byte) (int, error) { writes.Add(1); time.Sleep(time.Minute); return len(b), nil }))
 		r.Start([]*record.File{f}, capture(&p, strings.Repeat("x", 1<<20)), nil)
 		r.End(nil)
 		start := time.Now()
@@ -71,7 +72,7 @@ func TestAWriterGetsNoCallAfterItsFileIsAnswered(t *testing.T) {
 		assert.Equal(t, 10*time.Second, time.Since(start))
 		assert.ErrorIs(t, <-f.Answer(), record.ErrStopped)
 		time.Sleep(time.Hour)
-		assert.Equal(t, 1, writes)
+		assert.EqualValues(t, 1, writes.Load())
 	})
 }
 
