@@ -22,28 +22,28 @@ type place struct {
 
 // layOut gives each reference its place, in one pass in the order of the addresses.
 func (s *survey) layOut() {
-	slices.SortFunc(s.references, func(a, b *reference) int { return cmp.Compare(a.start, b.start) })
-	for rest := s.references; len(rest) > 0; {
+	slices.SortFunc(s.extents, func(a, b extent) int { return cmp.Compare(a.start, b.start) })
+	for rest := s.extents; len(rest) > 0; {
 		n, end := 1, rest[0].end
 		for ; n < len(rest) && rest[n].start < end; n++ {
 			end = max(end, rest[n].end)
 		}
-		s.merge(rest[:n])
+		s.memory += float64(end - rest[0].start)
+		if n > 1 {
+			s.merge(rest[:n])
+		}
 		rest = rest[n:]
 	}
 }
 
 // merge makes one block of references that overlap. Its elements are of the outermost type among them.
-func (s *survey) merge(overlapping []*reference) {
-	outer := slices.MaxFunc(overlapping, func(a, b *reference) int {
-		if a.plan == b.plan {
-			return 0
-		}
-		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.nameSum, b.nameSum))
+func (s *survey) merge(overlapping []extent) {
+	outer := slices.MaxFunc(overlapping, func(a, b extent) int {
+		return cmp.Or(cmp.Compare(a.own.depth, b.own.depth), cmp.Compare(a.own.nameSum, b.own.nameSum))
 	})
-	first, end := outer, outer.end
+	p, first, end := outer.own.plan, outer, outer.end
 	for _, r := range overlapping {
-		if !sameMemory(r.plan, outer.plan) {
+		if !sameMemory(r.own.plan, p) {
 			continue
 		}
 		if r.start < first.start {
@@ -51,22 +51,14 @@ func (s *survey) merge(overlapping []*reference) {
 		}
 		end = max(end, r.end)
 	}
-	whole := s.newBlock(run{outer.plan, outer.as(first.first), int((end - first.start) / outer.size)})
+	whole := &block{run: run{p, p.as(first.own.first), int((end - first.start) / p.size)}}
 	for _, r := range overlapping {
-		found := r.start >= first.start && r.end <= end
-		if found {
-			r.place, found = whole.find(r.start-first.start, r.run)
-		}
-		if !found {
-			s.problems.add("%s points into a part of a %v that is not stored", *r.where, outer.typ)
-			r.place = place{block: s.newBlock(r.run)}
+		if at, found := whole.find(r.start-first.start, r.own.run); found && r.start >= first.start && r.end <= end {
+			r.place = at
+		} else {
+			s.problems.add("%s points into a part of a %v that is not stored", *r.where, p.typ)
 		}
 	}
-}
-
-func (s *survey) newBlock(r run) *block {
-	s.memory += r.memory(r.count)
-	return &block{run: r}
 }
 
 // find returns the place of a run that starts so many bytes into the block.

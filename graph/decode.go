@@ -11,8 +11,8 @@ type decoder struct {
 	input
 	*table
 	assembly
-	known    []unread // It has the blocks and maps that have been met.
-	unread   queue[unread]
+	known    []*unread // It has the blocks and maps that have been met.
+	unread   queue[*unread]
 	strings  []string // It has the long ones.
 	zones    zones
 	problems problems
@@ -158,7 +158,7 @@ func (d *decoder) readRun(into run, r *reading, where *string) {
 	}
 }
 
-func (d *decoder) readEntries(m unread) {
+func (d *decoder) readEntries(m *unread) {
 	for key, value := range m.open.all {
 		d.read(key, m.how.key, m.where)
 		d.read(value, m.how.elem, m.where)
@@ -178,17 +178,17 @@ func (d *decoder) claim(r *reading, count int) bool {
 	return d.err == nil
 }
 
-func (d *decoder) meet(contents unread) unread {
+func (d *decoder) meet(contents *unread) *unread {
 	d.known = append(d.known, contents)
 	d.unread.push(contents)
 	return contents
 }
 
-func (d *decoder) newBlock(r *reading, count int, where *string) unread {
+func (d *decoder) newBlock(r *reading, count int, where *string) *unread {
 	if !d.claim(r, count) {
-		return unread{}
+		return &unread{}
 	}
-	return d.meet(unread{how: r, block: r.newRun(count), where: where})
+	return d.meet(&unread{how: r, block: r.newRun(count), where: where})
 }
 
 func (d *decoder) readReference(v reflect.Value, r *reading, where *string) {
@@ -223,20 +223,20 @@ func (d *decoder) readLength(r *reading) int {
 
 // readBlock makes a block that is first met through a part of it. Its stored type may be read into several
 // of the program's. If it is that of the part, the part's own counts.
-func (d *decoder) readBlock(part *reading, where *string) unread {
+func (d *decoder) readBlock(part *reading, where *string) *unread {
 	index := d.number(len(d.types) - 1)
 	if index != part.index {
 		part = d.firstUse[index]
 	}
 	if part == nil {
 		d.damaged("a block has a type that nothing leads to")
-		return unread{}
+		return &unread{}
 	}
 	return d.newBlock(part, d.number(maxInt), where)
 }
 
 // readPlace returns the part of a block to which a pointer or a slice leads. It checks every bound.
-func (d *decoder) readPlace(in unread, r *reading) run {
+func (d *decoder) readPlace(in *unread, r *reading) run {
 	at, how, index := in.block, in.how, d.number(in.block.count-1)
 	if d.err != nil {
 		return run{}
@@ -272,7 +272,7 @@ func (d *decoder) readMap(v reflect.Value, r *reading, where *string) {
 	case ref == refNew:
 		if count := d.number(maxInt); d.claim(r.key, count) && d.claim(r.elem, count) {
 			m := d.newMap(r.plan, count)
-			d.meet(unread{how: r, open: &m, where: where})
+			d.meet(&unread{how: r, open: &m, where: where})
 			v.Set(m.into)
 		}
 	case ref == refInsideNew || d.known[ref-refKnown].open == nil:
@@ -298,7 +298,7 @@ func (d *decoder) readHeld(v reflect.Value, where *string) {
 	case !r.stored.isBoxed():
 		d.read(d.newBox(v, r.plan).first, r, where)
 	case d.claim(r, 1):
-		d.unread.push(unread{how: r, block: d.newBox(v, r.plan), where: where})
+		d.unread.push(&unread{how: r, block: d.newBox(v, r.plan), where: where})
 	}
 }
 

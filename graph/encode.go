@@ -42,7 +42,7 @@ type encoder struct {
 
 // pending is a block or a box, or else a map, whose contents have yet to be written.
 type pending struct {
-	run
+	run     *run
 	entries *entries
 }
 
@@ -57,14 +57,14 @@ func marshal(c *catalog, root reflect.Value) ([]byte, error) {
 	if err := refusal(c.wrongTypes, s.problems); err != nil {
 		return nil, err
 	}
-	e := encoder{survey: s, out: make([]byte, 0, int(s.memory)), strings: map[string]int{}, stringsAt: map[identity]int{}}
+	e := encoder{survey: s, out: make([]byte, 0, int(s.memory)+1024), strings: map[string]int{}, stringsAt: map[identity]int{}}
 	e.table.index(c.root)
 	e.write(root, c.root)
 	for next := range e.pending.drain {
 		if next.entries != nil {
 			e.writeEntries(next.entries)
 		} else {
-			e.writeRun(next.run)
+			e.writeRun(*next.run)
 		}
 	}
 	if e.tooLarge() {
@@ -194,7 +194,7 @@ func (e *encoder) writeReference(v reflect.Value, p *plan) {
 		held := run{e.plan(v.Elem().Type()), copyOf(v.Elem()), 1}
 		e.number(1 + e.table.nameIndex(held.plan))
 		if held.kind.isBoxed() {
-			e.pending.push(pending{run: held})
+			e.pending.push(pending{run: &run{held.plan, held.first, 1}})
 		} else {
 			e.writeRun(held)
 		}
@@ -218,7 +218,7 @@ func (e *encoder) meet(contents pending) int {
 
 func (e *encoder) writePlace(target run) {
 	if !target.hasIdentity() {
-		e.meet(pending{run: target})
+		e.meet(pending{run: &run{target.plan, target.first, target.count}})
 		e.number(refNew)
 		return
 	}
@@ -227,11 +227,11 @@ func (e *encoder) writePlace(target run) {
 	case b.number != 0:
 		e.number(b.number)
 	case b.plan == target.plan && b.count == target.count:
-		b.number = e.meet(pending{run: b.run})
+		b.number = e.meet(pending{run: &b.run})
 		e.number(refNew)
 		return
 	default:
-		b.number = e.meet(pending{run: b.run})
+		b.number = e.meet(pending{run: &b.run})
 		e.number(refInsideNew)
 		e.number(e.table.index(b.plan))
 		e.number(b.count)

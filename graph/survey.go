@@ -1,8 +1,10 @@
 package graph
 
 import (
+	"maps"
 	"math/bits"
 	"reflect"
+	"slices"
 )
 
 // maxMemory is the most that a stored value may take.
@@ -16,8 +18,9 @@ type survey struct {
 	problems problems
 	memory   float64
 
-	references []*reference // They are in the order in which they were found, and then in that of their addresses.
+	extents    []extent // There is one for each reference.
 	byIdentity map[identity]*reference
+	room       int // It is the most that reserve has been asked for.
 	maps       map[uintptr]*sharedMap
 
 	todo    queue[visit]
@@ -27,10 +30,15 @@ type survey struct {
 
 // A reference stands for all pointers and slices that lead to the same run.
 type reference struct {
-	run
+	place         // At first this is the start of own. layOut changes it if the run overlaps another.
+	own   block   // It is the run as a block by itself.
+	where *string // It is the field in which the first of them was found.
+}
+
+// An extent is the memory to which a reference leads.
+type extent struct {
 	start, end uintptr
-	where      *string // It is the field in which the first of them was found.
-	place              // layOut fills this in.
+	*reference
 }
 
 // A sharedMap is a map, however many places hold it.
@@ -136,8 +144,9 @@ func (s *survey) reference(r run, where *string) {
 	if s.byIdentity[id] != nil {
 		return
 	}
-	found := &reference{run: r, start: id.address, end: id.address + uintptr(r.count)*r.size, where: where}
-	s.byIdentity[id], s.references = found, append(s.references, found)
+	found := &reference{own: block{run: r}, where: where}
+	found.block = &found.own
+	s.byIdentity[id], s.extents = found, append(s.extents, extent{id.address, id.address + uintptr(r.count)*r.size, found})
 	s.later(r, where)
 }
 
@@ -154,6 +163,9 @@ const shortRun = 32
 // So a run is cut into parts whose lengths are powers of two, at places that depend only on the
 // addresses. Slices that overlap then have the same parts, and each part is walked once.
 func (s *survey) elements(r run, where *string) {
+	if r.kind == kindPointer && r.count > 4*s.room { // growing it step by step would take longer
+		s.reserve(r.count)
+	}
 	for r.count >= shortRun {
 		position := uint(r.first.UnsafeAddr() / r.size)
 		n := 1 << min(bits.TrailingZeros(position), bits.Len(uint(r.count))-1)
@@ -164,6 +176,14 @@ func (s *survey) elements(r run, where *string) {
 		r = r.from(n)
 	}
 	s.part(r, where)
+}
+
+// reserve makes room for so many more references.
+func (s *survey) reserve(count int) {
+	s.room, count = count, min(count, 1<<20) // they may all be nil, or the same
+	grown := make(map[identity]*reference, len(s.byIdentity)+count)
+	maps.Copy(grown, s.byIdentity)
+	s.byIdentity, s.extents = grown, slices.Grow(s.extents, count)
 }
 
 func (s *survey) part(r run, where *string) {
