@@ -1,6 +1,7 @@
 package match
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/gametick/gametick"
@@ -36,7 +37,7 @@ func build[W, E, I any](game Game[W, E, I], start func(core.Game) (*core.Match, 
 func (g Game[W, E, I]) untyped() core.Game {
 	apply, creature, checksum, setWorld, clone := g.Apply, g.Creature, g.Checksum, g.SetWorld, g.Clone
 	u := core.Game{
-		Types:   history.Types{Snapshot: reflect.TypeFor[W](), Input: reflect.TypeFor[I]()},
+		Types:   history.Types{Snapshot: reflect.TypeFor[W](), Input: reflect.TypeFor[I](), Codec: untypedCodec(g.Codec), OwnChecksum: checksum != nil},
 		Version: g.Version, Keyframes: g.Keyframes, MaxInput: g.MaxInput, Desync: newDesyncError,
 	}
 	if apply != nil {
@@ -65,6 +66,29 @@ func (g Game[W, E, I]) untyped() core.Game {
 		}
 	}
 	return u
+}
+
+func untypedCodec[W any](c Codec[W]) *history.Codec {
+	if c == nil {
+		return nil
+	}
+	return &history.Codec{
+		Name:     fmt.Sprintf("%T", c),
+		Marshal:  func(s history.Snapshot) ([]byte, error) { return c.Marshal(snapshotOf[W](s)) },
+		Checksum: func(s history.Snapshot) uint64 { return c.Checksum(snapshotOf[W](s)) },
+		Unmarshal: func(data []byte) (history.Snapshot, error) {
+			snapshot, err := c.Unmarshal(data)
+			return &snapshot, err
+		},
+	}
+}
+
+// pictureOr returns the picture that a GoTo keeps, or else f.
+func (m *Match[W, E, I]) pictureOr(f gametick.Frame[W]) gametick.Frame[W] {
+	if kept := m.core.Picture(); kept != nil {
+		return *kept.(*gametick.Frame[W])
+	}
+	return f
 }
 
 func newDesyncError(tick int64, peer int) error { return &DesyncError{tick, peer} }
@@ -98,7 +122,7 @@ func (m *Match[W, E, I]) hooks(own gametick.Game[W, E], first W) gametick.Game[W
 	if render != nil {
 		hooks.Render = func(f gametick.Frame[W]) {
 			if m.core.Draws() {
-				render(f)
+				render(m.pictureOr(f))
 			}
 		}
 	}
@@ -111,6 +135,10 @@ func untypedLoop[W, E any](l *gametick.Loop[W, E]) core.Loop {
 		Latest: func() history.Snapshot {
 			latest := l.Latest()
 			return &latest
+		},
+		Frame: func() (_ core.Picture, prev, cur history.Snapshot) {
+			frame := l.Frame()
+			return &frame, &frame.Prev, &frame.Cur
 		},
 		State: func(yield func() bool) (u history.State, ok bool) {
 			s, ok := l.State(yield)

@@ -20,6 +20,17 @@ var ErrMidTick = core.ErrMidTick
 // What was written replays as a recording that is cut off.
 var ErrRecording = record.ErrStopped
 
+// A Codec stores snapshots in place of encoding/json, in saves, keyframes and joins. Package graph
+// has one for any Go value. Its methods must be safe for concurrent use.
+//
+// Checksum must be the same on every machine, and for a snapshot and what Unmarshal makes of its bytes.
+// A save that comes back with another one is refused, and so is one of more than 48 MiB.
+type Codec[W any] interface {
+	Marshal(W) ([]byte, error)
+	Unmarshal([]byte) (W, error)
+	Checksum(W) uint64
+}
+
 // A File is a recording or a save whose start has been read. Give it to [Load], [Replay]
 // or [Match.Reload], once.
 type File[W any] struct {
@@ -34,8 +45,11 @@ type File[W any] struct {
 // Open reads the start of a recording or a save. Its errors name the line. What W
 // has no place for is an error, since it would be lost. The rest is read as it is
 // needed, on other goroutines, so r must stay open during a replay.
-func Open[W any](r io.Reader) (*File[W], error) {
-	opened, err := history.Open(r, reflect.TypeFor[W]())
+func Open[W any](r io.Reader) (*File[W], error) { return OpenWith[W](r, nil) }
+
+// OpenWith is [Open] for a game with a [Codec]. It also reads the saves that the game made before it had one.
+func OpenWith[W any](r io.Reader, c Codec[W]) (*File[W], error) {
+	opened, err := history.Open(r, history.Types{Snapshot: reflect.TypeFor[W](), Codec: untypedCodec(c)})
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,8 @@
 // seek is to go back to a checkpoint, and play the log from there.
 //
 // Snapshots and inputs are stored with encoding/json, and are refused unless they come
-// back equal. docs/format.md describes the files, which open in every later release.
+// back equal. For a world that is more than plain data, set Game.Codec to one of package graph.
+// docs/format.md describes the files, which open in every later release.
 package match
 
 import (
@@ -43,10 +44,12 @@ type Game[W, E, I any] struct {
 	// each, after SetWorld, and for a file by rising ID. It is required if there is one.
 	Creature func(gametick.CreatureID) gametick.Creature[W, E]
 	// Checksum sums up a snapshot. It runs after Publish while the match is being
-	// recorded, replayed or played in lockstep. nil means a walk through all of the
-	// snapshot, unexported fields included. Of a type with an Equal method, that counts
-	// what JSON stores.
+	// recorded, replayed or played in lockstep. nil means the Codec's, or else a walk
+	// through all of the snapshot, unexported fields included. Of a type with an Equal
+	// method, that counts what JSON stores.
 	Checksum func(W) uint64
+	// Codec stores snapshots. nil means JSON. Inputs are JSON in any case.
+	Codec Codec[W]
 
 	// SetWorld makes the working world a copy of a snapshot. It is called whenever the
 	// match starts from one, in New, Load and Replay too. Reload, GoTo and Join need it.

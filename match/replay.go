@@ -39,8 +39,8 @@ func (m *Match[W, E, I]) GoLive() (err error) { return m.core.GoLive() }
 
 // GoTo makes Latest and the frames show the snapshot that a game tick published. One that
 // [Match.Span] does not have means its nearer end. It plays from the nearest checkpoint, in
-// slices and in a pause too, with frames going on. OnFault is not called meanwhile, so a game
-// that seeks must not change its world there.
+// slices and in a pause too. Frames go on meanwhile with the picture that they had, while Latest
+// moves. OnFault is not called, so a game that seeks must not change its world there.
 //
 // In a live match it is a rewind: inputs that were accepted later are forgotten, and recordings
 // end whole. It needs Game.SetWorld. Without Game.Keyframes, only a file that can seek can go
@@ -50,6 +50,14 @@ func (m *Match[W, E, I]) GoLive() (err error) { return m.core.GoLive() }
 // match stays where it was. If the next call is a GoTo too, and comes before this one has
 // arrived, it replaces this one, whose error then wraps context.Canceled.
 func (m *Match[W, E, I]) GoTo(tick int64) <-chan error { return m.core.GoTo(tick) }
+
+// Frame is the loop's Frame, but during a GoTo it keeps the picture that it had. With Game.Clone that is a clone.
+func (m *Match[W, E, I]) Frame() gametick.Frame[W] {
+	if kept := m.core.Picture(); kept != nil {
+		return *kept.(*gametick.Frame[W])
+	}
+	return m.pictureOr(m.Loop.Frame()) // a GoTo may have begun to move meanwhile
+}
 
 // Seeking reports whether a GoTo has yet to arrive, or a Join is catching up. Game ticks then
 // rush by, and a game may want to stay silent.

@@ -2,14 +2,20 @@ package deep
 
 import (
 	"bytes"
+	"encoding/json"
 	"math"
 	"reflect"
 )
 
 // A comparison walks through a value and its copy side by side.
 type comparison struct {
-	rest   func() // called now and then; it may be nil
-	raw    bool   // Equal methods do not count, and functions and channels are only nil or not
+	rest func() // called now and then; it may be nil
+	raw  bool   // Equal methods do not count, and functions and channels are only nil or not
+	// Two json.RawMessages are equal if they are written the same.
+	respells bool
+	// onEqual is told of each pair that an Equal method has found equal. It may be nil.
+	onEqual func(a, b reflect.Value, at *path)
+
 	places int
 	equals map[reflect.Type]func(a, b reflect.Value) bool
 	seen   map[identity]bool
@@ -37,6 +43,9 @@ func Difference(a, b any) string {
 func (c *comparison) walk(a, b reflect.Value, at *path, lenient bool) *difference {
 	if equal := c.equalMethod(a); !lenient && equal != nil && equal(a, b) {
 		lenient = true
+		if c.onEqual != nil {
+			c.onEqual(a, b, at)
+		}
 	}
 	if d := c.inside(a, b, at, lenient); !lenient {
 		return d
@@ -49,6 +58,9 @@ func (c *comparison) equalMethod(v reflect.Value) func(a, b reflect.Value) bool 
 	if c.raw || t.PkgPath() == "" || !v.CanInterface() {
 		return nil
 	}
+	if c.respells && t == reflect.TypeFor[json.RawMessage]() {
+		return sameJSON
+	}
 	equal, known := c.equals[t]
 	if !known {
 		if c.equals == nil {
@@ -58,6 +70,12 @@ func (c *comparison) equalMethod(v reflect.Value) func(a, b reflect.Value) bool 
 		c.equals[t] = equal
 	}
 	return equal
+}
+
+func sameJSON(a, b reflect.Value) bool {
+	x, errX := json.Marshal(a.Interface())
+	y, errY := json.Marshal(b.Interface())
+	return errX == nil && errY == nil && bytes.Equal(x, y)
 }
 
 func (c *comparison) inside(a, b reflect.Value, at *path, lenient bool) *difference {
@@ -139,11 +157,13 @@ func (c *comparison) elements(a, b reflect.Value, at *path, lenient bool) *diffe
 	return nil
 }
 
-// follow goes where a pointer, slice or map leads, unless it has been there.
+// follow goes where a pointer, slice or map leads, unless it has been there. It stays out of what may
+// not be the game's, such as an image that the engine is drawing: what comes back as the very
+// same memory, and what an Equal method keeps to itself.
 func (c *comparison) follow(a, b reflect.Value, at *path, lenient bool) *difference {
 	c.references = append(c.references, newReference(a, b, at, lenient))
 	id := identityOf(a)
-	if c.seen[id] {
+	if c.seen[id] || a.Pointer() == b.Pointer() || lenient && !a.CanInterface() {
 		return nil
 	}
 	if c.seen == nil {

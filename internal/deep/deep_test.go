@@ -18,16 +18,16 @@ import (
 
 // reopened stores a value, and reads it as another type.
 func reopened[To, From any](snapshot From) (back To, err error) {
-	data, links, err := deep.Encode("snapshot", &snapshot, math.MaxInt, nil)
+	stored, err := deep.Encode("snapshot", &snapshot, math.MaxInt, nil)
 	if err != nil {
 		panic(err)
 	}
-	pointer, err := deep.Decode("snapshot", reflect.TypeFor[To](), data, links)
+	pointer, err := deep.Decode("snapshot", reflect.TypeFor[To](), stored.JSON, stored.Links, false)
 	return *pointer.(*To), err
 }
 
 func saveOf[W any](snapshot W) error {
-	_, _, err := deep.Encode("snapshot", &snapshot, math.MaxInt, nil)
+	_, err := deep.Encode("snapshot", &snapshot, math.MaxInt, nil)
 	return err
 }
 

@@ -15,7 +15,7 @@ import (
 // silently drops the end of an array, rounds to a float32, and lets keys that differ only
 // in case overwrite each other.
 func checkKept(what string, data []byte, value reflect.Value) error {
-	again, err := json.Marshal(value.Interface())
+	again, err := json.Marshal(value.Addr().Interface())
 	if err != nil || bytes.Equal(again, data) {
 		return nil // a value that cannot be written again is refused when it is
 	}
@@ -48,8 +48,13 @@ func firstLost(had, has any, t reflect.Type) (at string, lost bool) {
 	switch had := had.(type) {
 	case []any:
 		list, _ := has.([]any)
-		if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 {
+		switch {
+		case t.Kind() != reflect.Slice && t.Kind() != reflect.Array:
+			return "", false // the key is another field's
+		case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 			return "", false // it is written again as base64
+		case t.Kind() == reflect.Array && has == nil: // omitzero has left it out
+			list = make([]any, t.Len())
 		}
 		for i, item := range had {
 			if i >= len(list) {
@@ -82,16 +87,14 @@ func placeFor(key string, t reflect.Type) (name string, of reflect.Type) {
 		}
 		return key, t.Elem()
 	}
-	for _, f := range reflect.VisibleFields(t) {
-		switch known := fieldOf(f); {
-		case known.hidden:
-		case known.name == key:
-			return key, f.Type
-		case of == nil && strings.EqualFold(known.name, key):
-			name, of = known.name, f.Type
-		}
+	if t.Kind() != reflect.Struct {
+		return key, nil
 	}
-	return name, of
+	index := fieldFor(t, key)
+	if index == nil {
+		return key, nil
+	}
+	return fieldOf(t.FieldByIndex(index)).name, t.FieldByIndex(index).Type
 }
 
 // sameLeaf lets a zero value go missing, as omitempty would have it.

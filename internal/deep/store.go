@@ -4,66 +4,106 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 )
 
+// ErrNotJSON is wrapped when a file's snapshots are not this package's to read.
+var ErrNotJSON = errors.New("the file is from a game with a Game.Codec, and needs that: see match.OpenWith")
+
 // Copy returns the JSON, of at most limit bytes, of what pointer points to. back points to the equal
 // value that comes back from it. An error calls the value what, names the place, and says what to do.
+//
+// The caller must go on with back, since a json.RawMessage may be spelled differently there.
 func Copy(what string, pointer any, limit int) (data []byte, back any, err error) {
-	value := reflect.ValueOf(pointer).Elem()
-	copied := reflect.New(value.Type())
-	data, _, err = roundTrip(what, value, copied.Elem(), limit, nil)
-	return data, copied.Interface(), err
+	t := trip{what: what, value: reflect.ValueOf(pointer).Elem(), limit: limit, start: comparison{respells: true}}
+	err = t.run()
+	return t.data, t.back.Addr().Interface(), err
+}
+
+// Stored is a value as a file has it.
+type Stored struct {
+	JSON  []byte
+	Links []Link
+	// Unsteady says why a Summer would not give the value and its loaded copy the same checksum, or is nil.
+	Unsteady error
 }
 
 // Encode is Copy for a value whose shared memory must be shared again. It calls rest now
 // and then, unless that is nil.
-func Encode(what string, pointer any, limit int, rest func()) (data []byte, links []Link, err error) {
-	value := reflect.ValueOf(pointer).Elem()
-	back := reflect.New(value.Type()).Elem()
-	data, references, err := roundTrip(what, value, back, limit, rest)
-	if err == nil {
-		links, err = findLinks(what, references)
+func Encode(what string, pointer any, limit int, rest func()) (Stored, error) {
+	sums := &steadiness{what: what}
+	t := trip{what: what, value: reflect.ValueOf(pointer).Elem(), limit: limit, start: comparison{rest: rest, onEqual: sums.check}}
+	if err := t.run(); err != nil {
+		return Stored{}, err
 	}
+	links, err := findLinks(what, t.references)
 	if err != nil || links == nil {
-		return data, nil, err
+		return Stored{t.data, nil, sums.err}, err
 	}
-	applyLinks(back, links)
+	_ = applyLinks(t.back, links, false) // a link that fails is missing below
 	var missing []Link
-	if references, err = compare(what, value, back, rest); err == nil {
-		missing, err = findLinks(what, references)
+	if err = t.compare(); err == nil {
+		missing, err = findLinks(what, t.references)
 	}
 	if err == nil && missing != nil {
 		err = fmt.Errorf("%s%.80q would not be shared after a load; keep an index there instead", what, missing[0].At)
 	}
-	return data, links, err
+	return Stored{t.data, links, sums.err}, err
 }
 
-func roundTrip(what string, value, back reflect.Value, limit int, rest func()) (data []byte, _ []reference, err error) {
-	data, err = json.Marshal(value.Interface())
-	if err == nil && len(data) > limit {
-		return nil, nil, fmt.Errorf("its JSON has %d bytes, and the limit is %d", len(data), limit)
+// A trip is that of a value to JSON and back.
+type trip struct {
+	what  string
+	value reflect.Value
+	limit int
+	start comparison // Each comparison begins as this one.
+
+	data       []byte
+	back       reflect.Value
+	references []reference
+}
+
+func (t *trip) run() error {
+	t.back = reflect.New(t.value.Type()).Elem()
+	if err := lookAhead(t.what, t.value, t.limit, t.start.rest); err != nil {
+		return err
 	}
-	if rest != nil {
-		rest()
+	// encoding/json calls a marshaler with a pointer receiver only if the value has an address. A type
+	// that has such a marshaler only for show, and no unmarshaler, comes back only without.
+	err := t.by(t.value.Addr())
+	if kind := t.value.Kind(); err != nil && len(t.data) <= t.limit && (kind == reflect.Struct || kind == reflect.Array) && t.by(t.value) == nil {
+		return nil
+	}
+	return err
+}
+
+func (t *trip) by(v reflect.Value) (err error) {
+	t.data, err = json.Marshal(v.Interface())
+	if err == nil && len(t.data) > t.limit {
+		return fmt.Errorf("its JSON has %d bytes, and the limit is %d", len(t.data), t.limit)
+	}
+	if t.start.rest != nil {
+		t.start.rest()
 	}
 	if err == nil {
-		err = unmarshalWhole(data, back)
+		t.back.SetZero()
+		err = unmarshalWhole(t.data, t.back)
 	}
 	if err != nil {
-		return nil, nil, cmp.Or(findUnstorable(what, value, true), err)
+		return cmp.Or(findUnstorable(t.what, t.value, true), err)
 	}
-	references, err := compare(what, value, back, rest)
-	return data, references, err
+	return t.compare()
 }
 
-func compare(what string, value, back reflect.Value, rest func()) ([]reference, error) {
-	c := comparison{rest: rest}
-	if d := c.walk(value, back, nil, false); d != nil {
-		return nil, d.explain(what)
+func (t *trip) compare() error {
+	c := t.start
+	if d := c.walk(t.value, t.back, nil, false); d != nil {
+		return d.explain(t.what)
 	}
-	return c.references, nil
+	t.references = c.references
+	return nil
 }
 
 // unmarshalWhole refuses a field that the type has no place for.
@@ -75,13 +115,14 @@ func unmarshalWhole(data []byte, into reflect.Value) error {
 
 // Decode reads what Copy or Encode has made, perhaps of an older type, and returns a pointer to a new t.
 // It fails if t would not hold all of it. A type with an unmarshaler answers for itself.
-func Decode(what string, t reflect.Type, data []byte, links []Link) (pointer any, err error) {
+// With goNames, the links are as version 2 of the files has them.
+func Decode(what string, t reflect.Type, data []byte, links []Link, goNames bool) (pointer any, err error) {
 	value := reflect.New(t).Elem()
 	if err = unmarshalWhole(data, value); err == nil {
 		err = checkKept(what, data, value)
 	}
 	if err == nil && links != nil {
-		applyLinks(value, links)
+		err = applyLinks(value, links, goNames)
 	}
 	return value.Addr().Interface(), err
 }

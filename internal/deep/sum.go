@@ -2,14 +2,13 @@ package deep
 
 import (
 	"cmp"
-	"encoding"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"math"
 	"math/bits"
 	"reflect"
 	"slices"
+	"time"
 )
 
 // A Summer makes checksums. Recordings hold them, so what it makes of a value must
@@ -19,9 +18,14 @@ import (
 //   - A zero field adds nothing, and fields count by their JSON names and not by their
 //     order. So a type may gain a field that is not used.
 //   - A type with an Equal method counts by what JSON stores of it, since it may hold caches.
+//   - A time counts by its instant, a big number by its value, and an image or the like by the
+//     name under which it is stored. See whole.go.
 //   - Addresses and a map's order make no difference. Functions and channels are nil or not.
 //   - Where JSON keeps the difference, an empty slice or map is as good as nil.
 type Summer struct {
+	// Version2 makes the checksums of that version of the files. Set it before the first Sum.
+	Version2 bool
+
 	plans map[planKey]*plan
 	seen  map[identity]uint64
 	err   error
@@ -47,8 +51,9 @@ type planKey struct {
 type plan struct {
 	kind reflect.Kind
 	view
-	marshaled bool // it is summed up by the bytes of its marshaler
-	small     bool // it is quicker to sum up again than to look up
+	marshaled bool     // it is summed up by the bytes of its marshaler
+	whole     wholeSum // It is nil unless a value may be summed up without a walk.
+	small     bool     // it is quicker to sum up again than to look up
 	key, elem *plan
 	fields    []fieldPlan
 }
@@ -74,6 +79,12 @@ func (s *Summer) Sum(what string, pointer any) (uint64, error) {
 	return sum, nil
 }
 
+// part is Sum for a value that is known to have one.
+func (s *Summer) part(v reflect.Value) uint64 {
+	defer func() { clear(s.seen) }()
+	return s.value(v, s.plan(v.Type(), stored))
+}
+
 // SumAll returns a checksum of all that can be reached from v, whatever its methods say.
 func (s *Summer) SumAll(v any) uint64 {
 	root := reflect.ValueOf(&v).Elem()
@@ -92,10 +103,13 @@ func (s *Summer) plan(t reflect.Type, v view) *plan {
 	s.plans[planKey{t, v}] = p
 	switch {
 	case v == raw:
-	case equalMethod(t) != nil || v == onlyStored:
+	case v == onlyStored || equalMethod(t) != nil && (!s.Version2 || !isBig(t)):
 		p.view, p.marshaled = onlyStored, marshalsItself(t)
 	case marshalsItself(t):
 		p.view = unstored
+	}
+	if v != raw {
+		p.whole = s.wholeSumFor(t, p)
 	}
 	inner := p.view
 	if inner == omitted {
@@ -121,7 +135,7 @@ func (s *Summer) planFields(p *plan, t reflect.Type, inner view) {
 	for i := range t.NumField() {
 		f, v := fieldOf(t.Field(i)), inner
 		switch {
-		case f.hidden && v == onlyStored && !p.marshaled:
+		case f.hidden && v == onlyStored && !p.marshaled, v != raw && !s.Version2 && t == reflect.TypeFor[time.Time]() && f.name == "loc":
 			continue
 		case f.hidden && v != raw:
 			v = unstored
@@ -163,8 +177,10 @@ func sumBytes(b []byte) uint64 {
 }
 
 func (s *Summer) value(v reflect.Value, p *plan) uint64 {
-	if p.marshaled && v.CanInterface() {
-		return s.marshal(v)
+	if p.whole != nil {
+		if sum, done := p.whole(v); done {
+			return sum
+		}
 	}
 	switch p.kind {
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
@@ -213,7 +229,7 @@ func (s *Summer) fields(v reflect.Value, p *plan) (sum uint64) {
 		f := &p.fields[i]
 		var part uint64
 		switch field := v.Field(f.index); {
-		case f.marshaled:
+		case f.whole != nil:
 			part = s.value(field, f.plan)
 		case field.CanInt():
 			part = uint64(field.Int())
@@ -229,7 +245,7 @@ func (s *Summer) fields(v reflect.Value, p *plan) (sum uint64) {
 
 func (s *Summer) elements(v reflect.Value, elem *plan) (sum uint64) {
 	sumOf := (*Summer).value
-	if elem.kind == reflect.Struct && !elem.marshaled {
+	if elem.kind == reflect.Struct && elem.whole == nil {
 		sumOf = (*Summer).fields
 	}
 	for i := range v.Len() {
@@ -297,20 +313,4 @@ func (s *Summer) entries(m reflect.Value, p *plan) (sum uint64) {
 		sum += mix(e.key + s.value(e.value, p.elem))
 	}
 	return sum
-}
-
-func (s *Summer) marshal(v reflect.Value) uint64 {
-	if v.IsZero() {
-		return 0
-	}
-	var data []byte
-	var err error
-	switch m := pointerTo(v).Interface().(type) {
-	case json.Marshaler:
-		data, err = m.MarshalJSON()
-	case encoding.TextMarshaler:
-		data, err = m.MarshalText()
-	}
-	s.err = cmp.Or(s.err, err)
-	return sumBytes(data)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ type field struct {
 	name      string
 	hidden    bool // it is unexported, or tagged "-"
 	omitEmpty bool
+	promotes  bool // it is an embedded struct, whose fields JSON counts as the outer one's
 }
 
 func fieldOf(f reflect.StructField) field {
@@ -26,7 +28,45 @@ func fieldOf(f reflect.StructField) field {
 		return field{name: f.Name, hidden: true}
 	}
 	name, options, _ := strings.Cut(tag, ",")
-	return field{name: cmp.Or(name, f.Name), omitEmpty: slices.Contains(strings.Split(options, ","), "omitempty")}
+	return field{
+		name: cmp.Or(name, f.Name), omitEmpty: slices.Contains(strings.Split(options, ","), "omitempty"),
+		promotes: f.Anonymous && name == "" && pointee(f.Type).Kind() == reflect.Struct,
+	}
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+// fieldFor returns the indexes that lead to the field into which JSON reads a key, or nil. As in
+// encoding/json, an outer field hides an inner one, and the case counts only if several would do.
+func fieldFor(t reflect.Type, key string) (index []int) {
+	type embedded struct {
+		typ   reflect.Type
+		index []int
+	}
+	structs := []embedded{{t, nil}}
+	for next := 0; next < len(structs); next++ {
+		s := structs[next]
+		for i := range s.typ.NumField() {
+			inner, at := pointee(s.typ.Field(i).Type), append(slices.Clip(s.index), i)
+			switch f := fieldOf(s.typ.Field(i)); {
+			case f.hidden:
+			case f.promotes:
+				if !slices.ContainsFunc(structs, func(e embedded) bool { return e.typ == inner }) {
+					structs = append(structs, embedded{inner, at})
+				}
+			case f.name == key:
+				return at
+			case index == nil && strings.EqualFold(f.name, key):
+				index = at
+			}
+		}
+	}
+	return index
 }
 
 func implements[I any](t reflect.Type) bool {
@@ -42,8 +82,17 @@ func unmarshalsItself(t reflect.Type) bool {
 	return implements[json.Unmarshaler](t) || implements[encoding.TextUnmarshaler](t)
 }
 
+func isBig(t reflect.Type) bool {
+	return t == reflect.TypeFor[big.Int]() || t == reflect.TypeFor[big.Rat]()
+}
+
 // equalMethod returns a type's own way to compare two of its values, or nil.
 func equalMethod(t reflect.Type) func(a, b reflect.Value) bool {
+	if isBig(t) {
+		return func(a, b reflect.Value) bool {
+			return pointerTo(a).MethodByName("Cmp").Call([]reflect.Value{pointerTo(b)})[0].Int() == 0
+		}
+	}
 	m, ok := reflect.PointerTo(t).MethodByName("Equal")
 	if !ok || m.Type.NumIn() != 2 || m.Type.NumOut() != 1 || m.Type.Out(0).Kind() != reflect.Bool {
 		return nil
@@ -106,15 +155,17 @@ func (p *path) String() string {
 	return strings.Join(parts, "")
 }
 
-// names returns the path as a file has it.
+// names returns the path as a file has it. JSON has no name for an embedded struct, so that is
+// a step only if the path ends there, or its field is hidden by another.
 func (p *path) names() []string {
-	names := []string{}
-	for _, step := range p.steps() {
-		switch step.in.Kind() {
+	names, steps := []string{}, p.steps()
+	for i := 0; i < len(steps); i++ {
+		switch step := steps[i]; step.in.Kind() {
 		case reflect.Struct:
-			names = append(names, fieldOf(step.in.Field(step.index)).name)
+			i += promoted(steps[i:])
+			names = append(names, fieldOf(steps[i].in.Field(steps[i].index)).name)
 		case reflect.Map:
-			names = append(names, keyName(step.key))
+			names = append(names, keyText(step.key))
 		default:
 			names = append(names, strconv.Itoa(step.index))
 		}
@@ -122,6 +173,34 @@ func (p *path) names() []string {
 	return names
 }
 
+// promoted returns how many of the first steps JSON leaves out.
+func promoted(steps []*path) int {
+	var index []int
+	for n, step := range steps {
+		f := fieldOf(step.in.Field(step.index))
+		index = append(index, step.index)
+		if f.promotes {
+			continue
+		}
+		if n > 0 && slices.Equal(fieldFor(steps[0].in, f.name), index) {
+			return n
+		}
+		break
+	}
+	return 0
+}
+
+// keyText returns a map's key as JSON has it.
+func keyText(key reflect.Value) string {
+	if key.Kind() != reflect.String && key.CanInterface() && key.Type().Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		if text, err := key.Interface().(encoding.TextMarshaler).MarshalText(); err == nil {
+			return string(text)
+		}
+	}
+	return keyName(key)
+}
+
+// keyName calls no method of the key's.
 func keyName(key reflect.Value) string {
 	switch {
 	case key.Kind() == reflect.String:

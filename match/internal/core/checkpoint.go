@@ -101,6 +101,17 @@ func (m *Match) spoiledLocked(c *capture) bool { return c.changes != m.unlogged.
 type keyframeSchedule struct {
 	due      int64 // The next one is to stand before this game tick.
 	starting bool  // A first one has been asked for.
+
+	failing bool  // The last one could not be taken.
+	since   int64 // None could since before this game tick.
+}
+
+// missed notes a keyframe that could not be taken, and reports whether that has gone on for a whole interval.
+func (k *keyframeSchedule) missed(next int64, interval int) (overdue bool) {
+	if !k.failing || next < k.since {
+		k.failing, k.since = true, next
+	}
+	return next-k.since >= int64(interval)
 }
 
 // keepsHistory reports whether there is any use for keyframes in memory.
@@ -116,15 +127,21 @@ func (m *Match) keyframeAfter(game int64) int64 {
 func (m *Match) takeKeyframeSoonLocked(start func() bool, then func(*history.Checkpoint)) {
 	c := new(capture)
 	_ = m.between(m.captureTask(c, start), do("checkpoint", func() { // a loop that refuses needs no more keyframes
+		next, overdue := int64(0), false
 		m.change(func() {
-			switch {
+			switch next = m.inputs.Next(); {
 			case errors.Is(c.err, errUnwanted):
 			case c.err != nil || m.spoiledLocked(c):
+				overdue = m.keyframes.missed(next, m.game.Keyframes) && c.err != nil && !errors.Is(c.err, gametick.ErrClosed)
 				then(nil)
 			default:
+				m.keyframes.failing = false
 				then(c.checkpoint)
 			}
 		})
+		if overdue {
+			m.recorder.WarnOfNoKeyframe(next, c.err)
+		}
 	}))
 }
 

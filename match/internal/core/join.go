@@ -49,7 +49,7 @@ func (r *request) join(p *peers, recording io.Reader) error {
 	var first *history.Checkpoint
 	var log *history.LogReader
 	err := r.read(false, func(func() bool) error {
-		opened, err := history.Open(recording, m.game.Snapshot)
+		opened, err := history.Open(recording, m.game.Types)
 		if err == nil {
 			opened, err = File{opened, opened.Snapshot}.take(&m.game, &m.rules)
 		}

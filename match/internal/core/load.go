@@ -27,8 +27,13 @@ func (f File) take(game *Game, rules *format.Rules) (*history.File, error) {
 		return nil, errors.New("match: the File is not from Open, or has been used")
 	case game.Creature == nil && len(f.Opened.Creatures) > 0:
 		return nil, errors.New("match: Game.Creature is nil, and the file has creatures")
-	case rules != nil && f.Opened.Rules != nil:
-		if err := rules.Check(*f.Opened.Rules, "the recording"); err != nil {
+	case rules != nil:
+		theirs := f.Opened.Rules
+		if theirs == nil { // version 1 has none, and no Codec either
+			assumed := *rules
+			assumed.Codec, theirs = false, &assumed
+		}
+		if err := rules.Check(*theirs, "the recording"); err != nil {
 			return nil, format.AtLine(1, err)
 		}
 	}

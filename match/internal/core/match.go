@@ -30,6 +30,9 @@ import (
 // Code is a creature's function.
 type Code any
 
+// A Picture points to a gametick.Frame.
+type Picture any
+
 // A Game is a match.Game without its type parameters. A function is nil where the game's is.
 type Game struct {
 	history.Types
@@ -48,10 +51,15 @@ type Game struct {
 	Desync func(tick int64, peer int) error
 }
 
+func (g *Game) rules(cfg gametick.Config) format.Rules {
+	return format.RulesOf(g.Version, g.Codec != nil, cfg)
+}
+
 // A Loop is what a match needs of its gametick.Loop.
 type Loop struct {
 	UntypedLoop
 	Latest func() history.Snapshot
+	Frame  func() (_ Picture, prev, cur history.Snapshot) // The snapshots point into the Picture.
 	State  func(yield func() bool) (history.State, bool)
 	Reset  func(history.State, func(gametick.CreatureID) Code) error
 }
@@ -106,9 +114,10 @@ type Match struct {
 
 	requests        []*request // They are in the order of the calls, and have not ended.
 	restarts        restarts
-	seeking         bool // A GoTo has moved the match, and none has landed since.
-	pendingRestores int  // So many tasks have yet to restore a recording's debts.
-	localReaders    int  // So many goroutines are reading from memory or a disk.
+	picture         Picture // It is what is drawn during a GoTo, and otherwise nil.
+	seeking         bool    // A GoTo has moved the match, and none has landed since.
+	pendingRestores int     // So many tasks have yet to restore a recording's debts.
+	localReaders    int     // So many goroutines are reading from memory or a disk.
 
 	primary     primary
 	driver      driver
@@ -117,6 +126,8 @@ type Match struct {
 
 	// These belong to the driver.
 	summer  deep.Summer
+	summer2 deep.Summer // It is for recordings of version 2.
+	inPlace inPlace
 	yielder sleep.Yielder
 	sumSpan sumSpan
 }
@@ -145,14 +156,15 @@ func newMatch(game Game, first history.Snapshot, cfg gametick.Config) (m *Match,
 		return nil, fmt.Errorf("match: Game.MaxInput is %d; it must be from 0 to %d", game.MaxInput, maxMaxInput)
 	}
 	m = &Match{
-		game: game, cfg: cfg, rules: format.RulesOf(game.Version, cfg),
+		game: game, cfg: cfg, rules: game.rules(cfg),
 		inputs: history.NewPending(cfg.FirstTick), history: history.New(cfg.FirstTick),
 		userHorizon: math.MaxInt64, jobsThrough: math.MinInt64,
 	}
+	m.summer2.Version2 = true
 	m.game.MaxInput = cmp.Or(game.MaxInput, 8<<10)
 	m.cfg.InboxSize, m.cfg.Period = cmp.Or(cfg.InboxSize, 4096), cmp.Or(cfg.Period, 500*time.Millisecond)
 	m.changed.L, m.source, m.keyframes.due = &m.mu, live{m}, m.keyframeAfter(cfg.FirstTick)
-	m.recorder = record.New(m.rules, func() { m.change(func() {}) })
+	m.recorder = record.New(m.rules, game.Types, func() { m.change(func() {}) })
 	cfg.Verdicts, cfg.OnVerdict, cfg.OnFault = m.verdictsFor, m.onVerdict, m.onFault
 	if cfg.OnSpan != nil {
 		cfg.OnSpan = m.onSpan

@@ -31,7 +31,7 @@ type replay struct {
 
 // Replay returns a match that plays a recording.
 func Replay(f File, game Game, cfg gametick.Config) (*Match, error) {
-	rules := format.RulesOf(game.Version, cfg)
+	rules := game.rules(cfg)
 	file, err := f.take(&game, &rules)
 	if err != nil {
 		return nil, err

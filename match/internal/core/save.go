@@ -80,7 +80,7 @@ func (m *Match) Save(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	e := format.NewSave(w, m.rules, text)
+	e := format.NewSave(w, m.rules, text.Checkpoint)
 	for _, in := range received {
 		e.Add(format.Line{Input: in.Line()})
 	}
@@ -92,7 +92,7 @@ func (m *Match) Save(w io.Writer) error {
 }
 
 // encodeNow takes a checkpoint, calls with under the same lock, and encodes the checkpoint.
-func (m *Match) encodeNow(with func() error) (*format.Checkpoint, error) {
+func (m *Match) encodeNow(with func() error) (*history.Text, error) {
 	c, err := func() (*history.Checkpoint, error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -105,7 +105,7 @@ func (m *Match) encodeNow(with func() error) (*format.Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Encode(func() {})
+	return c.Encode(m.game.Types, func() {})
 }
 
 // A primary is the recording of Record. It has no channel, so the drivers tell of its failure.
@@ -149,7 +149,7 @@ func (m *Match) Record(w io.Writer) (err error) {
 		return errNilWriter
 	}
 	f, attached := m.recorder.NewRecording(w), false
-	var text *format.Checkpoint
+	var text *history.Text
 	defer m.change(func() { // also if a marshaler panics
 		if !attached {
 			return
@@ -170,6 +170,9 @@ func (m *Match) Record(w io.Writer) (err error) {
 		m.recorder.Attach(f)
 		return nil
 	})
+	if err == nil && text.NoLog != nil {
+		text, err = nil, fmt.Errorf("match: the game cannot be recorded: %w", text.NoLog)
+	}
 	return err
 }
 

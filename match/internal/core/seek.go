@@ -43,6 +43,9 @@ func (r *request) goTo(tick int64) error {
 	r.playThrough(stand)
 
 	from, err := r.findStart(tick)
+	if err == nil {
+		err = r.keepPicture(from)
+	}
 	if err == nil && from.checkpoint != nil {
 		err = r.restartFrom(from)
 	}
@@ -59,7 +62,7 @@ func (r *request) goTo(tick int64) error {
 	if replay := m.replayLocked(); m.seeking && (replay == nil || replay.reader == nil) {
 		m.goLiveLocked() // it was a rewind
 	}
-	m.seeking = false
+	m.seeking, m.picture = false, nil
 	return err
 }
 

@@ -142,6 +142,7 @@ func (m *Match) EndGameTick(snapshot history.Snapshot) {
 	} else {
 		err = nil
 	}
+	m.watchForChangeInPlace(snapshot)
 }
 
 // sumUp gives a game tick its checksum, and holds it against the one that it repeats.
@@ -154,6 +155,9 @@ func (m *Match) sumUp(t *tickState, snapshot history.Snapshot) (differs bool, er
 	switch {
 	case t.recorded == nil || !t.recorded.HasSum:
 		return false, nil
+	case t.recorded.Version == 2 && m.game.Checksum == nil:
+		sum, err := m.checksum(&m.summer2, snapshot)
+		return sum != t.recorded.Sum, err
 	case t.recorded.Version != 1 || m.game.Checksum != nil:
 		return t.Sum != t.recorded.Sum, nil
 	}
@@ -165,6 +169,9 @@ func (m *Match) sumUp(t *tickState, snapshot history.Snapshot) (differs bool, er
 func (m *Match) checksum(summer *deep.Summer, snapshot history.Snapshot) (format.Checksum, error) {
 	if m.game.Checksum != nil {
 		return format.Checksum(m.game.Checksum(snapshot)), nil
+	}
+	if m.game.Codec != nil {
+		return format.Checksum(m.game.Codec.Checksum(snapshot)), nil
 	}
 	sum, err := summer.Sum("snapshot", snapshot)
 	return format.Checksum(sum), err

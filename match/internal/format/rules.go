@@ -17,10 +17,11 @@ type Rules struct {
 	Timeout   time.Duration `json:"timeout,omitempty"`
 	MaxEvents int           `json:"maxEvents,omitempty"`
 	Owner     bool          `json:"owner,omitempty"`
+	Codec     bool          `json:"codec,omitempty"`
 }
 
 // RulesOf returns those of a game.
-func RulesOf(version string, cfg gametick.Config) Rules {
+func RulesOf(version string, hasCodec bool, cfg gametick.Config) Rules {
 	l := cfg.Limits
 	if l.Quantum == 0 || l.MaxDebt == 10*l.Quantum {
 		l.MaxDebt = 0
@@ -28,7 +29,7 @@ func RulesOf(version string, cfg gametick.Config) Rules {
 	if l.MaxEvents == 65_536 {
 		l.MaxEvents = 0
 	}
-	return Rules{string([]rune(version)), l.Quantum, l.MaxDebt, l.Timeout, l.MaxEvents, cfg.Owner != nil}
+	return Rules{string([]rune(version)), l.Quantum, l.MaxDebt, l.Timeout, l.MaxEvents, cfg.Owner != nil, hasCodec}
 }
 
 // Check names the first setting in which the other side differs.
@@ -38,17 +39,18 @@ func (r Rules) Check(other Rules, who string) error {
 	}
 	set := map[bool]string{false: "unset", true: "set"}
 	return cmp.Or(
-		same(who, "Limits.Quantum", other.Quantum, r.Quantum),
-		same(who, "Limits.MaxDebt", other.MaxDebt, r.MaxDebt),
-		same(who, "Limits.Timeout", other.Timeout, r.Timeout),
-		same(who, "Limits.MaxEvents", other.MaxEvents, r.MaxEvents),
-		same(who, "Owner", set[other.Owner], set[r.Owner]),
+		same(who, "Config.Limits.Quantum", other.Quantum, r.Quantum),
+		same(who, "Config.Limits.MaxDebt", other.MaxDebt, r.MaxDebt),
+		same(who, "Config.Limits.Timeout", other.Timeout, r.Timeout),
+		same(who, "Config.Limits.MaxEvents", other.MaxEvents, r.MaxEvents),
+		same(who, "Config.Owner", set[other.Owner], set[r.Owner]),
+		same(who, "Game.Codec", set[other.Codec], set[r.Codec]),
 	)
 }
 
 func same(who, setting string, theirs, ours any) error {
 	if theirs != ours {
-		return fmt.Errorf("%s has Config.%s %v, and this game has it %v", who, setting, theirs, ours)
+		return fmt.Errorf("%s has %s %v, and this game has it %v", who, setting, theirs, ours)
 	}
 	return nil
 }

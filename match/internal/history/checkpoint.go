@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/internal/deep"
 	"github.com/gametick/gametick/match/internal/format"
 )
 
@@ -86,15 +85,22 @@ func (c *Checkpoint) NeedsJobsThrough() int64 {
 	return c.lastDue
 }
 
+// A Text is a checkpoint that has been encoded.
+type Text struct {
+	*format.Checkpoint
+	// NoLog says why a log that follows it would not replay, or is nil. It is good for a save all the same.
+	NoLog error
+}
+
 // Encode makes the text of a checkpoint that is whole, and needs no lock. It calls rest now and then.
-func (c *Checkpoint) Encode(rest func()) (*format.Checkpoint, error) {
-	snapshot, links, err := deep.Encode("snapshot", c.Snapshot, format.MaxLine, rest)
+func (c *Checkpoint) Encode(types Types, rest func()) (*Text, error) {
+	stored, err := types.store(c.Snapshot, rest)
 	if err != nil {
 		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", err)
 	}
 	head := format.Head{
-		Game: c.Next, Shuffle: c.Shuffle, Held: c.Held, Snapshot: snapshot,
-		Shared: len(links), Creatures: len(c.Creatures), Owners: len(c.Owners), Waiting: len(c.Waiting),
+		Game: c.Next, Shuffle: c.Shuffle, Held: c.Held, Snapshot: stored.JSON,
+		Shared: len(stored.Links), Creatures: len(c.Creatures), Owners: len(c.Owners), Waiting: len(c.Waiting),
 	}
 	text, lines := &format.Checkpoint{}, 0
 	var next format.Line // Reused, to avoid allocation.
@@ -106,8 +112,8 @@ func (c *Checkpoint) Encode(rest func()) (*format.Checkpoint, error) {
 			rest()
 		}
 	}
-	for i := range links {
-		add(format.Line{Shared: &links[i]})
+	for i := range stored.Links {
+		add(format.Line{Shared: &stored.Links[i]})
 	}
 	creatures, byID := c.Creatures, func(a, b gametick.CreatureState) int { return cmp.Compare(a.ID, b.ID) }
 	if !slices.IsSortedFunc(creatures, byID) {
@@ -136,5 +142,5 @@ func (c *Checkpoint) Encode(rest func()) (*format.Checkpoint, error) {
 	if err := text.SetHead(head); err != nil {
 		return nil, fmt.Errorf("match: the snapshot cannot be stored: %w", err)
 	}
-	return text, nil
+	return &Text{text, stored.Unsteady}, nil
 }

@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -11,9 +10,6 @@ import (
 	"github.com/gametick/gametick/internal/deep"
 	"github.com/gametick/gametick/match/internal/format"
 )
-
-// Types are those of a game's snapshots and inputs.
-type Types struct{ Snapshot, Input reflect.Type }
 
 // A File is a recording or a save whose first checkpoint has been read. The inputs of
 // that are still JSON, because Open does not know their type.
@@ -30,15 +26,15 @@ type numberedInput struct {
 	line int
 }
 
-// Open reads the start of a file.
-func Open(r io.Reader, snapshot reflect.Type) (*File, error) {
+// Open reads the start of a file. It needs no type for the inputs.
+func Open(r io.Reader, types Types) (*File, error) {
 	if r == nil {
 		return nil, errors.New("match: the reader is nil")
 	}
 	f := &File{Decoder: format.NewDecoder(r)}
 	l, err := f.Decoder.Next()
 	if err == nil {
-		f.Rules, err = l.Rules, f.readCheckpoint(l.Start, snapshot)
+		f.Rules, err = l.Rules, f.readCheckpoint(l.Start, types, l.Rules != nil && l.Rules.Codec)
 	}
 	if err != nil {
 		return nil, err
@@ -47,7 +43,7 @@ func Open(r io.Reader, snapshot reflect.Type) (*File, error) {
 }
 
 // readCheckpoint reads the lines that follow head, which the Decoder has just read.
-func (f *File) readCheckpoint(head *format.Head, snapshot reflect.Type) (err error) {
+func (f *File) readCheckpoint(head *format.Head, types Types, fromCodec bool) (err error) {
 	d := f.Decoder
 	if head == nil || head.Game < 0 || head.Game > format.MaxTick {
 		return d.Fail(format.ErrOutOfPlace)
@@ -65,9 +61,9 @@ func (f *File) readCheckpoint(head *format.Head, snapshot reflect.Type) (err err
 		}
 		links = append(links, *l.Shared)
 	}
-	f.Snapshot, err = deep.Decode("snapshot", snapshot, head.Snapshot, links)
+	f.Snapshot, err = types.load(head.Snapshot, links, d.Version(), fromCodec)
 	if err != nil {
-		return format.AtLine(headLine, fmt.Errorf("the snapshot is not of this game: %w", err))
+		return format.AtLine(headLine, err)
 	}
 	for len(f.Creatures) < head.Creatures || len(f.Owners) < head.Owners || len(f.scheduled) < head.Scheduled || len(f.waiting) < head.Waiting {
 		l, err := d.Next()
@@ -136,7 +132,7 @@ func ReadKeyframe(route format.Route, types Types) (*Checkpoint, *LogReader, err
 	f := &File{Decoder: route.Checkpoint}
 	l, err := f.Decoder.Next()
 	if err == nil {
-		err = f.readCheckpoint(cmp.Or(l.Checkpoint, l.Start), types.Snapshot)
+		err = f.readCheckpoint(cmp.Or(l.Checkpoint, l.Start), types, types.Codec != nil)
 	}
 	if err == nil && f.Next != route.Next {
 		err = f.Decoder.Fail(format.ErrOutOfPlace)

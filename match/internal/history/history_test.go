@@ -59,13 +59,13 @@ func TestACheckpointIsWholeOnceItsJobsHaveEndedAndComesBackFromAFile(t *testing.
 	p.EndJob(first, input(t, 1, 0, 0), nil)
 	assert.EqualValues(t, int64(math.MinInt64), c.NeedsJobsThrough())
 
-	text, err := c.Encode(func() {})
+	text, err := c.Encode(history.Types{}, func() {})
 	require.NoError(t, err)
 	var save bytes.Buffer
-	e := format.NewSave(&save, format.Rules{}, text)
+	e := format.NewSave(&save, format.Rules{}, text.Checkpoint)
 	e.Add(format.Line{End: &struct{}{}})
 	require.NoError(t, e.Flush())
-	f, err := history.Open(&save, reflect.TypeFor[string]())
+	f, err := history.Open(&save, history.Types{Snapshot: reflect.TypeFor[string]()})
 	require.NoError(t, err)
 	back, err := f.ReadSave(reflect.TypeFor[int]())
 	require.NoError(t, err)

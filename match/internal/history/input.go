@@ -44,7 +44,7 @@ func NewInput(value Value, limit int) (*Input, error) {
 
 // ParseInput reads an input whose value has the type t.
 func ParseInput(l *format.Input, t reflect.Type) (*Input, error) {
-	value, err := deep.Decode("input", t, l.Value, nil)
+	value, err := deep.Decode("input", t, l.Value, nil, false)
 	if err != nil {
 		return nil, fmt.Errorf("an input is not of this game: %w", err)
 	}

@@ -93,7 +93,7 @@ func (f *File) Status() (takesLog bool, _ error) {
 }
 
 // StartWith gives an attached file its first checkpoint, or the reason why there is none.
-func (f *File) StartWith(text *format.Checkpoint, err error) {
+func (f *File) StartWith(text *history.Text, err error) {
 	f.recorder.mu.Lock()
 	defer f.recorder.mu.Unlock()
 	f.startLocked(text, err)
@@ -103,7 +103,10 @@ func (f *File) StartWith(text *format.Checkpoint, err error) {
 func (f *File) Abandon(cause error) { f.StartWith(nil, cause) }
 
 // startLocked puts the first checkpoint in front of the log that has gathered.
-func (f *File) startLocked(text *format.Checkpoint, err error) {
+func (f *File) startLocked(text *history.Text, err error) {
+	if err == nil && !f.isSave {
+		err = text.NoLog
+	}
 	if err != nil {
 		f.abandonLocked(err)
 	}
@@ -115,7 +118,7 @@ func (f *File) startLocked(text *format.Checkpoint, err error) {
 		open = format.NewSave
 	}
 	f.started = true
-	f.queue = slices.Insert(f.queue, 0, func() { f.encoder = open(guarded{f}, f.recorder.rules, text) })
+	f.queue = slices.Insert(f.queue, 0, func() { f.encoder = open(guarded{f}, f.recorder.rules, text.Checkpoint) })
 	f.wakeLocked(true)
 }
 
@@ -146,11 +149,11 @@ func (f *File) addMarkLocked(at *history.State) {
 
 // addKeyframeLocked takes one that is owed. It is nil if it could not be encoded. A writer that is
 // far behind goes without.
-func (f *File) addKeyframeLocked(text *format.Checkpoint) {
+func (f *File) addKeyframeLocked(text *history.Text) {
 	f.owed--
-	if text != nil && f.state < draining && f.keyframes < maxBacklog && text.FitsLine() {
+	if text != nil && f.state < draining && f.keyframes < maxBacklog {
 		f.keyframes += text.Size()
-		f.pushLocked(0, func() { f.encoder.AddKeyframe(text) })
+		f.pushLocked(0, func() { f.encoder.AddKeyframe(text.Checkpoint) })
 	}
 	f.wakeLocked(f.state > recording)
 }

@@ -37,7 +37,7 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestTheLogDoesNotWaitForAKeyframeButTheEndDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, p := record.New(format.Rules{}, nil), history.NewPending(0)
+		r, p := record.New(format.Rules{}, history.Types{}, nil), history.NewPending(0)
 		var file bytes.Buffer
 		f := r.NewRecording(&file)
 		r.Start([]*record.File{f}, capture(&p, ""), nil)
@@ -62,7 +62,7 @@ func TestTheLogDoesNotWaitForAKeyframeButTheEndDoes(t *testing.T) {
 
 func TestAWriterGetsNoCallAfterItsFileIsAnswered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, p := record.New(format.Rules{}, func() {}), history.NewPending(0)
+		r, p := record.New(format.Rules{}, history.Types{}, func() {}), history.NewPending(0)
 		var writes atomic.Int32
 		f := r.NewRecording(writerFunc(func(b []byte) (int, error) { writes.Add(1); time.Sleep(time.Minute); return len(b), nil }))
 		r.Start([]*record.File{f}, capture(&p, strings.Repeat("x", 1<<20)), nil)
@@ -77,7 +77,7 @@ func TestAWriterGetsNoCallAfterItsFileIsAnswered(t *testing.T) {
 }
 
 func TestCloseFailsASaveWhoseJobsWillNeverEnd(t *testing.T) {
-	r, p := record.New(format.Rules{}, nil), history.NewPending(0)
+	r, p := record.New(format.Rules{}, history.Types{}, nil), history.NewPending(0)
 	p.StartJob(5)
 	f := r.NewSave(io.Discard)
 	r.Start([]*record.File{f}, capture(&p, ""), nil)

@@ -4,6 +4,7 @@ package record
 
 import (
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"sync"
@@ -21,7 +22,9 @@ const maxOwedBytes = 256 << 20
 // look at checkpoints must not run concurrently with the end of a job.
 type Recorder struct {
 	rules  format.Rules
+	types  history.Types
 	failed func()
+	warned sync.Once
 
 	mu         sync.Mutex
 	changed    sync.Cond  // A write has started or ended, a file is over, or the encoder is idle.
@@ -38,7 +41,7 @@ type encoding struct {
 	isKeyframe bool // Otherwise the files start with it.
 }
 
-func (e encoding) deliverLocked(text *format.Checkpoint, err error) {
+func (e encoding) deliverLocked(text *history.Text, err error) {
 	for _, f := range e.files {
 		if e.isKeyframe {
 			f.addKeyframeLocked(text)
@@ -49,8 +52,8 @@ func (e encoding) deliverLocked(text *format.Checkpoint, err error) {
 }
 
 // New returns a Recorder with no files. It calls failed when a writer has returned an error, with no lock held.
-func New(rules format.Rules, failed func()) *Recorder {
-	r := &Recorder{rules: rules, failed: failed}
+func New(rules format.Rules, types history.Types, failed func()) *Recorder {
+	r := &Recorder{rules: rules, types: types, failed: failed}
 	r.changed.L = &r.mu
 	return r
 }
@@ -220,7 +223,10 @@ func (r *Recorder) runEncodings() {
 	for len(r.encodings) > 0 {
 		e := r.encodings[0]
 		r.mu.Unlock()
-		text, err := encode(e.checkpoint, yielder.Yield)
+		text, err := r.encode(e.checkpoint, yielder.Yield)
+		if e.isKeyframe {
+			text = r.asKeyframe(text, err, e.checkpoint.Next)
+		}
 		r.mu.Lock()
 		e.deliverLocked(text, err)
 		if text != nil {
@@ -232,13 +238,35 @@ func (r *Recorder) runEncodings() {
 }
 
 // encode turns a marshaler's panic into an error, because nobody could recover it on this goroutine.
-func encode(c *history.Checkpoint, rest func()) (text *format.Checkpoint, err error) {
+func (r *Recorder) encode(c *history.Checkpoint, rest func()) (text *history.Text, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("match: the snapshot cannot be stored: its code panicked: %v", p)
 		}
 	}()
-	return c.Encode(rest)
+	return c.Encode(r.types, rest)
+}
+
+// asKeyframe returns nil if a recording cannot have the text as a keyframe.
+func (r *Recorder) asKeyframe(text *history.Text, err error, next int64) *history.Text {
+	switch {
+	case err != nil:
+	case text.NoLog != nil:
+		err = text.NoLog
+	case !text.FitsLine():
+		err = fmt.Errorf("the snapshot is too large for a line of %d bytes", format.MaxLine)
+	default:
+		return text
+	}
+	r.WarnOfNoKeyframe(next, err)
+	return nil
+}
+
+// WarnOfNoKeyframe logs that there is no keyframe before a game tick, once in a match. It must be called with no lock held.
+func (r *Recorder) WarnOfNoKeyframe(next int64, cause error) {
+	r.warned.Do(func() {
+		slog.Warn("match: a keyframe is missing, so seeks take longer or cannot go back; this is logged once", "tick", next, "err", cause)
+	})
 }
 
 // Flush waits for the log to be written, up to ten seconds.

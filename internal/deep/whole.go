@@ -1,0 +1,154 @@
+package deep
+
+import (
+	"bytes"
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/big"
+	"math/bits"
+	"reflect"
+	"time"
+)
+
+// A wholeSum sums up a value without a walk through it, unless it finds that it cannot.
+type wholeSum func(v reflect.Value) (sum uint64, done bool)
+
+func (s *Summer) wholeSumFor(t reflect.Type, p *plan) wholeSum {
+	switch {
+	case s.Version2 && p.marshaled:
+		return s.byMarshaler(0)
+	case s.Version2:
+	case t == reflect.TypeFor[time.Time]():
+		return byInstant
+	case t.Kind() == reflect.Slice && t.Elem() == reflect.TypeFor[big.Word]():
+		return byDigits
+	case p.marshaled:
+		return s.byMarshaler(sumOfZero(t))
+	case mayBeName(t):
+		return byName
+	}
+	return nil
+}
+
+func marshaled(v reflect.Value) ([]byte, error) {
+	if m, is := pointerTo(v).Interface().(json.Marshaler); is {
+		return m.MarshalJSON()
+	}
+	return pointerTo(v).Interface().(encoding.TextMarshaler).MarshalText()
+}
+
+// byMarshaler lets what is stored as the zero value is add nothing, because a zero value may come back as such a one.
+func (s *Summer) byMarshaler(zero uint64) wholeSum {
+	return func(v reflect.Value) (uint64, bool) {
+		if !v.CanInterface() || v.IsZero() {
+			return 0, v.CanInterface()
+		}
+		data, err := marshaled(v)
+		s.err = cmp.Or(s.err, err)
+		if sum := sumBytes(data); sum != zero {
+			return sum, true
+		}
+		return 0, true
+	}
+}
+
+// sumOfZero is 0 if the type's marshaler cannot take the zero value.
+func sumOfZero(t reflect.Type) uint64 {
+	defer func() { _ = recover() }()
+	data, _ := marshaled(reflect.New(t).Elem())
+	return sumBytes(data)
+}
+
+// byInstant leaves out the zone, which may be the machine's.
+func byInstant(v reflect.Value) (uint64, bool) {
+	if !v.CanInterface() {
+		return 0, false
+	}
+	t := v.Interface().(time.Time)
+	return mix(mix(uint64(t.Unix()-time.Time{}.Unix())) + uint64(t.Nanosecond())), true
+}
+
+// byDigits sums up the words of a big number as digits of 32 bits, whatever the machine's words are.
+func byDigits(words reflect.Value) (sum uint64, _ bool) {
+	const digits = bits.UintSize / 32
+	for i := range digits * words.Len() {
+		sum += salted(words.Index(i/digits).Uint()>>(32*(i%digits))&math.MaxUint32, mix(uint64(i+1)))
+	}
+	return sum, true
+}
+
+// mayBeName reports whether a type marshals itself, and is little more than a pointer.
+func mayBeName(t reflect.Type) (may bool) {
+	if t.Kind() != reflect.Struct || !marshalsItself(t) {
+		return false
+	}
+	for i := range t.NumField() {
+		switch t.Field(i).Type.Kind() {
+		case reflect.Slice, reflect.Map:
+			return false
+		case reflect.Pointer, reflect.Interface:
+			may = true
+		}
+	}
+	return may
+}
+
+// byName sums up a value by its JSON if it comes back from that with the very same pointer. What
+// that leads to is the program's, such as an image, and may be changing.
+func byName(v reflect.Value) (uint64, bool) {
+	if !v.CanInterface() || v.IsZero() {
+		return 0, false
+	}
+	back := reflect.New(v.Type())
+	data, err := json.Marshal(pointerTo(v).Interface())
+	if err != nil || json.Unmarshal(data, back.Interface()) != nil {
+		return 0, false
+	}
+	for i := range v.NumField() {
+		a, b := v.Field(i), back.Elem().Field(i)
+		if a.Kind() == reflect.Interface {
+			a, b = a.Elem(), b.Elem()
+		}
+		if a.Kind() == reflect.Pointer && !a.IsNil() && a.Equal(b) {
+			return sumBytes(data), true
+		}
+	}
+	return 0, false
+}
+
+// steadiness finds a value that is equal to its loaded copy by an Equal method, and yet has another checksum.
+type steadiness struct {
+	what   string
+	summer Summer
+	tried  map[reflect.Type]int // So many bytes of each type have been marshaled again.
+	err    error
+}
+
+func (s *steadiness) check(a, b reflect.Value, at *path) {
+	if s.err == nil && (s.summer.part(a) != s.summer.part(b) || !s.alwaysTheSame(a)) {
+		s.err = fmt.Errorf("%s%v, a %v, would have another checksum after a load; %s", s.what, at, a.Type(),
+			"give equal values the same bytes, take its Equal method away, or set Game.Checksum or Game.Codec")
+	}
+}
+
+// alwaysTheSame marshals the first values of a type many times, since the order of a small map seldom changes.
+func (s *steadiness) alwaysTheSame(v reflect.Value) bool {
+	const tries, enough = 100, 64 << 10
+	if s.tried[v.Type()] > enough || !marshalsItself(v.Type()) {
+		return true
+	}
+	if s.tried == nil {
+		s.tried = map[reflect.Type]int{}
+	}
+	first, _ := marshaled(v)
+	for try := 0; try < tries && s.tried[v.Type()] <= enough; try++ {
+		s.tried[v.Type()] += len(first) + 16
+		if again, _ := marshaled(v); !bytes.Equal(first, again) {
+			return false
+		}
+	}
+	return true
+}
