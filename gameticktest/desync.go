@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -73,8 +72,8 @@ func FindDesync[W, E any](gameTicks int, build func(Attach[W, E]) (*gametick.Loo
 
 type finder[W, E any] struct {
 	build   func(Attach[W, E], setting) (driven, error)
-	replays bool   // it plays a recording
-	want    *trace // the first play
+	replays *matchRules[W] // It is nil unless the finder plays a recording.
+	want    *trace         // the first play
 }
 
 // findHang comes first, since it can name the creature. The other plays have no Timeout to end a turn.
@@ -98,10 +97,10 @@ func (f finder[W, E]) find(gameTicks int) error {
 		gameTicks = at
 		found = f.blame(f.want.ticks[at].game, "changed the snapshot", settings[0], probe{tick: at, of: theSnapshot, markAt: 1})
 		f.nameField(found, at, settings[0], at+1, func(a, b *trace) string {
-			if a.snapshot == nil || reflect.TypeOf(a.snapshot).Kind() == reflect.Pointer && a.snapshot == a.world {
+			if a.snapshot == nil || a.mutable {
 				return "" // tasks change this one too
 			}
-			return deep.Difference(a.snapshot, b.snapshotBefore)
+			return f.difference(a.snapshot, b.snapshotBefore)
 		})
 	}
 	for _, s := range settings[1:] {
@@ -112,7 +111,7 @@ func (f finder[W, E]) find(gameTicks int) error {
 		for at := range min(gameTicks, len(got.ticks)) {
 			if desync := f.compare(at, &f.want.ticks[at], &got.ticks[at], s); desync != nil {
 				found, gameTicks = desync, at
-				f.nameField(found, at+1, s, at+1, differentField)
+				f.nameField(found, at+1, s, at+1, f.differentField)
 				break
 			}
 		}
@@ -120,8 +119,12 @@ func (f finder[W, E]) find(gameTicks int) error {
 	return found
 }
 
-func differentField(a, b *trace) string {
-	return cmp.Or(deep.Difference(a.world, b.world), deep.Difference(a.snapshot, b.snapshot))
+func (f finder[W, E]) differentField(a, b *trace) string {
+	return cmp.Or(f.difference(a.world, b.world), f.difference(a.snapshot, b.snapshot))
+}
+
+func (f finder[W, E]) difference(a, b any) string {
+	return deep.Difference(f.replays.asLoaded(a), f.replays.asLoaded(b))
 }
 
 // nameField plays so many game ticks under the first setting and under another, and

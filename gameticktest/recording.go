@@ -22,7 +22,9 @@ type Start[W, E, I any] func(game match.Game[W, E, I], cfg gametick.Config, worl
 // saves the match in up to 32 places and goes on from each save, to find state that a save
 // loses, such as what a creature remembers outside the snapshot.
 //
-// The function build makes a fresh game whose world is first, and calls start once.
+// The function build makes a fresh game whose world is first, and calls start once. If the game
+// has a Codec, that sums up the snapshots, and a world of their type. The file cannot be read without
+// it, so one call comes beforehand in which first is zero, or points to a zero value.
 func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start Start[W, E, I]) error) error {
 	if recording == nil || build == nil {
 		return errors.New("gameticktest: FindDesyncIn needs a recording and a build function")
@@ -31,7 +33,11 @@ func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start St
 	if err != nil {
 		return err
 	}
-	f := replayer(text, build, nil)
+	g := &recordedGame[W, E, I]{build: build}
+	if err := g.findCodec(text); err != nil {
+		return err
+	}
+	f := g.replayer(text, nil)
 	f.want, err = f.play(settings[0], math.MaxInt, probe{})
 	if err != nil {
 		return err
@@ -43,46 +49,18 @@ func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start St
 		return err
 	}
 	if desync := new(match.DesyncError); errors.As(f.want.ended, &desync) {
-		return &Desync{Tick: desync.Tick, Reason: "the plays agree, but not with the recording: it had other rules, another kind of machine, or a change from outside"}
+		const reason = "the plays agree, but not with the recording: it had other rules, another kind of machine, or a change from outside"
+		return &Desync{Tick: desync.Tick, Reason: reason, Field: g.differenceAtKeyframe(text, desync.Tick)}
 	}
-	return findLostState(f.want, text, build)
+	return g.findLostState(f.want, text)
 }
 
 func endsReplay(err error) bool {
 	return errors.Is(err, match.ErrEnd) || errors.Is(err, match.ErrCut) || errors.As(err, new(*match.DesyncError))
 }
 
-// replayer returns a finder that plays a recording. Unless afterTick is nil, it is called
-// after each game tick.
-func replayer[W, E, I any](text []byte, build func(W, Start[W, E, I]) error, afterTick func(*match.Match[W, E, I])) finder[W, E] {
-	return finder[W, E]{replays: true, build: func(attach Attach[W, E], s setting) (driven, error) {
-		file, err := match.Open[W](bytes.NewReader(text))
-		if err != nil {
-			return nil, err
-		}
-		var m *match.Match[W, E, I]
-		err = build(file.Snapshot, func(game match.Game[W, E, I], cfg gametick.Config, world any) (_ *match.Match[W, E, I], err error) {
-			game.Initial, game.Keyframes = file.Snapshot, 0
-			attach(&game.Game, &cfg, world)
-			if publish := game.Publish; afterTick != nil {
-				game.Publish = func(tick gametick.Tick) W { afterTick(m); return publish(tick) }
-			}
-			if m, err = match.Replay(file, game, cfg); err == nil && s.shuffle != 0 { // the file has given it its own
-				state, _ := m.State(nil)
-				state.Shuffle = s.shuffle
-				err = m.Loop.Reset(state, game.Creature)
-			}
-			return m, err
-		})
-		if m == nil {
-			return nil, err
-		}
-		return m, err
-	}}
-}
-
 // findLostState records the replay again from several places, and replays each of those.
-func findLostState[W, E, I any](want *trace, text []byte, build func(W, Start[W, E, I]) error) error {
+func (g *recordedGame[W, E, I]) findLostState(want *trace, text []byte) error {
 	type save struct {
 		next  int // the index of the game tick after it
 		file  *bytes.Buffer
@@ -90,7 +68,7 @@ func findLostState[W, E, I any](want *trace, text []byte, build func(W, Start[W,
 	}
 	var saves []save
 	next, stride := 0, len(want.ticks)/laterSaves|1 // odd, so that it meets what alternates
-	saver := replayer(text, build, func(m *match.Match[W, E, I]) {
+	saver := g.replayer(text, func(m *match.Match[W, E, I]) {
 		next++
 		if next < len(want.ticks) && len(saves) < firstSaves+laterSaves && (next <= firstSaves || next%stride == 0) {
 			file := new(bytes.Buffer)
@@ -105,8 +83,8 @@ func findLostState[W, E, I any](want *trace, text []byte, build func(W, Start[W,
 		if err := <-s.ended; err != nil {
 			return &Desync{Tick: savedAfter, Reason: "it cannot be saved: " + err.Error()}
 		}
-		err := findAfterLoad(want.ticks[s.next:], replayer(s.file.Bytes(), build, nil), func(gameTicks int) (*trace, error) {
-			return replayer(text, build, nil).play(settings[0], s.next+gameTicks, probe{})
+		err := findAfterLoad(want.ticks[s.next:], g.replayer(s.file.Bytes(), nil), func(gameTicks int) (*trace, error) {
+			return g.replayer(text, nil).play(settings[0], s.next+gameTicks, probe{})
 		})
 		if d := new(Desync); errors.As(err, &d) {
 			d.Reason += fmt.Sprintf(" once the game was saved after game tick %d and loaded", savedAfter)
@@ -136,7 +114,7 @@ func findAfterLoad[W, E any](want []tickTrace, loaded finder[W, E], playUnsaved 
 			a, errA := playUnsaved(at + 1)
 			b, errB := loaded.play(settings[0], at+1, probe{})
 			if errA == nil && errB == nil {
-				d.Field = differentField(a, b)
+				d.Field = loaded.differentField(a, b)
 			}
 			return d
 		}

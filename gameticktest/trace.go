@@ -55,9 +55,8 @@ type trace struct {
 
 	// As the play has left them.
 	world, snapshot, snapshotBefore any
+	mutable                         bool // The game publishes its one world, and may change that in tasks.
 }
-
-func (t *trace) hash(v any) uint64 { return t.summer.SumAll(v) }
 
 type tickTrace struct {
 	game                                int64
@@ -86,7 +85,7 @@ type driven interface {
 
 // play builds the game and traces so many game ticks of it, or as many as a replay has.
 func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
-	t, attached := &trace{sumsAsStored: f.replays && s == settings[0]}, false
+	t, attached := &trace{sumsAsStored: f.replays != nil && s == settings[0]}, false
 	clock := &probingClock{random: rand.New(rand.NewPCG(1, uint64(s.stall))), stall: s.stall, markAt: p.markAt}
 	var timeout time.Duration
 	loop, err := f.build(func(game *gametick.Game[W, E], cfg *gametick.Config, world any) {
@@ -94,7 +93,7 @@ func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 		cfg.Workers, cfg.Pacing, cfg.Clock, cfg.Precise = s.workers, s.pacing, clock, false
 		cfg.Verdicts = func(int64) ([]gametick.Verdict, bool) { return nil, !s.timed }
 		faults := traceFaults(cfg, t, s)
-		traceHooks(game, world, t, clock, p)
+		f.traceHooks(game, world, t, clock, p)
 		onEngineTick := cfg.OnEngineTick
 		cfg.OnEngineTick = func(r gametick.Report) {
 			if onEngineTick != nil {
@@ -163,7 +162,7 @@ func (f finder[W, E]) drive(loop driven, t *trace, s setting, gameTicks int) err
 		t.stats = loop.Stats()
 		switch {
 		case err == nil || errors.As(err, new(*gametick.TaskError)):
-		case !f.replays || !endsReplay(err):
+		case f.replays == nil || !endsReplay(err):
 			return err
 		case t.stats.GameTicks >= int64(len(t.ticks)):
 			t.ended = err
@@ -224,12 +223,23 @@ func sortAs[T any](values []T, order []gametick.CreatureID, idOf func(T) gametic
 	slices.SortStableFunc(values, func(a, b T) int { return cmp.Compare(place[idOf(a)], place[idOf(b)]) })
 }
 
+// isTheWorld reports whether a snapshot is a pointer, and world is that or the variable that holds it.
+func isTheWorld[W any](snapshot W, world any) bool {
+	held, is := snapshotIn[W](world)
+	return is && reflect.ValueOf(snapshot).Kind() == reflect.Pointer && any(held) == any(snapshot)
+}
+
 // traceHooks wraps a game's hooks so that they fill in t.
-func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock *probingClock, p probe) {
-	own, snapshot, hash := *game, game.Initial, t.hash
-	t.world, t.snapshot = world, snapshot
-	// A game that publishes its one mutable world may change it in tasks.
-	mutable := reflect.ValueOf(world).Kind() == reflect.Pointer && any(game.Initial) == world
+func (f finder[W, E]) traceHooks(game *gametick.Game[W, E], world any, t *trace, clock *probingClock, p probe) {
+	own, snapshot := *game, game.Initial
+	mutable := isTheWorld(snapshot, world) || f.replays != nil && f.replays.clones
+	t.world, t.snapshot, t.mutable = world, snapshot, mutable
+	hash := func(v any) uint64 {
+		if sum, ok := f.replays.sum(v); ok {
+			return sum
+		}
+		return t.summer.SumAll(v)
+	}
 	var now tickTrace
 	var atBegin uint64
 	probing := func(of target) bool { return p.of == of && p.tick == len(t.ticks) }
@@ -275,7 +285,11 @@ func traceHooks[W, E any](game *gametick.Game[W, E], world any, t *trace, clock 
 		}
 		now.changedSnapshot = now.changedSnapshot || !mutable && hash(old) != atBegin
 		now.published, now.faults = hash(snapshot), t.faults
-		if t.sumsAsStored {
+		switch {
+		case !t.sumsAsStored:
+		case f.replays.codec != nil:
+			now.stored = now.published
+		default:
 			now.stored, _ = t.summer.Sum("snapshot", &snapshot) // a save would refuse it, and say why
 		}
 		t.snapshotBefore, t.snapshot, t.faults = old, snapshot, nil
