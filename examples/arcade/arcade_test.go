@@ -1,0 +1,166 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/gameticktest"
+)
+
+// A player drives a session as the window does, in a synctest bubble.
+type player struct {
+	session
+	t      *testing.T
+	heard  int
+	worlds map[int]uint64 // It has the checksum of each frame's picture.
+}
+
+func newPlayer(t *testing.T, recording io.Reader) *player {
+	p := &player{t: t, worlds: map[int]uint64{}}
+	p.session = session{world: newWorld(1), play: func(*sound) { p.heard++ }, tell: func(err error) { assert.NoError(t, err) }}
+	require.NoError(t, p.start(recording, nil))
+	t.Cleanup(func() { assert.NoError(t, p.close()) })
+	return p
+}
+
+// frame returns the number of the picture that it shows.
+func (p *player) frame() int {
+	require.NoError(p.t, p.poll())
+	w := p.Frame().Cur
+	p.worlds[w.frame] = codec.Checksum(w)
+	time.Sleep(time.Second / 60)
+	return w.frame
+}
+
+func (p *player) mash(frames int) {
+	r := rand.New(rand.NewPCG(2, 3))
+	for i := range frames {
+		if i%10 == 0 {
+			p.press(Keys{r.IntN(2) == 0, r.IntN(2) == 0, r.IntN(4) > 0})
+		}
+		p.frame()
+	}
+}
+
+func record(t *testing.T, frames int) (*player, []byte) {
+	p, file := newPlayer(t, nil), new(bytes.Buffer)
+	require.NoError(t, p.Record(file))
+	p.mash(frames)
+	require.NoError(t, p.Close())
+	return p, file.Bytes()
+}
+
+func TestKeysAreSentOnlyWhenTheyChangeAndLetGoAfterALoad(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "save")
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlayer(t, nil)
+		p.mash(200)
+		p.press(Keys{Left: true})
+		p.press(Keys{Left: true})
+		assert.LessOrEqual(t, len(p.Waiting()), 1)
+		saved := p.frame()
+		p.save(path)
+		assert.Error(t, p.load(path), "the file is not written yet")
+		for range 60 {
+			p.frame()
+			p.press(Keys{})
+		}
+		require.NoError(t, p.load(path))
+		for p.moved != nil {
+			p.frame()
+		}
+		assert.InDelta(t, saved, p.world.frame, 3)
+		assert.True(t, p.world.keys.Left)
+		p.press(Keys{})
+		p.frame()
+		p.frame()
+		assert.Equal(t, Keys{}, p.world.keys)
+		assert.Same(t, images["ship"], p.world.player.look)
+	})
+}
+
+func TestAHeldRewindKeyShowsThePastBackwardsAndInSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlayer(t, nil)
+		p.mash(600)
+		heard, played := p.heard, p.worlds
+		require.Positive(t, heard)
+		p.Pause()
+		p.worlds = map[int]uint64{}
+		var shown []int
+		for range 100 {
+			if !p.Seeking() {
+				p.seek(p.LatestTick() - 2)
+			}
+			shown = append(shown, -p.frame())
+		}
+		assert.True(t, slices.IsSorted(shown), "%v", shown)
+		assert.Greater(t, len(p.worlds), 45)
+		assert.Subset(t, played, p.worlds)
+		assert.Equal(t, heard, p.heard)
+	})
+}
+
+func TestThePictureFollowsADragAndEndsWhereThatDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		played, file := record(t, 900)
+		p := newPlayer(t, bytes.NewReader(file))
+		p.Pause()
+		for tick := int64(800); tick >= 100; tick -= 14 {
+			p.seek(tick)
+			p.frame()
+		}
+		assert.Greater(t, len(p.worlds), 20)
+		for p.goal != nil || p.moved != nil {
+			p.frame()
+		}
+		assert.Equal(t, 101, p.frame())
+		delete(p.worlds, 0)
+		assert.Subset(t, played.worlds, p.worlds)
+	})
+}
+
+func TestTheGameDependsOnItsKeysAlone(t *testing.T) {
+	var file []byte
+	synctest.Test(t, func(t *testing.T) { _, file = record(t, 300) })
+	err := gameticktest.FindDesyncIn(bytes.NewReader(file), func(first *World, start gameticktest.Start[*World, struct{}, Keys]) (err error) {
+		s := &session{world: first, play: func(*sound) {}}
+		s.Match, err = start(s.rules(), gametick.Config{EngineTicks: 1}, &s.world)
+		return err
+	})
+	assert.NoError(t, err)
+}
+
+// Each of these is refused before a window opens, so the test needs no display.
+func TestItBuildsWithNoCCompilerAndRefusesABadCommandLine(t *testing.T) {
+	dir := t.TempDir()
+	program, old := filepath.Join(dir, "arcade.exe"), filepath.Join(dir, "old")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := build.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.NoError(t, os.WriteFile(old, []byte("a user's file\n"), 0o600))
+	for args, cause := range map[string]string{
+		"stray": `unexpected argument "stray"`, "-record new -replay old": "cannot go with", "-record new -save ./new": "names the recording",
+		"-record old": "exists", "-replay old": "line 1", "-replay missing": "missing",
+	} {
+		arcade := exec.CommandContext(t.Context(), program, append([]string{"-mute"}, strings.Fields(args)...)...)
+		arcade.Dir = dir
+		out, err := arcade.CombinedOutput()
+		require.Error(t, err, args)
+		assert.Contains(t, string(out), cause, args)
+	}
+}

@@ -1,0 +1,140 @@
+// Command arcade is a small shooter, written as Ebitengine games usually are: one world that changes in
+// place, with interfaces, pointers, images and sounds. session.go adds a rewind key, quick-saves and replays.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"image/color"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/hajimehoshi/ebiten/v2"
+	"github.com/hajimehoshi/ebiten/v2/audio"
+	"github.com/hajimehoshi/ebiten/v2/ebitenutil"
+	"github.com/hajimehoshi/ebiten/v2/inpututil"
+	"github.com/hajimehoshi/ebiten/v2/vector"
+)
+
+var (
+	savePath   = flag.String("save", "arcade.save", "the `file` of F5 and F9")
+	recordPath = flag.String("record", "", "record to a new `file`, up to the first rewind or load")
+	replayPath = flag.String("replay", "", "replay a `file`")
+	mute       = flag.Bool("mute", false, "play no sounds, as a machine with no sound card must")
+)
+
+type game struct {
+	session
+	news string
+}
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() (err error) {
+	save, _ := filepath.Abs(*savePath) // it fails only without a working folder, and then no file opens
+	switch record, _ := filepath.Abs(*recordPath); {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case *recordPath != "" && *replayPath != "":
+		return errors.New("-record cannot go with -replay")
+	case *recordPath != "" && record == save:
+		return errors.New("-save names the recording, which F5 would overwrite")
+	}
+	g := &game{session: session{world: newWorld(rand.Uint64()), play: func(*sound) {}}}
+	g.tell = g.show
+	if !*mute {
+		speakers := audio.NewContext(sampleRate)
+		g.play = func(s *sound) { speakers.NewPlayerFromBytes(s.samples).Play() }
+	}
+
+	var recording io.Reader
+	if *replayPath != "" {
+		if recording, err = os.Open(*replayPath); err != nil {
+			return err
+		}
+	}
+	if err := g.start(recording, nil); err != nil {
+		return err
+	}
+	if *recordPath != "" {
+		file, err := os.OpenFile(*recordPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if err == nil {
+			err = g.Record(file)
+		}
+		if err != nil {
+			return err
+		}
+	}
+
+	ebiten.SetWindowTitle("gametick arcade")
+	ebiten.SetWindowSize(2*width, 2*height)
+	ebiten.SetTPS(ebiten.SyncWithFPS) // the match keeps the game's time
+	return errors.Join(ebiten.RunGame(g), g.close())
+}
+
+// show puts an error on the screen, until the next save, load or seek.
+func (g *game) show(err error) {
+	g.news = ""
+	if err != nil {
+		g.news = err.Error()
+	}
+}
+
+func (g *game) Update() error {
+	down, hit := ebiten.IsKeyPressed, inpututil.IsKeyJustPressed
+	rewinding, dragging := down(ebiten.KeyR), *replayPath != "" && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft)
+	switch {
+	case hit(ebiten.KeyEscape):
+		return ebiten.Termination
+	case rewinding && !g.Seeking():
+		g.seek(g.LatestTick() - 2)
+	case dragging:
+		x, _ := ebiten.CursorPosition()
+		first, last := g.Span()
+		g.seek(first + (last-first)*int64(x)/width)
+	case *replayPath != "":
+	case hit(ebiten.KeyF5):
+		g.save(*savePath)
+	case hit(ebiten.KeyF9):
+		g.show(g.load(*savePath))
+	default:
+		g.press(Keys{Left: down(ebiten.KeyLeft), Right: down(ebiten.KeyRight), Fire: down(ebiten.KeySpace)})
+	}
+	if rewinding || dragging {
+		g.Pause()
+	} else {
+		g.Resume()
+	}
+	if err := g.poll(); err != nil { // a replay has ended and can still go back, or a recording has failed
+		g.show(err)
+	}
+	return nil
+}
+
+func (g *game) Draw(screen *ebiten.Image) {
+	w := g.Frame().Cur
+	screen.Fill(color.RGBA{12, 14, 30, 255})
+	for _, e := range w.entities {
+		b, place := e.core(), &ebiten.DrawImageOptions{}
+		place.GeoM.Translate(b.x-float64(b.look.Bounds().Dx())/2, b.y-float64(b.look.Bounds().Dy())/2)
+		screen.DrawImage(b.look, place)
+	}
+	help := "arrows move, Space fires, hold R to rewind, F5 saves, F9 loads"
+	if *replayPath != "" {
+		help = "drag to seek, hold R to rewind"
+		first, last := g.Span()
+		vector.FillRect(screen, 0, height-6, width*float32(int64(w.frame)-1-first)/float32(max(1, last-first)), 6, color.White, false)
+	}
+	ebitenutil.DebugPrint(screen, fmt.Sprintf("score %d  best %d  lives %d  %.1f s\n%s\n%s", w.score, w.best, w.player.lives, float64(w.frame)/60, help, g.news))
+}
+
+func (g *game) Layout(int, int) (int, int) { return width, height }

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/natefinch/atomic"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/graph"
+	"github.com/gametick/gametick/match"
+)
+
+// This file is what the game needs to be saved, rewound and replayed.
+
+var codec = graph.New[*World](
+	graph.Types(&ship{}, &shot{}, &rock{}, &hunter{}, &spark{}),
+	graph.Assets(images), graph.Assets(sounds),
+)
+
+type session struct {
+	*match.Match[*World, struct{}, Keys]
+	world *World
+	play  func(*sound)
+	tell  func(error) // It gets the result of a save, a load or a seek.
+
+	sent          *Keys        // It is nil if the world may have other keys.
+	goal          *int64       // The next seek is to go there.
+	moved, stored <-chan error // Each is nil unless it is waited for.
+}
+
+func (s *session) rules() match.Game[*World, struct{}, Keys] {
+	return match.Game[*World, struct{}, Keys]{
+		Game: gametick.Game[*World, struct{}]{
+			Initial: s.world,
+			RollUp: func(gametick.Tick, []gametick.Event[struct{}]) []gametick.Task {
+				return []gametick.Task{gametick.Do("update", s.update)}
+			},
+			Publish: func(gametick.Tick) *World { return s.world },
+		},
+		Apply: func(in match.Input[Keys]) gametick.Task {
+			return gametick.Do("keys", func() error { s.world.keys = in.Value; return nil })
+		},
+		Codec: codec, Clone: codec.Clone, SetWorld: func(w *World) { s.world = w },
+		Keyframes: 30, Version: "1",
+	}
+}
+
+// start begins a new game, or a replay if recording is not nil.
+func (s *session) start(recording io.Reader, clock gametick.Clock) (err error) {
+	cfg := gametick.Config{Period: time.Second / 60, EngineTicks: 1, Clock: clock}
+	if recording == nil {
+		s.Match, err = match.New(s.rules(), cfg)
+		return err
+	}
+	file, err := match.OpenWith(recording, codec)
+	if err == nil {
+		s.Match, err = match.Replay(file, s.rules(), cfg)
+	}
+	return err
+}
+
+func (s *session) update() error {
+	s.world.Update()
+	if !s.Seeking() {
+		for _, sound := range s.world.sounds {
+			s.play(sound)
+		}
+	}
+	return nil
+}
+
+// press is called in every frame. If Send refuses, as during a seek, the next frame tries again.
+func (s *session) press(keys Keys) {
+	if s.sent == nil || *s.sent != keys {
+		if _, err := s.Send(keys); err == nil {
+			s.sent = &keys
+		}
+	}
+}
+
+func (s *session) seek(tick int64) { s.goal = &tick }
+
+// poll starts a seek only once the last has arrived. Otherwise a drag would show none of them.
+func (s *session) poll() error {
+	if s.goal != nil && s.moved == nil {
+		s.moved, s.goal = s.GoTo(*s.goal), nil
+	}
+	err := s.Poll(8 * time.Millisecond)
+	select {
+	case result := <-s.moved:
+		s.moved, s.sent = nil, nil // the world has the keys that were held back then
+		s.tell(result)
+	case result := <-s.stored:
+		s.stored = nil
+		s.tell(result)
+	default:
+	}
+	return err
+}
+
+type saveFile string
+
+func (path saveFile) Write(save []byte) (int, error) {
+	return len(save), atomic.WriteFile(string(path), bytes.NewReader(save))
+}
+
+func (s *session) save(path string) {
+	if s.stored == nil {
+		s.stored = s.SaveSoon(saveFile(path))
+	}
+}
+
+func (s *session) load(path string) error {
+	if s.moved != nil || s.stored != nil {
+		return errors.New("a save or a seek is still under way")
+	}
+	save, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	file, err := match.OpenWith(bytes.NewReader(save), codec)
+	if err == nil {
+		s.moved = s.Reload(file)
+	}
+	return err
+}
+
+// close also returns the result of a save that was under way.
+func (s *session) close() error {
+	err := s.Close()
+	if s.stored != nil {
+		err = errors.Join(err, <-s.stored)
+	}
+	return err
+}
