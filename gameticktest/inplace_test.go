@@ -100,6 +100,8 @@ func TestABuildThatCannotTakeAZeroWorldIsTold(t *testing.T) {
 	file, err := os.Open("../match/testdata/v3-codec.jsonl")
 	require.NoError(t, err)
 	defer func() { _ = file.Close() }()
-	err = gameticktest.FindDesyncIn(file, func(first *flock, _ gameticktest.Start[*flock, int, int]) error { return fmt.Errorf("%d", *first.sprite) })
+	err = gameticktest.FindDesyncIn(file, func(first *flock, _ gameticktest.Start[*flock, int, int]) error {
+		return fmt.Errorf("%d", *first.sprite)
+	})
 	assert.ErrorContains(t, err, "build must take a zero first")
 }

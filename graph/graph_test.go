@@ -138,7 +138,7 @@ func TestEveryKindComesBack(t *testing.T) {
 	long, n := strings.Repeat("é\xff", 40), new(int)
 	v := all{
 		B: true, I: math.MinInt64, U: math.MaxUint64, F: -1.5, C: 1 - 2i, S: long, long: long, bytes: []byte{0, 255}, hash: [4]byte{1, 2, 3, 4},
-		empty: []int{}, none: map[int]int{}, nothing: make([]struct{}, 3), noRoom: new([0]int), pointer: &n,
+		empty: []int{}, nah: nil, none: map[int]int{}, nothing: make([]struct{}, 3), noRoom: new([0]int), pointer: &n,
 		keys: map[image.Point][]any{{1, -1}: {1, uint8(2), "x", nil, []byte{1}, map[string]any{"a": []any{time.Second}}}, {}: nil},
 	}
 	for _, c := range copies(t, v) {
@@ -219,7 +219,7 @@ func TestAnAssetIsStoredByNameAndNeverEntered(t *testing.T) {
 		label      fmt.Stringer
 		rules      []func(int) int
 	}
-	hero, wall, one, two := &picture{draws: map[int]int{}}, &picture{}, adder(1), adder(2)
+	hero, wall, one, two := &picture{draws: map[int]int{}}, &picture{done: make(chan bool)}, adder(1), adder(2)
 	options := []graph.Option{
 		graph.Assets(map[string]*picture{"hero": hero, "player": hero}), graph.Assets(map[string]fmt.Stringer{"wall": wall, "minute": time.Minute}),
 		graph.Assets(map[string]any{"one": one, "two": two}),
@@ -259,7 +259,7 @@ func TestARefusalNamesEverythingAtOnce(t *testing.T) {
 		cached   *int
 		A        int `graph:"in"`
 	}
-	w := &world{units: make([]unit, 1), entities: []entity{rock{}, &ship{target: &body{}}}}
+	w := &world{out: nil, units: []unit{{think: nil}}, entities: []entity{rock{}, &ship{target: &body{}}}}
 	w.cached = &w.units[0].cache[1]
 	err := refusalOf(w)
 	for _, want := range []string{

@@ -121,7 +121,7 @@ func describe(root *node) (text []string, addresses map[uintptr]int) {
 
 func TestRandomGraphsComeBackWithTheSameContentsAndSharing(t *testing.T) {
 	codec, listsMore := nodeCodec(), graph.New[*node](graph.Types(rock{}, map[string]*node{}, 0, new(int), &parcel{}, &node{}))
-	for seed := range uint64(sweep.Count(600)) {
+	for seed := range sweep.Count(600) {
 		g := randomGraph(rand.New(rand.NewPCG(seed, 0)))
 		data, err := codec.Marshal(g)
 		require.NoError(t, err, "seed %d", seed)

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/graph"
 	"github.com/gametick/gametick/internal/deep"
 	"github.com/gametick/gametick/match"
 )
@@ -64,10 +65,12 @@ func againstJSON[W any](b *testing.B, snapshot W) {
 }
 
 // host polls at 60 Hz for 15 s, with a game tick of 100 ms, and calls each once a second.
-func host[T any](b *testing.B, snapshot []T, creatures int, each func(m *match.Match[[]T, int, int], second int)) {
+func host[T any](b *testing.B, snapshot []T, codec match.Codec[[]T], creatures int, each func(m *match.Match[[]T, int, int], second int)) {
 	const budget = 8 * ms
 	for b.Loop() {
-		m, err := match.New(stillLife(snapshot, snapshot), gametick.Config{Period: 100 * ms, Pacing: gametick.Smooth})
+		rules := stillLife(snapshot, snapshot)
+		rules.Codec = codec
+		m, err := match.New(rules, gametick.Config{Period: 100 * ms, Pacing: gametick.Smooth})
 		require.NoError(b, err)
 		for id := range creatures {
 			require.NoError(b, m.Add(gametick.CreatureID(id), func(*gametick.Turn[[]T, int]) error { return nil }))
@@ -96,23 +99,25 @@ func host[T any](b *testing.B, snapshot []T, creatures int, each func(m *match.M
 	}
 }
 
-func saving[T any](b *testing.B, snapshot []T, creatures int) {
+func saving[T any](b *testing.B, snapshot []T, codec match.Codec[[]T], creatures int) {
 	var saved []<-chan error
-	host(b, snapshot, creatures, func(m *match.Match[[]T, int, int], _ int) { saved = append(saved, m.SaveSoon(io.Discard)) })
+	host(b, snapshot, codec, creatures, func(m *match.Match[[]T, int, int], _ int) { saved = append(saved, m.SaveSoon(io.Discard)) })
 	for _, answer := range saved {
 		require.NoError(b, <-answer)
 	}
 }
 
 func BenchmarkASaveEverySecond(b *testing.B) {
-	b.Run("none", func(b *testing.B) { host(b, movers(), 50_000, func(*match.Match[[]mover, int, int], int) {}) })
-	b.Run("units", func(b *testing.B) { saving(b, movers(), 50_000) })
-	b.Run("map", func(b *testing.B) { saving(b, cells(), 0) })
+	b.Run("none", func(b *testing.B) { host(b, movers(), nil, 50_000, func(*match.Match[[]mover, int, int], int) {}) })
+	b.Run("units", func(b *testing.B) { saving(b, movers(), nil, 50_000) })
+	b.Run("units by graph", func(b *testing.B) { saving(b, movers(), graph.New[[]mover](), 50_000) })
+	b.Run("map", func(b *testing.B) { saving(b, cells(), nil, 0) })
+	b.Run("map by graph", func(b *testing.B) { saving(b, cells(), graph.New[[]cell](), 0) })
 }
 
 func BenchmarkTwentySpectatorsWithOneStuck(b *testing.B) {
 	r, stuck := io.Pipe()
-	host(b, movers(), 50_000, func(m *match.Match[[]mover, int, int], second int) {
+	host(b, movers(), nil, 50_000, func(m *match.Match[[]mover, int, int], second int) {
 		for i, w := 0, io.Writer(stuck); second == 0 && i < 20; i++ {
 			m.RecordSoon(w)
 			w = io.Discard

@@ -83,12 +83,6 @@ type hero struct {
 	Extra *unsteady `json:",omitempty"`
 }
 
-func newHero() *hero {
-	h := &hero{Born: time.Unix(1e9, 0).In(time.FixedZone("", 3600)), Gold: big.NewInt(1 << 20), Bag: []*item{{"hat"}, {"sword"}}}
-	h.Worn = map[slot]*item{0: h.Bag[0], 1: h.Bag[1]}
-	return h
-}
-
 func TestARecordingOfVersion2KeepsItsChecksumsAndLinks(t *testing.T) {
 	file, err := os.ReadFile("testdata/v2-values.jsonl")
 	require.NoError(t, err)

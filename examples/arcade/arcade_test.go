@@ -31,7 +31,7 @@ type player struct {
 func newPlayer(t *testing.T, recording io.Reader) *player {
 	p := &player{t: t, worlds: map[int]uint64{}}
 	p.session = session{world: newWorld(1), play: func(*sound) { p.heard++ }, tell: func(err error) { assert.NoError(t, err) }}
-	require.NoError(t, p.start(recording, nil))
+	require.NoError(t, p.start(recording))
 	t.Cleanup(func() { assert.NoError(t, p.close()) })
 	return p
 }
@@ -123,7 +123,7 @@ func TestThePictureFollowsADragAndEndsWhereThatDoes(t *testing.T) {
 			p.seek(tick)
 			p.frame()
 		}
-		assert.Greater(t, len(p.worlds), 20)
+		assert.Greater(t, len(p.worlds), 10, "if each GoTo replaced the last, there would be one picture")
 		for p.goal != nil || p.moved != nil {
 			p.frame()
 		}

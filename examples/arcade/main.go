@@ -62,7 +62,7 @@ func run() (err error) {
 			return err
 		}
 	}
-	if err := g.start(recording, nil); err != nil {
+	if err := g.start(recording); err != nil {
 		return err
 	}
 	if *recordPath != "" {

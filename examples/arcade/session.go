@@ -50,8 +50,8 @@ func (s *session) rules() match.Game[*World, struct{}, Keys] {
 }
 
 // start begins a new game, or a replay if recording is not nil.
-func (s *session) start(recording io.Reader, clock gametick.Clock) (err error) {
-	cfg := gametick.Config{Period: time.Second / 60, EngineTicks: 1, Clock: clock}
+func (s *session) start(recording io.Reader) (err error) {
+	cfg := gametick.Config{Period: time.Second / 60, EngineTicks: 1, SnapToHost: true}
 	if recording == nil {
 		s.Match, err = match.New(s.rules(), cfg)
 		return err

@@ -16,7 +16,8 @@ import (
 type controls struct {
 	selected   map[int]bool
 	dragFrom   image.Point
-	seekingAt  int // the x at which the seek bar is held
+	heldAt     int // the x at which the seek bar was last held
+	soughtAt   int // the x of the last seek
 	inOneGo    bool
 	takingOver bool
 }
@@ -81,15 +82,18 @@ func (g *game) takeOver(asked bool) {
 func (g *game) readMouse() {
 	cursor := image.Pt(ebiten.CursorPosition())
 	if inpututil.IsMouseButtonJustPressed(ebiten.MouseButtonLeft) {
-		g.dragFrom, g.seekingAt = cursor, -1
+		g.dragFrom, g.heldAt, g.soughtAt = cursor, -1, -1
 	}
 	switch x := min(max(cursor.X, 0), screenWidth); {
-	case g.onSeekBar() && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft) && x != g.seekingAt:
-		first, last := g.colony.Span()
-		g.seekingAt = x
-		g.goTo(first + (last-first)*int64(x)/screenWidth)
+	case g.onSeekBar() && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft):
+		g.heldAt = x
 	case !g.onSeekBar() && inpututil.IsMouseButtonJustReleased(ebiten.MouseButtonLeft):
 		g.release()
+	}
+	if g.heldAt != g.soughtAt && !g.colony.Seeking() { // a seek that is replaced shows nothing
+		first, last := g.colony.Span()
+		g.soughtAt = g.heldAt
+		g.goTo(first + (last-first)*int64(g.heldAt)/screenWidth)
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/graph"
 	"github.com/gametick/gametick/match"
 )
 
@@ -140,7 +141,7 @@ func (t *Terrain) UnmarshalText(text []byte) error {
 	return gob.NewDecoder(packed).Decode((*plainTerrain)(t))
 }
 
-func TestGobHoldsWhatJSONCannot(t *testing.T) {
+func TestATypeCanMarshalWhatJSONCannot(t *testing.T) {
 	game := match.Game[Terrain, Action, int]{
 		Game:  gametick.Game[Terrain, Action]{Initial: Terrain{map[image.Point]float64{{1, 2}: math.Inf(1), {3, 4}: 1, {5, 6}: 2}}},
 		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} },
@@ -148,6 +149,38 @@ func TestGobHoldsWhatJSONCannot(t *testing.T) {
 	m, file := must(match.New(game, gametick.Config{})), new(bytes.Buffer)
 	require.NoError(t, errors.Join(m.Record(file), m.GameTick(), m.GameTick(), m.Close()))
 	m = must(match.Replay(must(match.Open[Terrain](file)), game, gametick.Config{}))
+	require.NoError(t, errors.Join(m.GameTick(), m.GameTick()))
+	assert.Equal(t, game.Initial, m.Latest())
+}
+
+type Land struct{ Cost map[image.Point]float64 }
+
+type gobCodec struct{}
+
+func (gobCodec) Marshal(l Land) ([]byte, error) {
+	var packed bytes.Buffer
+	err := gob.NewEncoder(&packed).Encode(l)
+	return packed.Bytes(), err
+}
+
+func (gobCodec) Unmarshal(data []byte) (l Land, err error) {
+	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&l)
+	return l, err
+}
+
+// Not a hash of the bytes, since gob writes a map in any order.
+func (gobCodec) Checksum(l Land) uint64 { return landGraph.Checksum(l) }
+
+var landGraph = graph.New[Land]()
+
+func TestGobIsACodec(t *testing.T) {
+	game := match.Game[Land, Action, int]{
+		Game:  gametick.Game[Land, Action]{Initial: Land{map[image.Point]float64{{1, 2}: math.Inf(1), {3, 4}: 1, {5, 6}: 2}}},
+		Apply: func(match.Input[int]) gametick.Task { return gametick.Task{} }, Codec: gobCodec{},
+	}
+	m, file := must(match.New(game, gametick.Config{})), new(bytes.Buffer)
+	require.NoError(t, errors.Join(m.Record(file), m.GameTick(), m.GameTick(), m.Close()))
+	m = must(match.Replay(must(match.OpenWith(file, game.Codec)), game, gametick.Config{}))
 	require.NoError(t, errors.Join(m.GameTick(), m.GameTick()))
 	assert.Equal(t, game.Initial, m.Latest())
 }
