@@ -17,8 +17,9 @@ var (
 	// ErrInboxFull is what [Loop.Post] and [Loop.Call] return when [Config.InboxSize] tasks are waiting.
 	ErrInboxFull = errors.New("gametick: the inbox is full")
 	// ErrDropped is what [Loop.Call] returns if a Reset, or the end of a creature that its task
-	// was tied to with [Loop.For], has dropped the task before it started.
-	ErrDropped = errors.New("gametick: the task was dropped before it started")
+	// was tied to with [Loop.For], has dropped the task before it started. It is wrapped if some
+	// of the task's steps had run by then.
+	ErrDropped = errors.New("gametick: the task was dropped")
 )
 
 // The inbox holds tasks from the call that hands them in until they run.
@@ -40,6 +41,7 @@ type inbox struct {
 type post struct {
 	Task
 	caller *caller // It is nil unless the task is from Call.
+	panics bool    // It carries a panic of Go's work, and so no Reset drops it.
 }
 
 // waiting returns how many posts take a place in the inbox.
@@ -61,13 +63,17 @@ func (in *inbox) take() *store.Queue[post] {
 
 // drop drops the posts, and those that Go would bring.
 func (in *inbox) drop() {
+	var kept store.Queue[post]
 	for posts := in.take(); posts.Len() > 0; {
-		if c := posts.Pop().caller; c != nil {
-			c.dropped = true
-			c.finish()
+		switch p := posts.Pop(); {
+		case p.panics:
+			kept.Push(p)
+		case p.caller != nil:
+			p.caller.dropped = true
+			p.caller.finish()
 		}
 	}
-	in.posts.Shrink()
+	in.posts = kept
 	in.work.end(ErrDropped)
 	in.work = nil
 }
@@ -117,7 +123,7 @@ func (l *core) Call(ctx context.Context, t Task) error {
 		return context.Cause(ctx)
 	}
 	c := &caller{ctx: ctx, done: make(chan struct{})}
-	if err := l.post(post{t, c}); err != nil {
+	if err := l.post(post{Task: t, caller: c}); err != nil {
 		return err
 	}
 	select {
@@ -204,8 +210,10 @@ func (c *caller) result() error {
 	switch {
 	case len(c.errs) == 1:
 		return c.errs[0]
-	case len(c.errs) > 1 || c.ran || !c.dropped:
+	case len(c.errs) > 1 || !c.dropped:
 		return errors.Join(c.errs...)
+	case c.ran:
+		return fmt.Errorf("%w when it was partly done", ErrDropped)
 	case c.state.Load() != callStarted && c.ctx.Err() != nil:
 		return context.Cause(c.ctx)
 	}
@@ -279,7 +287,7 @@ func (l *core) runBlocking(w *blockingWork, work func(context.Context) Task) {
 		w.running--
 		l.inbox.working--
 		if wanted := w == l.inbox.work && !result.zero(); wanted || panicked != nil {
-			l.inbox.posts.Push(post{Task: result})
+			l.inbox.posts.Push(post{Task: result, panics: panicked != nil})
 		}
 		l.lifecycle.changed.Broadcast()
 	}()

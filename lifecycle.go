@@ -154,7 +154,8 @@ func (l *core) finish() (errs []error) {
 // and removes every creature. At the horizon the posts run without a game tick.
 // Close returns the step errors that it met. Cancel Run and wait for it first.
 //
-// It also ends the contexts of [Loop.Go], waits for that work, and runs its tasks as it runs posts.
+// It also ends the contexts of [Loop.Go], waits for that work, and runs its tasks as it runs posts,
+// which may take a further game tick.
 //
 // A loop that nobody drives holds no goroutine but those of unfinished coroutines
 // and Go, so without them Close is optional. Calling it again returns nil, and gives

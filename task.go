@@ -99,8 +99,11 @@ func Lazy[T any](name string, items []T, build func(T) Task) Task {
 // Reset, t starts no further step, wherever it waits. It is freed by the end of the next game tick, and
 // an Every of it ends. A Spread is dropped whole if either of its tasks is.
 //
-// If there is no such creature, queueing t does nothing. For may be nested, to tie a task to several
-// creatures. It panics if t is the zero Task, and is safe for concurrent use.
+// If there is no such creature, queueing t does nothing. That is so in Reset's code too, which comes before
+// the creature is added: set its timers in a task of Between, queued after Reset.
+//
+// For may be nested, to tie a task to several creatures. It panics if t is the zero Task, and is
+// safe for concurrent use.
 func (l *Loop[W, E]) For(id CreatureID, t Task) Task { return l.core.For(id, t) }
 
 func (l *core) For(id CreatureID, t Task) Task {

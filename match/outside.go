@@ -59,8 +59,8 @@ func (m *Match[W, E, I]) AfterTicks(n int, t gametick.Task) (cancel func()) {
 	return m.core.WatchTimer("AfterTicks", n, m.Loop.AfterTicks(n, t))
 }
 
-// Every is the loop's Every, with the limits of [Match.AfterTicks] until it ends. So prefer a
-// [Match.Schedule] whose task schedules the next one.
+// Every is the loop's Every, with the limits of [Match.AfterTicks] until it ends. Its cancel counts as a
+// change even if it has ended with its creature. So prefer a [Match.Schedule] whose task schedules the next one.
 func (m *Match[W, E, I]) Every(n int, t gametick.Task) (cancel func()) {
 	return m.core.WatchTimer("Every", math.MaxInt, m.Loop.Every(n, t))
 }

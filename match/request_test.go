@@ -154,7 +154,7 @@ func TestSendIsTooLateFromTheCallThatMovesTheMatch(t *testing.T) {
 		assert.ErrorIs(t, err, match.ErrTooLate, name)
 		assert.ErrorIs(t, g.SendAt(20, order{}), match.ErrTooLate, name)
 		g.play(t, 1)
-		_ = <-answer
+		assert.Equal(t, name == "Join", <-answer != nil, name)
 		g.send(t, order{N: 5})
 		g.play(t, 1)
 		assert.Equal(t, []int64{5}, numbers(g.applied), name)

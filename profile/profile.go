@@ -31,7 +31,8 @@ type Config struct {
 	// Slow is the time above which a game tick is logged. 0 or less means 50 ms.
 	//
 	// A game tick's time is that of its hooks, turns and tasks, and of the tasks of Between after it. Frames and
-	// spare time go on whatever the game does, so they count only where one piece alone takes longer than Slow.
+	// spare time go on whatever the game does, so a Span of theirs counts only if its pieces take longer than Slow
+	// on average. One long step among many short ones of a Background task is missed; Stats.Lost shows it.
 	Slow time.Duration
 	// Logger gets a warning for each slow game tick, once the next one has begun. nil means slog.Default().
 	//

@@ -79,9 +79,12 @@ func TestACommandHasAReplyAndALookupComesBack(t *testing.T) {
 		go func() {
 			reply(loop.Call(ctx, gametick.Do("move", move)))
 		}()
+		var item string
+		var failed error
+		result := loop.For(player, gametick.Do("equip", func() error { return equip(item, failed) })) // now, since the ID may be used again
 		err := loop.Go(func(ctx context.Context) gametick.Task {
-			item, err := load(ctx) // it blocks, and touches no world
-			return loop.For(player, gametick.Do("equip", func() error { return equip(item, err) }))
+			item, failed = load(ctx) // it blocks, and touches no world
+			return result
 		})
 		require.NoError(t, err)
 		require.Equal(t, context.DeadlineExceeded, loop.Run(ctx))

@@ -141,6 +141,49 @@ func TestACallIsToldWhenItsTaskIsDropped(t *testing.T) {
 	})
 }
 
+func TestACallIsToldWhenItsTaskIsCutShort(t *testing.T) {
+	inBubble(t, config{}, func(t *testing.T, r *rig) {
+		r.addMany(4, 0)
+		quit := func(id int) task { return do("quit", func() { r.Remove(gametick.CreatureID(id)) }) }
+		cut := []<-chan error{
+			r.call(t.Context(), r.For(0, gametick.Each("each", upTo(3), func(int) error { r.Remove(0); return nil }))),
+			r.call(t.Context(), r.For(1, gametick.Lazy("lazy", []int{1, 1}, quit))),
+		}
+		whole := []<-chan error{
+			r.call(t.Context(), r.For(2, gametick.Lazy("lazy", []int{2}, quit))),
+			r.call(t.Context(), r.For(3, gametick.Each("each", upTo(1), func(int) error { r.Remove(3); return nil }))),
+		}
+		r.gameTicks(1)
+		for i := range 2 {
+			err := <-cut[i]
+			assert.ErrorIs(t, err, gametick.ErrDropped)
+			assert.ErrorContains(t, err, "partly done")
+			assert.NoError(t, <-whole[i], "its last step has ended its creature")
+		}
+	})
+}
+
+func TestAResetDropsNoPanicOfGo(t *testing.T) {
+	inBubble(t, config{}, func(t *testing.T, r *rig) {
+		require.NoError(t, r.Go(func(context.Context) task { panic(errBoom) }))
+		synctest.Wait()
+		require.NoError(t, r.Reset(gametick.State[int]{}, nil))
+		assert.Panics(t, func() { r.gameTicks(2) })
+	})
+}
+
+func TestATaskOfBetweenAfterAResetCanTieTimersToTheNewCreatures(t *testing.T) {
+	inBubble(t, config{}, func(t *testing.T, r *rig) {
+		idle := func(gametick.CreatureID) gametick.Creature[int, int] {
+			return func(*gametick.Turn[int, int]) error { return nil }
+		}
+		require.NoError(t, r.Reset(gametick.State[int]{Creatures: []gametick.CreatureState{{ID: 1}}}, idle))
+		require.NoError(t, r.Between(do("timers", func() { r.Every(1, r.For(1, r.note("heal"))) })))
+		r.gameTicks(3)
+		assert.NotEmpty(t, r.log)
+	})
+}
+
 // lookUp returns work that takes so long, unless its context ends.
 func (r *rig) lookUp(d time.Duration, name string) func(context.Context) task {
 	return func(ctx context.Context) task {
