@@ -271,13 +271,17 @@ func (e *encoder) writeEntries(m *entries) {
 		copy(prefix[:], inFull.out[from:])
 		order[i] = sortKey{binary.BigEndian.Uint64(prefix[:]), i, from, len(inFull.out)}
 	}
+	keys, values := m.keys.slice(), m.values.slice()
+	sumAt := func(i int) uint64 { return checksum(e.catalog, values.Index(i), m.values.plan) }
 	slices.SortFunc(order, func(a, b sortKey) int {
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix)
 		}
-		return bytes.Compare(inFull.out[a.from:a.to], inFull.out[b.from:b.to])
+		if order := bytes.Compare(inFull.out[a.from:a.to], inFull.out[b.from:b.to]); order != 0 {
+			return order
+		}
+		return cmp.Compare(sumAt(a.index), sumAt(b.index)) // only keys with a NaN come this far
 	})
-	keys, values := m.keys.slice(), m.values.slice()
 	for _, next := range order {
 		e.write(keys.Index(next.index), m.keys.plan)
 		e.write(values.Index(next.index), m.values.plan)

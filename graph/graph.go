@@ -11,7 +11,7 @@
 // What was shared is shared again. These come back changed: a slice has no spare capacity, a mutex
 // is unlocked, a time has no monotonic reading, and a field tagged `graph:"-"` is zero. No method of
 // the value's own types is called. Times, big numbers and the generators of math/rand and
-// math/rand/v2 work as they are.
+// math/rand/v2 work as they are. A struct that an interface holds by value is stored again for each place that has it.
 //
 // Fields are stored by name, or by the name in a tag such as `graph:"hp"`, so a type may gain
 // fields and reorder them. A type's name, such as "main.Ship", counts only inside an interface.
@@ -55,7 +55,7 @@ func Assets[A any](byName map[string]A) Option {
 
 // Marshal returns the bytes of v. Values that are equal and shared alike give the same bytes on every machine.
 //
-// It refuses channels, functions that are no assets, and map keys that hold pointers or interfaces,
+// It refuses channels, functions that are no assets, unique.Handles, and map keys that hold pointers or interfaces,
 // even if v has none at present. It also refuses types that are not listed, assets with no name,
 // and pointers into fields that are left out. The error names them all. The limit is 1 GiB of memory.
 func (c *Codec[T]) Marshal(v T) ([]byte, error) {
@@ -73,7 +73,8 @@ func (c *Codec[T]) Unmarshal(data []byte) (T, error) {
 }
 
 // Clone returns what Unmarshal would make of v's bytes, but faster. It needs no type to be
-// listed and no asset to have a name. Channels and functions are shared with v.
+// listed and no asset to have a name. What Marshal refuses by type, such as a channel or what an
+// atomic.Pointer leads to, is shared with v.
 func (c *Codec[T]) Clone(v T) (copied T) {
 	clone(c.catalog, reflect.ValueOf(&copied).Elem(), reflect.ValueOf(&v).Elem())
 	return copied
@@ -81,5 +82,8 @@ func (c *Codec[T]) Clone(v T) (copied T) {
 
 // Checksum sums up what Marshal would store, and is the same on every machine and in every release.
 // Outside cycles it counts contents and not sharing, so a copy of a table is as good as the table.
-// A zero field adds nothing, and an empty slice or map is as good as nil.
-func (c *Codec[T]) Checksum(v T) uint64 { return checksum(c.catalog, reflect.ValueOf(&v).Elem()) }
+// A zero field adds nothing, and an empty slice or map is as good as nil. Slices that overlap each take their full time.
+// For a type that Marshal refuses, the sum means nothing.
+func (c *Codec[T]) Checksum(v T) uint64 {
+	return checksum(c.catalog, reflect.ValueOf(&v).Elem(), c.catalog.root)
+}

@@ -2,12 +2,16 @@ package graph_test
 
 import (
 	"container/list"
+	"errors"
 	"fmt"
 	"image"
+	"io"
 	"math"
 	"math/big"
 	oldrand "math/rand"
 	"math/rand/v2"
+	"net/netip"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -15,6 +19,7 @@ import (
 	"testing"
 	"time"
 	_ "time/tzdata" // so that every machine knows Berlin
+	"unique"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -277,6 +282,38 @@ func TestARefusalNamesEverythingAtOnce(t *testing.T) {
 	c := codec.Clone(w)
 	assert.Equal(t, []any{w.in, w.entities, w.byAny, 1, 6}, []any{c.in, c.entities, c.byAny, c.byUnit[&c.units[0]], *c.cached}, "Clone refuses nothing")
 	assert.Equal(t, codec.Checksum(w), codec.Checksum(c))
+}
+
+func TestWhatCountsByItsAddressIsRefusedAndNotCloned(t *testing.T) {
+	type world struct {
+		kind   unique.Handle[string]
+		host   netip.Addr
+		stores map[reflect.Type]int
+		failed error
+	}
+	w := world{unique.Make("orc"), netip.MustParseAddr("10.0.0.1"), map[reflect.Type]int{reflect.TypeFor[rock](): 1}, io.EOF}
+	assert.Regexp(t, `(?s)errorString.*world.host.z holds a unique.Handle.*world.kind holds`, refusalOf(w))
+	codec := graph.New[world]()
+	c := codec.Clone(w)
+	assert.True(t, c.kind == w.kind && c.host == w.host && c.stores[reflect.TypeFor[rock]()] == 1 && errors.Is(c.failed, io.EOF))
+	assert.Equal(t, codec.Checksum(w), codec.Checksum(c))
+}
+
+func TestAZoneKeepsItsRulesWhateverItsName(t *testing.T) {
+	withRules, err := time.LoadLocation("CET")
+	require.NoError(t, err)
+	for zone, want := range map[*time.Location]int{withRules: 7200, time.FixedZone("CET", 3600): 3600} {
+		_, offset := copies(t, time.Date(2026, 1, 1, 0, 0, 0, 0, zone))[0].AddDate(0, 6, 0).Zone()
+		assert.Equal(t, want, offset)
+	}
+}
+
+func TestKeysThatAreNaNComeOutInOneOrder(t *testing.T) {
+	m := map[float64]int{}
+	for i := range 20 {
+		m[math.NaN()] = i
+	}
+	assert.Len(t, copies(t, m)[0], 20)
 }
 
 func TestAWrongOptionIsNamed(t *testing.T) {

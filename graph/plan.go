@@ -34,7 +34,7 @@ const (
 	kindPCG
 	kindChaCha8
 
-	kindRefused kind = 0 // It is a channel, an unsafe.Pointer, or a function that is no asset.
+	kindRefused kind = 0 // It is a channel, an unsafe.Pointer, a function that is no asset, or one of countsByAddress.
 )
 
 func (k kind) isScalar() bool { return kindBool <= k && k <= kindString }
@@ -117,7 +117,7 @@ func (c *catalog) makePlan(t reflect.Type, fresh map[reflect.Type]*plan) *plan {
 	switch {
 	case p.assets != nil:
 		p.kind = kindAsset
-	case p.standard != nil:
+	case p.standard != nil || countsByAddress(t): // the latter is refused
 		p.closed = true
 	case t.Kind() == reflect.Struct:
 		p.kind = kindStruct

@@ -28,6 +28,14 @@ func standardKind(t reflect.Type) (kind, reflect.Type) {
 	return kindRefused, nil
 }
 
+// countsByAddress reports whether a copy would not be the same thing: a unique.Handle, a reflect.Type, or an error of errors.New.
+func countsByAddress(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem().PkgPath() == "errors" || t == reflect.TypeOf(t)
+	}
+	return t.PkgPath() == "unique"
+}
+
 // standardTypes returns those that need no listing, by the names that the bytes hold.
 func standardTypes() map[string]reflect.Type {
 	types := map[string]reflect.Type{}
@@ -95,7 +103,11 @@ func appendTime(b []byte, t time.Time) []byte {
 		return append(b, 'L')
 	}
 	_, offset := t.Zone()
-	return append(binary.BigEndian.AppendUint32(b, uint32(offset)), t.Location().String()...)
+	b, name := binary.BigEndian.AppendUint32(b, uint32(offset)), t.Location().String()
+	if start, end := t.ZoneBounds(); !strings.Contains(name, "/") && (!start.IsZero() || !end.IsZero()) {
+		b = append(b, '/') // a slash tells a zone with rules, such as CET, from a fixed one of that name
+	}
+	return append(b, name...)
 }
 
 // zones remembers what time.LoadLocation has returned, since that reads a file.
@@ -147,7 +159,7 @@ func parseTime(data []byte, z zones) (time.Time, error) {
 	offset, name := int(int32(binary.BigEndian.Uint32(zone))), string(zone[4:])
 	location, tried := z[name]
 	if !tried && strings.Contains(name, "/") {
-		location, _ = time.LoadLocation(name)
+		location, _ = time.LoadLocation(strings.TrimPrefix(name, "/"))
 		z[name] = location
 	}
 	if location != nil {
@@ -155,7 +167,7 @@ func parseTime(data []byte, z zones) (time.Time, error) {
 			return t.In(location), nil
 		}
 	}
-	return t.In(time.FixedZone(name, offset)), nil
+	return t.In(time.FixedZone(strings.TrimPrefix(name, "/"), offset)), nil
 }
 
 func parseRat(x *big.Rat, text string) error {

@@ -62,9 +62,9 @@ func sumBytes(b []byte) uint64 {
 	return sum
 }
 
-func checksum(c *catalog, root reflect.Value) uint64 {
+func checksum(c *catalog, root reflect.Value, p *plan) uint64 {
 	s := summer{catalog: c, sums: map[identity]uint64{}}
-	s.start(pendingSum{run: run{c.root, root, 1}})
+	s.start(pendingSum{run: run{p, root, 1}})
 	for {
 		top := &s.open[len(s.open)-1]
 		if last := len(s.pending) - 1; last >= top.pending {
@@ -155,7 +155,7 @@ func (s *summer) value(v reflect.Value, p *plan, salt uint64) (total uint64) {
 		}
 		return total
 	case kindPointer, kindSlice, kindMap, kindInterface, kindAsset, kindRefused:
-		if v.IsNil() {
+		if v.IsZero() {
 			return 0
 		}
 		return s.reference(v, p, salt)

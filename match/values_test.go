@@ -207,6 +207,20 @@ func TestARewindOfAWorldThatChangesInPlaceAsksForClone(t *testing.T) {
 	}
 }
 
+func TestACacheInASnapshotIsNotTakenForAChangeInPlace(t *testing.T) {
+	c, published := &chain{}, 0
+	rules := rulesFor(&c, func() {
+		if published++; published == 1 {
+			c = chainOf(2)
+		}
+	})
+	rules.Keyframes = 10
+	m := started(t, rules, 30, nil)
+	c.age++ // as a Draw would
+	arrived := m.GoTo(14)
+	assert.NoError(t, errors.Join(m.Close(), <-arrived))
+}
+
 func TestASeekKeepsThePictureUntilItShowsItsGoal(t *testing.T) {
 	clock, c := &gameticktest.Clock{}, &chain{}
 	rules, rendered, polled, latest := rulesFor(&c, func() { c.age++; clock.Spend(ms) }), []int{}, []int{}, map[int]bool{}

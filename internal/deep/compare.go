@@ -159,11 +159,11 @@ func (c *comparison) elements(a, b reflect.Value, at *path, lenient bool) *diffe
 
 // follow goes where a pointer, slice or map leads, unless it has been there. It stays out of what may
 // not be the game's, such as an image that the engine is drawing: what comes back as the very
-// same memory, and what an Equal method keeps to itself.
+// same memory, and what the unexported pointers of a type with an Equal method lead to.
 func (c *comparison) follow(a, b reflect.Value, at *path, lenient bool) *difference {
 	c.references = append(c.references, newReference(a, b, at, lenient))
 	id := identityOf(a)
-	if c.seen[id] || a.Pointer() == b.Pointer() || lenient && !a.CanInterface() {
+	if c.seen[id] || a.Pointer() == b.Pointer() || lenient && !a.CanInterface() && a.Kind() == reflect.Pointer {
 		return nil
 	}
 	if c.seen == nil {

@@ -33,6 +33,7 @@ type shape struct {
 	leaf   bool // There is nothing to look at inside.
 	levels int  // Its JSON has so many levels if it is a leaf, and otherwise adds so many.
 	fields []int
+	inline []int // These are the embedded structs, which have no level of their own.
 }
 
 // A sighting is of a pointer, slice or map. JSON stores what it leads to at every place that has it.
@@ -67,7 +68,10 @@ func (l *look) shapeOf(t reflect.Type) *shape {
 	case kind == reflect.Struct:
 		s.leaf, s.levels = true, 1
 		for i := range t.NumField() {
-			if !fieldOf(t.Field(i)).hidden {
+			switch f := fieldOf(t.Field(i)); {
+			case f.promotes:
+				s.inline, s.leaf = append(s.inline, i), false
+			case !f.hidden:
 				s.fields = append(s.fields, i)
 				s.leaf = s.leaf && isNumber(t.Field(i).Type.Kind())
 			}
@@ -145,6 +149,12 @@ func (l *look) inside(v reflect.Value, depth, pointers int) (levels int, err err
 				return 0, err
 			}
 			below = max(below, levels)
+		}
+		for _, i := range s.inline {
+			if levels, err = l.walk(v.Field(i), depth, pointers+1); err != nil {
+				return 0, err
+			}
+			below = max(below, levels-1)
 		}
 	}
 	return s.levels + below, nil

@@ -2,6 +2,7 @@ package deep_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,7 +39,10 @@ type sprite struct {
 
 func (s sprite) MarshalText() ([]byte, error) { return []byte(s.name), nil }
 
+var spritesRead atomic.Int32
+
 func (s *sprite) UnmarshalText(name []byte) error {
+	spritesRead.Add(1)
 	*s = sprite{string(name), heroTexture}
 	return nil
 }
@@ -66,7 +71,9 @@ func TestASpriteThatIsStoredByNameIsNeverEntered(t *testing.T) {
 	assert.NoError(t, saveOf(w))
 	assert.Equal(t, before, sumOf(t, w))
 	engine.Wait()
+	read := spritesRead.Load()
 	assert.Equal(t, before, sumOf(t, w))
+	assert.Equal(t, read, spritesRead.Load(), "a checksum loads nothing")
 	w.Same.name = "villain"
 	assert.NotEqual(t, before, sumOf(t, w))
 }
@@ -116,6 +123,34 @@ func TestWhatWouldExhaustTheMemoryOrTheStackIsRefusedAtOnce(t *testing.T) {
 		assert.ErrorContains(t, err, c.want, i)
 		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20), i)
 	}
+}
+
+// A bag keeps its items to itself.
+type bag struct{ items []*item }
+
+func (b bag) Equal(other bag) bool             { return reflect.DeepEqual(b.items, other.items) }
+func (b bag) MarshalJSON() ([]byte, error)     { return json.Marshal(b.items) }
+func (b *bag) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &b.items) }
+
+func TestWhatATypeWithEqualSharesWithTheWorldIsRefused(t *testing.T) {
+	type world struct {
+		Bag  bag
+		Hand *item
+	}
+	rope := &item{"rope"}
+	assert.ErrorContains(t, saveOf(world{bag{[]*item{rope}}, rope}), "share memory")
+}
+
+func TestAnEmbeddedStructIsNoLevelOfJSON(t *testing.T) {
+	type Link struct{ Next any }
+	type node struct {
+		Link
+	}
+	var list any
+	for range 6000 {
+		list = node{Link{list}}
+	}
+	assert.ErrorContains(t, saveOf(list), "would not come back equal", "which is found after the depth")
 }
 
 type item struct{ Name string }

@@ -10,6 +10,7 @@ import (
 	"math/big"
 	"math/bits"
 	"reflect"
+	"slices"
 	"time"
 )
 
@@ -80,43 +81,39 @@ func byDigits(words reflect.Value) (sum uint64, _ bool) {
 	return sum, true
 }
 
-// mayBeName reports whether a type marshals itself, and is little more than a pointer.
+// mayBeName reports whether a type marshals itself, and is little more than a pointer to something that
+// hides all of its fields. That may be an image, which the engine changes.
 func mayBeName(t reflect.Type) (may bool) {
 	if t.Kind() != reflect.Struct || !marshalsItself(t) {
 		return false
 	}
 	for i := range t.NumField() {
-		switch t.Field(i).Type.Kind() {
+		switch of := t.Field(i).Type; of.Kind() {
 		case reflect.Slice, reflect.Map:
 			return false
-		case reflect.Pointer, reflect.Interface:
-			may = true
+		case reflect.Pointer:
+			may = may || isOpaque(of.Elem())
 		}
 	}
 	return may
 }
 
-// byName sums up a value by its JSON if it comes back from that with the very same pointer. What
-// that leads to is the program's, such as an image, and may be changing.
-func byName(v reflect.Value) (uint64, bool) {
+func isOpaque(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !marshalsItself(t) && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
+}
+
+// byName sums up a value by its marshaler's bytes, if those are short. Their order does not
+// count, because they may be no name after all, but a set that is written in the order of a map.
+func byName(v reflect.Value) (sum uint64, _ bool) {
+	const maxName = 128
 	if !v.CanInterface() || v.IsZero() {
 		return 0, false
 	}
-	back := reflect.New(v.Type())
-	data, err := json.Marshal(pointerTo(v).Interface())
-	if err != nil || json.Unmarshal(data, back.Interface()) != nil {
-		return 0, false
+	data, err := marshaled(v)
+	for _, b := range data {
+		sum += mix(golden + uint64(b))
 	}
-	for i := range v.NumField() {
-		a, b := v.Field(i), back.Elem().Field(i)
-		if a.Kind() == reflect.Interface {
-			a, b = a.Elem(), b.Elem()
-		}
-		if a.Kind() == reflect.Pointer && !a.IsNil() && a.Equal(b) {
-			return sumBytes(data), true
-		}
-	}
-	return 0, false
+	return sum, err == nil && len(data) <= maxName
 }
 
 // steadiness finds a value that is equal to its loaded copy by an Equal method, and yet has another checksum.

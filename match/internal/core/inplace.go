@@ -10,10 +10,11 @@ import (
 
 var errInPlace = errors.New("match: the world changes in place, so the keyframes have changed with it; set Game.Clone")
 
-// inPlace is the first snapshot that Publish has returned twice, in a game without Clone, and its checksum then.
+// inPlace is what is known of a game without Clone, since it last started from a checkpoint.
 type inPlace struct {
-	snapshot history.Snapshot
-	sum      format.Checksum
+	ruledOut bool             // It has published a new snapshot, so a change can only be one to a cache.
+	snapshot history.Snapshot // Until then, this is the one that it has published every time.
+	sum      format.Checksum  // It had this checksum the first time.
 }
 
 // sameMemory reports whether two snapshots are one pointer or map.
@@ -24,19 +25,19 @@ func sameMemory(a, b history.Snapshot) bool {
 
 // watchForChangeInPlace is called with the snapshot that is about to be published.
 func (m *Match) watchForChangeInPlace(snapshot history.Snapshot) {
-	kind := m.game.Snapshot.Kind()
-	if kind != reflect.Pointer && kind != reflect.Map || m.game.Clone != nil || !m.keepsHistory() || m.inPlace.snapshot != nil {
-		return
-	}
-	if sameMemory(snapshot, m.loop.Latest()) {
+	switch {
+	case m.game.Clone != nil || !m.keepsHistory() || m.inPlace.ruledOut:
+	case !sameMemory(snapshot, m.loop.Latest()):
+		m.inPlace = inPlace{ruledOut: true}
+	case m.inPlace.snapshot == nil:
 		sum, _ := m.checksum(&m.summer, snapshot) // without one, a change cannot be told
-		m.inPlace = inPlace{snapshot, sum}
+		m.inPlace = inPlace{snapshot: snapshot, sum: sum}
 	}
 }
 
 // hasChangedInPlace is called between two game ticks.
 func (m *Match) hasChangedInPlace() bool {
-	if m.inPlace.snapshot == nil || !sameMemory(m.inPlace.snapshot, m.loop.Latest()) {
+	if m.inPlace.snapshot == nil {
 		return false
 	}
 	sum, _ := m.checksum(&m.summer, m.inPlace.snapshot)
