@@ -159,10 +159,18 @@ func snapshotIn[W any](v any) (snapshot W, is bool) {
 	return snapshot, is
 }
 
+// forCodec is snapshotIn for a game that has a Codec. r may be nil.
+func (r *matchRules[W]) forCodec(v any) (snapshot W, is bool) {
+	if r == nil || r.codec == nil {
+		return snapshot, false
+	}
+	return snapshotIn[W](v)
+}
+
 // asLoaded returns a snapshot without what a Codec leaves out, and any other value as it is.
 func (r *matchRules[W]) asLoaded(v any) any {
-	snapshot, is := snapshotIn[W](v)
-	if !is || r == nil || r.codec == nil {
+	snapshot, is := r.forCodec(v)
+	if !is {
 		return v
 	}
 	data, err := r.codec.Marshal(snapshot)
@@ -173,16 +181,4 @@ func (r *matchRules[W]) asLoaded(v any) any {
 		return nil // a save would refuse it, and say why
 	}
 	return snapshot
-}
-
-// sum returns the Codec's checksum, if there is a Codec and v is a snapshot.
-func (r *matchRules[W]) sum(v any) (_ uint64, ok bool) {
-	if r == nil || r.codec == nil {
-		return 0, false
-	}
-	snapshot, is := snapshotIn[W](v)
-	if !is {
-		return 0, false
-	}
-	return r.codec.Checksum(snapshot), true
 }

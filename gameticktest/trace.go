@@ -235,8 +235,8 @@ func (f finder[W, E]) traceHooks(game *gametick.Game[W, E], world any, t *trace,
 	mutable := isTheWorld(snapshot, world) || f.replays != nil && f.replays.clones
 	t.world, t.snapshot, t.mutable = world, snapshot, mutable
 	hash := func(v any) uint64 {
-		if sum, ok := f.replays.sum(v); ok {
-			return sum
+		if snapshot, is := f.replays.forCodec(v); is {
+			return f.replays.codec.Checksum(snapshot)
 		}
 		return t.summer.SumAll(v)
 	}

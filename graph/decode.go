@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 )
 
@@ -116,7 +117,7 @@ func (d *decoder) checkRange(overflows bool, r *reading, where *string) {
 }
 
 func (d *decoder) readString() string {
-	n := d.number(maxInt)
+	n := d.number(math.MaxInt)
 	switch {
 	case n%2 == 0:
 		s := string(d.take(n / 2))
@@ -218,7 +219,7 @@ func (d *decoder) readLength(r *reading) int {
 	if r.stored == kindPointer {
 		return 1
 	}
-	return d.number(maxInt)
+	return d.number(math.MaxInt)
 }
 
 // readBlock makes a block that is first met through a part of it. Its stored type may be read into several
@@ -232,7 +233,7 @@ func (d *decoder) readBlock(part *reading, where *string) *unread {
 		d.damaged("a block has a type that nothing leads to")
 		return &unread{}
 	}
-	return d.newBlock(part, d.number(maxInt), where)
+	return d.newBlock(part, d.number(math.MaxInt), where)
 }
 
 // readPlace returns the part of a block to which a pointer or a slice leads. It checks every bound.
@@ -270,7 +271,7 @@ func (d *decoder) readMap(v reflect.Value, r *reading, where *string) {
 	switch ref := d.number(refKnown + len(d.known) - 1); {
 	case ref == refNil:
 	case ref == refNew:
-		if count := d.number(maxInt); d.claim(r.key, count) && d.claim(r.elem, count) {
+		if count := d.number(math.MaxInt); d.claim(r.key, count) && d.claim(r.elem, count) {
 			m := d.newMap(r.plan, count)
 			d.meet(&unread{how: r, open: &m, where: where})
 			v.Set(m.into)

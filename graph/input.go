@@ -7,8 +7,6 @@ import (
 	"math"
 )
 
-const maxInt = math.MaxInt
-
 var errCut = errors.New("graph: the bytes are cut off")
 
 // An input is bytes that cannot be trusted. After the first error, all that is read from it is zero.
@@ -84,4 +82,4 @@ func (in *input) number(most int) int {
 	return int(x)
 }
 
-func (in *input) text() []byte { return in.take(in.number(maxInt)) }
+func (in *input) text() []byte { return in.take(in.number(math.MaxInt)) }

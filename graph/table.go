@@ -3,6 +3,7 @@ package graph
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 )
@@ -144,7 +145,7 @@ func readType(in *input, last int) storedType {
 	s := storedType{kind: kind(in.byte())}
 	switch s.kind {
 	case kindArray:
-		s.length, s.elem = in.number(maxInt), in.number(last)
+		s.length, s.elem = in.number(math.MaxInt), in.number(last)
 	case kindPointer, kindSlice:
 		s.elem = in.number(last)
 	case kindMap:

@@ -124,7 +124,7 @@ func (c *comparison) part(a, b reflect.Value, step path, lenient bool) *differen
 // sameNumbers reports whether two values are the same, and hold only numbers and the like.
 func sameNumbers(a, b reflect.Value) bool {
 	if a.Kind() != reflect.Struct {
-		return (a.Kind() < reflect.Array || a.Kind() == reflect.String) && samePlainValue(a, b)
+		return (isNumber(a.Kind()) || a.Kind() == reflect.String) && samePlainValue(a, b)
 	}
 	for i := range a.NumField() {
 		if !sameNumbers(a.Field(i), b.Field(i)) {
