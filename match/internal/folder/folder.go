@@ -1,0 +1,252 @@
+// Package folder keeps one growing text file safe through crashes and power cuts, and replaces it
+// by a newer one in a single step. It knows lines, and nothing of what they say. docs/format.md
+// describes the layout, which users keep.
+//
+// A file is written as a draft. Its first Sync syncs it, renames it, and syncs the folder. Only
+// then do the older files go, so the file with the highest number is always a good one. A file is
+// only ever appended to, and only by the process that made it.
+package folder
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	lockName                   = "gametick.lock"
+	prefix, suffix, draftExtra = "gametick-", ".jsonl", ".new"
+
+	// syncMark makes a blank line, which says that all before it has been synced. That tells damage from a torn end.
+	syncMark = "\n"
+)
+
+// An entry is one of our files.
+type entry struct {
+	number uint64
+	draft  bool
+}
+
+func (e entry) name() string {
+	name := fmt.Sprintf("%s%012d%s", prefix, e.number, suffix)
+	if e.draft {
+		return name + draftExtra
+	}
+	return name
+}
+
+func parseName(name string) (_ entry, ours bool) {
+	rest, draft := strings.CutSuffix(name, draftExtra)
+	number, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(rest, prefix), suffix), 10, 63)
+	e := entry{number, draft}
+	return e, err == nil && e.name() == name
+}
+
+// A Folder is locked from Open to Close. It is safe for concurrent use.
+type Folder struct {
+	disk  Disk
+	found uint64        // Open has found no higher number.
+	made  atomic.Uint64 // Create has been called so often.
+
+	mu      sync.Mutex // It is held for all I/O.
+	lock    io.Closer  // It is nil after Close.
+	current uint64     // This is the number of the good file, or 0 if there is none.
+	handles map[uint64]Handle
+}
+
+// Open makes and locks a folder. It changes no file.
+func Open(disk Disk) (*Folder, error) {
+	lock, err := disk.Lock(lockName)
+	if err != nil {
+		return nil, err
+	}
+	f := &Folder{disk: disk, lock: lock, handles: map[uint64]Handle{}}
+	entries, err := f.list()
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	for _, e := range entries {
+		f.found = max(f.found, e.number)
+		if !e.draft {
+			f.current = max(f.current, e.number)
+		}
+	}
+	return f, nil
+}
+
+func (f *Folder) list() (entries []entry, _ error) {
+	names, err := f.disk.List()
+	for _, name := range names {
+		if e, ours := parseName(name); ours {
+			entries = append(entries, e)
+		}
+	}
+	return entries, err
+}
+
+// Read returns the good file's name and text. The name is empty if there is no such file.
+//
+// What was not synced may have holes, which read as zeros, so the text ends at the first of those. If
+// its last line was not synced, that has no newline, and the caller must check whether it is whole.
+func (f *Folder) Read() (name string, text []byte, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current == 0 {
+		return "", nil, nil
+	}
+	name = entry{number: f.current}.name()
+	if text, err = f.disk.ReadFile(name); err != nil {
+		return name, nil, err
+	}
+	synced := 0
+	if at := bytes.LastIndex(text, []byte("\n"+syncMark)); at >= 0 {
+		synced = at + len("\n"+syncMark)
+	}
+	unsynced, _, _ := bytes.Cut(text[synced:], []byte{0})
+	return name, text[:synced+len(bytes.TrimRight(unsynced, "\r\n"))], nil
+}
+
+// Create returns a file that will replace all earlier ones. It does no I/O.
+func (f *Folder) Create() *File {
+	return &File{folder: f, entry: entry{f.found + f.made.Add(1), true}}
+}
+
+// Close waits for the I/O that is under way, removes the drafts that this process has begun, and unlocks the folder.
+func (f *Folder) Close() (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.lock == nil {
+		return nil
+	}
+	if len(f.handles) > 0 {
+		f.removeLocked(func(e entry) bool { return e.draft && e.number > f.found })
+	}
+	for number := range f.handles {
+		f.closeLocked(number)
+	}
+	err, f.lock = f.lock.Close(), nil
+	return err
+}
+
+// closeLocked has no error to tell: what matters has been synced.
+func (f *Folder) closeLocked(number uint64) {
+	if h := f.handles[number]; h != nil {
+		_ = h.Close()
+		delete(f.handles, number)
+	}
+}
+
+// removeLocked ignores errors. A file that stays does no harm, and the next commit tries again.
+func (f *Folder) removeLocked(useless func(entry) bool) {
+	entries, _ := f.list()
+	for _, e := range entries {
+		if useless(e) {
+			f.closeLocked(e.number)
+			_ = f.disk.Remove(e.name())
+		}
+	}
+}
+
+// A File takes whole lines between its Syncs. After an error it takes nothing more, since the disk may
+// have dropped what it had been given. Once a later file has replaced it, its calls succeed and do nothing.
+type File struct {
+	folder *Folder
+
+	// The folder's lock guards these.
+	entry
+	dirty bool
+	err   error
+}
+
+// Write appends to the file.
+func (w *File) Write(text []byte) (int, error) {
+	if err := w.use(func(h Handle) error { return w.append(h, text) }); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// Sync returns once all that has been written would survive a power cut.
+func (w *File) Sync() error {
+	return w.use(func(h Handle) error {
+		defer func() { w.dirty = false }()
+		switch {
+		case w.draft:
+			return w.commit(h)
+		case !w.dirty:
+			return nil
+		}
+		if err := h.Sync(); err != nil {
+			return err
+		}
+		return w.append(h, []byte(syncMark))
+	})
+}
+
+func (w *File) append(h Handle, text []byte) error {
+	w.dirty = true
+	_, err := h.Write(text)
+	return err
+}
+
+// use calls do with the file open and the folder's lock held.
+func (w *File) use(do func(Handle) error) error {
+	f := w.folder
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case w.err != nil || w.number < f.current:
+		return w.err
+	case f.lock == nil:
+		return fs.ErrClosed
+	}
+	h := f.handles[w.number]
+	if h == nil && w.draft {
+		f.removeLocked(func(e entry) bool { return e.draft && e.number <= f.found }) // their room may be needed
+	}
+	if h == nil {
+		h, w.err = f.disk.Append(w.name(), w.draft)
+	}
+	if w.err == nil {
+		f.handles[w.number] = h
+		w.err = do(h)
+	}
+	if w.err != nil {
+		f.closeLocked(w.number)
+		f.removeLocked(func(e entry) bool { return e == entry{w.number, true} })
+	}
+	return w.err
+}
+
+// commit makes a draft the good file.
+func (w *File) commit(h Handle) error {
+	f := w.folder
+	if err := w.append(h, []byte(syncMark)); err != nil {
+		return err
+	}
+	if err := h.Sync(); err != nil {
+		return err
+	}
+	f.closeLocked(w.number) // Windows renames no open file.
+	if err := f.disk.Rename(w.name(), entry{number: w.number}.name()); err != nil {
+		return err
+	}
+	w.draft = false
+	if err := f.disk.SyncNames(); err != nil {
+		return err
+	}
+	f.current = w.number
+	for number := range f.handles {
+		if number < w.number {
+			f.closeLocked(number)
+		}
+	}
+	f.removeLocked(func(e entry) bool { return e.number < w.number })
+	return nil
+}

@@ -1,0 +1,14 @@
+//go:build !(darwin || dragonfly || freebsd || linux || netbsd || openbsd || windows)
+
+package folder
+
+import (
+	"errors"
+	"io"
+	"os"
+)
+
+const canLock = false
+
+func lock(string) (io.Closer, error)   { return nil, errors.ErrUnsupported }
+func openDir(string) (*os.File, error) { return nil, errors.ErrUnsupported }
