@@ -79,6 +79,7 @@ func (g *recordedGame[W, E, I]) replayer(text []byte, afterTick func(*match.Matc
 	return finder[W, E]{replays: &g.rules, build: func(attach Attach[W, E], s setting) (_ driven, err error) {
 		var m *match.Match[W, E, I]
 		m, err = g.replay(text, s.shuffle, func(game *match.Game[W, E, I], cfg *gametick.Config, world any) {
+			moveOnFault(&game.OnFault, cfg)
 			attach(&game.Game, cfg, world)
 			if publish := game.Publish; afterTick != nil {
 				game.Publish = func(tick gametick.Tick) W { afterTick(m); return publish(tick) }
@@ -89,6 +90,19 @@ func (g *recordedGame[W, E, I]) replayer(text []byte, afterTick func(*match.Matc
 		}
 		return m, err
 	}}
+}
+
+// moveOnFault makes Game.OnFault a part of Config.OnFault, which a shuffled play calls in the order of the first.
+func moveOnFault(ofGame *func(gametick.Fault), cfg *gametick.Config) {
+	first, second := *ofGame, cfg.OnFault
+	if first == nil {
+		return
+	}
+	*ofGame, cfg.OnFault = nil, func(f gametick.Fault) {
+		if first(f); second != nil {
+			second(f)
+		}
+	}
 }
 
 // differenceAtKeyframe plays past a game tick that differs from the recording, up to the file's next
@@ -112,8 +126,10 @@ func (g *recordedGame[W, E, I]) differenceAtKeyframe(text []byte, differs int64)
 			return nil, false
 		}
 		defer func() { _ = m.Close() }()
-		for err == nil && m.LatestTick() < next-1 || errors.As(err, new(*gametick.TaskError)) {
-			err = advance(m)
+		for err == nil && m.LatestTick() < next-1 {
+			if err = advance(m); errors.As(err, new(*gametick.TaskError)) {
+				err = nil
+			}
 		}
 		return g.rules.asLoaded(m.Latest()), err == nil
 	}

@@ -38,7 +38,7 @@ func (g Game[W, E, I]) untyped() core.Game {
 	apply, creature, checksum, setWorld, clone := g.Apply, g.Creature, g.Checksum, g.SetWorld, g.Clone
 	u := core.Game{
 		Types:   history.Types{Snapshot: reflect.TypeFor[W](), Input: reflect.TypeFor[I](), Codec: untypedCodec(g.Codec), OwnChecksum: checksum != nil},
-		Version: g.Version, Keyframes: g.Keyframes, MaxInput: g.MaxInput, Desync: newDesyncError,
+		Version: g.Version, Keyframes: g.Keyframes, MaxInput: g.MaxInput, OnFault: g.OnFault, Desync: newDesyncError,
 	}
 	if apply != nil {
 		u.Apply = func(tick int64, peer int, value history.Value) gametick.Task {

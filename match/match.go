@@ -43,6 +43,10 @@ type Game[W, E, I any] struct {
 	// Creature returns the code for a creature of a checkpoint. It is called once for
 	// each, after SetWorld, and for a file by rising ID. It is required if there is one.
 	Creature func(gametick.CreatureID) gametick.Creature[W, E]
+	// OnFault is a part of the rules. It is told of each fault in every play of a game tick, so
+	// it may change the world, say to bury a creature that has crashed. Config.OnFault, or else the
+	// log, is told after it, but not in a seek or a recovery.
+	OnFault func(gametick.Fault)
 	// Checksum sums up a snapshot. It runs after Publish while the match is being
 	// recorded, replayed or played in lockstep. nil means the Codec's, or else a walk
 	// through all of the snapshot, unexported fields included. Of a type with an Equal
@@ -128,6 +132,13 @@ func (m *Match[W, E, I]) Close() error { return m.core.Close() }
 
 // SetHorizon is the loop's SetHorizon. GoTo ignores it.
 func (m *Match[W, E, I]) SetHorizon(game int64) { m.core.SetHorizon(game) }
+
+// Live reports whether the game is being played for the first time. It is false in a replay, during a
+// GoTo, while a Join catches up and while [Match.Persist] recovers. It does not change during a game tick.
+//
+// Play sounds, send messages and write to databases only while it is true. An effect that a crash must
+// not undo also waits for [Match.Sync], because a game tick that was not synced is played again, live.
+func (m *Match[W, E, I]) Live() bool { return m.core.Live() }
 
 // Verdicts returns those that a replay imposes on the game tick in progress, and
 // nil in a live match. A turn that is said to time out is not started. If that

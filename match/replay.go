@@ -40,7 +40,7 @@ func (m *Match[W, E, I]) GoLive() (err error) { return m.core.GoLive() }
 // GoTo makes Latest and the frames show the snapshot that a game tick published. One that
 // [Match.Span] does not have means its nearer end. It plays from the nearest checkpoint, in
 // slices and in a pause too. Frames go on meanwhile with the picture that they had, while Latest
-// moves. OnFault is not called, so a game that seeks must not change its world there.
+// moves. Game.OnFault is called, and Config.OnFault is not.
 //
 // In a live match it is a rewind: inputs that were accepted later are forgotten, and recordings
 // end whole. It needs Game.SetWorld. Without Game.Keyframes, only a file that can seek can go
@@ -60,7 +60,7 @@ func (m *Match[W, E, I]) Frame() gametick.Frame[W] {
 }
 
 // Seeking reports whether a GoTo has yet to arrive, or a Join is catching up. Game ticks then
-// rush by, and a game may want to stay silent.
+// rush by, so a replay that plays sounds may want to stay silent. Other games use [Match.Live].
 func (m *Match[W, E, I]) Seeking() bool { return m.core.Seeking() }
 
 // Span returns the first and the last game tick that GoTo can go to, as far as is known yet.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -47,7 +48,9 @@ func (m *Match) Close() error {
 	m.recorder.Close(gametick.ErrClosed)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return errors.Join(err, m.primary.close())
+	stopped := cmp.Or(m.primary.close(), m.driver.unreported)
+	m.driver.unreported = nil
+	return errors.Join(err, stopped)
 }
 
 // isBusy does not look inside err, because a step's error may wrap ErrBusy.

@@ -11,10 +11,11 @@ import (
 
 // A driver says who drives the match, and how far it is closed.
 type driver struct {
-	busy      bool
-	stage     stage
-	cancelRun context.CancelCauseFunc // It is nil unless the driver is Run.
-	final     *history.State          // Close has left the loop here. It is taken only for the debts.
+	busy       bool
+	stage      stage
+	cancelRun  context.CancelCauseFunc // It is nil unless the driver is Run.
+	unreported error                   // A recording has failed, and no driver has returned this yet.
+	final      *history.State          // Close has left the loop here. It is taken only for the debts.
 }
 
 type stage int
@@ -58,8 +59,8 @@ func (m *Match) Run(ctx context.Context) error {
 		m.change(func() { m.driver.cancelRun = cancel })
 		defer m.change(func() {
 			m.driver.cancelRun = nil
-			if errors.Is(err, m.primary.unreported) {
-				m.primary.unreported = nil
+			if errors.Is(err, m.driver.unreported) {
+				m.driver.unreported = nil
 			}
 		})
 		return m.loop.Run(ctx)
@@ -146,8 +147,8 @@ func (m *Match) explain(err error, waits bool) error {
 		return stop
 	case err != nil:
 		return err
-	case m.primary.unreported != nil:
-		err, m.primary.unreported = m.primary.unreported, nil
+	case m.driver.unreported != nil:
+		err, m.driver.unreported = m.driver.unreported, nil
 		return err
 	case waits || m.desyncedLocked():
 		return stop

@@ -44,6 +44,7 @@ type Game struct {
 	Checksum func(history.Snapshot) uint64
 	SetWorld func(history.Snapshot)
 	Clone    func(history.Snapshot) history.Snapshot
+	OnFault  func(gametick.Fault)
 
 	// NewLoop makes the loop. Its hooks must call m's BeginGameTick, WithInputs and EndGameTick.
 	NewLoop func(m *Match, first history.Snapshot, cfg gametick.Config) (Loop, error)
@@ -203,9 +204,9 @@ func (m *Match) updateLocked() {
 		}
 	}
 	m.updateJobsLocked()
-	m.primary.update()
+	m.driver.unreported = cmp.Or(m.primary.update(), m.driver.unreported)
 	m.loop.SetHorizon(m.horizonLocked())
-	if reason := cmp.Or(m.primary.unreported, m.stopLocked()); reason != nil && m.driver.cancelRun != nil {
+	if reason := cmp.Or(m.driver.unreported, m.stopLocked()); reason != nil && m.driver.cancelRun != nil {
 		m.driver.cancelRun(reason)
 	}
 	m.updates++

@@ -110,19 +110,20 @@ func (m *Match) encodeNow(with func() error) (*history.Text, error) {
 
 // A primary is the recording of Record. It has no channel, so the drivers tell of its failure.
 type primary struct {
-	file       *record.File   // It is nil until Record has succeeded.
-	starting   bool           // Record is encoding the first checkpoint.
-	watched    []*record.File // These have neither failed nor been written whole. Earlier ones may be among them.
-	unreported error          // No driver has returned this yet.
+	file     *record.File   // It is nil until Record has succeeded.
+	starting bool           // Record is encoding the first checkpoint.
+	watched  []*record.File // These have neither failed nor been written whole. Earlier ones may be among them.
 }
 
-func (p *primary) update() {
+// update returns the error of a recording that has just failed, or nil.
+func (p *primary) update() (failure error) {
 	p.watched = slices.DeleteFunc(p.watched, func(f *record.File) bool {
 		over := len(f.Answer()) > 0
 		_, err := f.Status()
-		p.unreported = cmp.Or(err, p.unreported)
+		failure = cmp.Or(err, failure)
 		return over || err != nil
 	})
+	return failure
 }
 
 func (p *primary) running() bool {
@@ -133,14 +134,14 @@ func (p *primary) running() bool {
 	return takesLog || p.starting
 }
 
-// close returns why the last recording is not whole, or an earlier one of which no driver has told. It does so once.
+// close returns why the last recording is not whole, or an earlier one that has just failed. It does so once.
 func (p *primary) close() (err error) {
-	p.update()
+	earlier := p.update()
 	if p.file != nil {
 		_, err = p.file.Status()
 	}
-	err, *p = cmp.Or(err, p.unreported), primary{}
-	return err
+	*p = primary{}
+	return cmp.Or(err, earlier)
 }
 
 // Record starts the primary recording on the caller's goroutine.

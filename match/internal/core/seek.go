@@ -52,8 +52,12 @@ func (r *request) goTo(tick int64) error {
 	if err == nil {
 		err = r.playTo(from.target)
 	}
+	return cmp.Or(r.land(), err)
+}
 
-	// Landing waits for the tasks that the last game tick has queued: its keyframe and its debts.
+// land ends a seek. It waits for the tasks that the last game tick has queued: its keyframe and its debts.
+func (r *request) land() error {
+	m := r.m
 	r.playThrough(stand)
 	if r.cancelled != nil || r.between() != nil || r.cancelled != nil {
 		return cmp.Or(r.cancelled, gametick.ErrClosed)
@@ -63,7 +67,7 @@ func (r *request) goTo(tick int64) error {
 		m.goLiveLocked() // it was a rewind
 	}
 	m.seeking, m.picture = false, nil
-	return err
+	return nil
 }
 
 // A start is where a seek plays from.

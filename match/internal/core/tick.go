@@ -14,6 +14,7 @@ import (
 	"github.com/gametick/gametick/internal/faultlog"
 	"github.com/gametick/gametick/match/internal/format"
 	"github.com/gametick/gametick/match/internal/history"
+	"github.com/gametick/gametick/match/internal/lockstep"
 )
 
 // A source is where each game tick's inputs come from. There are four: live, replay, joiner and peers.
@@ -74,6 +75,27 @@ type tickState struct {
 	recorded   *history.TickRecord // It is nil unless the game tick repeats this one.
 	inputs     []*history.Input
 	inLockstep bool
+	live       bool
+}
+
+// Live reports whether the game tick in progress, or else the next, is played for the first time.
+func (m *Match) Live() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.tick != nil {
+		return m.tick.live
+	}
+	return m.liveLocked()
+}
+
+func (m *Match) liveLocked() bool {
+	if m.seeking || m.restarts.underWay && !m.servesLocked(kindReload) {
+		return false
+	}
+	if p, inLockstep := m.source.(*peers); inLockstep {
+		return p.State() != lockstep.CatchingUp
+	}
+	return !m.repeatsLocked()
 }
 
 // BeginGameTick fixes a game tick's inputs. It comes before the game's Begin.
@@ -83,6 +105,7 @@ func (m *Match) BeginGameTick(game int64) {
 		m.checkCancelledLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
 		_, m.tick.inLockstep = m.source.(*peers)
+		m.tick.live = m.liveLocked()
 		then = m.source.begin(game)
 		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
 	})
@@ -238,8 +261,11 @@ func (m *Match) onVerdict(v gametick.Verdict) {
 	}
 }
 
-// onFault is silent while a seek plays.
+// onFault tells the game in every play. It tells Config.OnFault, or the log, unless a seek is playing.
 func (m *Match) onFault(f gametick.Fault) {
+	if m.game.OnFault != nil {
+		m.game.OnFault(f)
+	}
 	switch panicked, _ := f.Err.(*gametick.PanicError); { //nolint:errorlint // a creature's own error is untrusted code
 	case m.isSeeking():
 	case m.cfg.OnFault != nil:
