@@ -2,6 +2,7 @@ package match_test
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,9 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
@@ -66,14 +69,22 @@ func againstJSON[W any](b *testing.B, snapshot W) {
 
 // host polls at 60 Hz for 15 s, with a game tick of 100 ms, and calls each once a second.
 func host[T any](b *testing.B, snapshot []T, codec match.Codec[[]T], creatures int, each func(m *match.Match[[]T, int, int], second int)) {
+	hostWith(b, snapshot, func(rules *match.Game[[]T, int, int]) string { rules.Codec = codec; return "" }, creatures, each)
+}
+
+// hostWith lets adjust change the rules, and return a folder to persist in.
+func hostWith[T any](b *testing.B, snapshot []T, adjust func(*match.Game[[]T, int, int]) string, creatures int, each func(m *match.Match[[]T, int, int], second int)) {
 	const budget = 8 * ms
 	for b.Loop() {
 		rules := stillLife(snapshot, snapshot)
-		rules.Codec = codec
+		dir := adjust(&rules)
 		m, err := match.New(rules, gametick.Config{Period: 100 * ms, Pacing: gametick.Smooth})
 		require.NoError(b, err)
 		for id := range creatures {
 			require.NoError(b, m.Add(gametick.CreatureID(id), func(*gametick.Turn[[]T, int]) error { return nil }))
+		}
+		if dir != "" {
+			require.NoError(b, m.Persist(dir))
 		}
 		require.NoError(b, m.GameTick())
 		var longest, gap time.Duration
@@ -189,4 +200,75 @@ func BenchmarkSendInLockstep(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*inputs), "ns/Send")
 		})
 	}
+}
+
+// Each round is a Send and a Sync by every caller at once. Between two rounds, the same bytes are written and synced bare.
+func BenchmarkSync(b *testing.B) {
+	for _, callers := range []int{1, 1000} {
+		b.Run(fmt.Sprint(callers), func(b *testing.B) {
+			s := newShop(b, nil)
+			bare, err := os.Create(filepath.Join(b.TempDir(), "bare"))
+			require.NoError(b, errors.Join(err, s.Persist(b.TempDir())))
+			text := bytes.Repeat([]byte(`{"input":{"game":1000,"value":{"n":1}},"crc":"01234567"}`+"\n"), callers)
+			var ours, theirs time.Duration
+			for b.Loop() {
+				start := time.Now()
+				var all sync.WaitGroup
+				for range callers {
+					all.Go(func() {
+						_, err := s.Send(order{N: 1})
+						assert.NoError(b, errors.Join(err, <-s.Sync()))
+					})
+				}
+				all.Wait()
+				middle := time.Now()
+				_, err := bare.Write(text)
+				require.NoError(b, errors.Join(err, bare.Sync()))
+				ours, theirs = ours+middle.Sub(start), theirs+time.Since(middle)
+				if len(s.Waiting()) >= 1000 {
+					require.NoError(b, errors.Join(s.GameTick(), <-s.Sync()))
+				}
+			}
+			b.ReportMetric(ours.Seconds()*1000/float64(b.N), "ms-round")
+			b.ReportMetric(theirs.Seconds()*1000/float64(b.N), "ms-bare")
+			require.NoError(b, errors.Join(s.Close(), bare.Close()))
+		})
+	}
+}
+
+// The match is killed 990 game ticks into a file, which is nearly the worst moment.
+func BenchmarkRecovery(b *testing.B) {
+	for _, age := range []int{1000, 300_000} {
+		b.Run(fmt.Sprint(age), func(b *testing.B) {
+			s, dir := newShop(b, versioned("")), b.TempDir()
+			require.NoError(b, s.Persist(dir))
+			for range age / 1000 {
+				s.sell(b, 1000)
+				time.Sleep(10 * ms) // for the disk, so that the next file starts on time
+			}
+			s.sell(b, 990)
+			require.NoError(b, <-s.Sync())
+			for b.Loop() {
+				b.StopTimer()
+				after, crashed := newShop(b, versioned("")), b.TempDir()
+				require.NoError(b, os.CopyFS(crashed, os.DirFS(dir)))
+				b.StartTimer()
+				require.NoError(b, after.Persist(crashed))
+				b.StopTimer()
+				require.Equal(b, s.Latest(), after.Latest())
+				require.NoError(b, after.Close())
+				b.StartTimer()
+			}
+			require.NoError(b, s.Close())
+		})
+	}
+}
+
+// A new file starts each second, and a Sync comes with it.
+func BenchmarkPersistingALargeWorld(b *testing.B) {
+	persist := func(rules *match.Game[[]mover, int, int]) string {
+		rules.SetWorld, rules.Keyframes, rules.Codec = func([]mover) {}, 10, graph.New[[]mover]()
+		return b.TempDir()
+	}
+	hostWith(b, movers(), persist, 50_000, func(m *match.Match[[]mover, int, int], _ int) { m.Sync() })
 }

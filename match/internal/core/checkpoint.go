@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -94,6 +95,17 @@ func (m *Match) captureTask(c *capture, start func() (wanted bool)) gametick.Tas
 	)
 }
 
+// capture takes a checkpoint with the inputs that wait. It calls begun under the lock as that begins.
+func (r *request) capture(begun func()) (*capture, error) {
+	c := new(capture)
+	err := r.between(r.m.captureTask(c, func() bool { begun(); return true }))
+	if err = cmp.Or(err, c.err); err != nil {
+		return nil, err
+	}
+	c.checkpoint.Waiting = r.m.inputs.Waiting()
+	return c, nil
+}
+
 // spoiledLocked reports whether the game was changed from outside since c began. A log that starts there would not replay.
 func (m *Match) spoiledLocked(c *capture) bool { return c.changes != m.unlogged.changes }
 
@@ -101,15 +113,19 @@ func (m *Match) spoiledLocked(c *capture) bool { return c.changes != m.unlogged.
 type keyframeSchedule struct {
 	due      int64 // The next one is to stand before this game tick.
 	starting bool  // A first one has been asked for.
-
-	failing bool  // The last one could not be taken.
-	since   int64 // None could since before this game tick.
+	misses   misses
 }
 
-// missed notes a keyframe that could not be taken, and reports whether that has gone on for a whole interval.
-func (k *keyframeSchedule) missed(next int64, interval int) (overdue bool) {
-	if !k.failing || next < k.since {
-		k.failing, k.since = true, next
+// misses are checkpoints in a row that could not be taken. The zero value is none.
+type misses struct {
+	any   bool
+	since int64 // The first was to stand before this game tick.
+}
+
+// add notes one, and reports whether they have gone on for a whole interval.
+func (k *misses) add(next int64, interval int) (overdue bool) {
+	if !k.any || next < k.since {
+		k.any, k.since = true, next
 	}
 	return next-k.since >= int64(interval)
 }
@@ -132,15 +148,15 @@ func (m *Match) takeKeyframeSoonLocked(start func() bool, then func(*history.Che
 			switch next = m.inputs.Next(); {
 			case errors.Is(c.err, errUnwanted):
 			case c.err != nil || m.spoiledLocked(c):
-				overdue = m.keyframes.missed(next, m.game.Keyframes) && c.err != nil && !errors.Is(c.err, gametick.ErrClosed)
+				overdue = m.keyframes.misses.add(next, m.game.Keyframes) && c.err != nil && !errors.Is(c.err, gametick.ErrClosed)
 				then(nil)
 			default:
-				m.keyframes.failing = false
+				m.keyframes.misses = misses{}
 				then(c.checkpoint)
 			}
 		})
 		if overdue {
-			m.recorder.WarnOfNoKeyframe(next, c.err)
+			m.recorder.WarnOfNoCheckpoint(next, c.err)
 		}
 	}))
 }

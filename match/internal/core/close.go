@@ -23,7 +23,7 @@ func (m *Match) Close() error {
 		errs := m.settle(&patience)
 		m.change(func() {
 			m.setStageLocked(closing)
-			m.noteFinalDebtsLocked()
+			m.noteTheEndLocked()
 		})
 		err := m.loop.Close()
 		if isBusy(err) {
@@ -41,16 +41,27 @@ func (m *Match) Close() error {
 	}
 	m.mu.Lock()
 	m.waitLocked(patience, func() bool { return m.localReaders == 0 })
+	if m.kept != nil {
+		m.kept.Add(m.receivedLocked()) // as a save has them
+	}
 	m.endRecordingsLocked(m.driver.final)
 	m.driver.final = nil
 	m.mu.Unlock()
 
 	m.recorder.Close(gametick.ErrClosed)
+	notKept := m.closeKept()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	stopped := cmp.Or(m.primary.close(), m.driver.unreported)
 	m.driver.unreported = nil
-	return errors.Join(err, stopped)
+	return errors.Join(err, cmp.Or(notKept, stopped))
+}
+
+// noteTheEndLocked comes as Close begins, and after each game tick that it plays. A kept file
+// that begins there has no game tick, and so it is a save.
+func (m *Match) noteTheEndLocked() {
+	m.noteFinalDebtsLocked()
+	m.askForFileLocked()
 }
 
 // isBusy does not look inside err, because a step's error may wrap ErrBusy.
@@ -107,9 +118,9 @@ func (m *Match) cancelRequestsLocked(of func(kind) bool) {
 	}
 }
 
-// Draws reports whether Render is to be called. It is not while Close finishes a seek.
+// Draws reports whether Render is to be called. It is not during Persist, or while Close finishes a seek.
 func (m *Match) Draws() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.driver.stage != settling
+	return !m.driver.persisting && m.driver.stage != settling
 }

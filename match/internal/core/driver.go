@@ -12,6 +12,7 @@ import (
 // A driver says who drives the match, and how far it is closed.
 type driver struct {
 	busy       bool
+	persisting bool // The driver is Persist.
 	stage      stage
 	cancelRun  context.CancelCauseFunc // It is nil unless the driver is Run.
 	unreported error                   // A recording has failed, and no driver has returned this yet.

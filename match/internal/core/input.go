@@ -41,7 +41,8 @@ func (m *Match) Send(value history.Value, at *int64) (tick int64, _ error) {
 
 // placeLocked gives an input its game tick, of which first is the earliest that can take one.
 func (m *Match) placeLocked(in *history.Input, at *int64, first int64) error {
-	in.Tick, in.Ordered = max(first, m.inputs.LastOrdered()), at == nil && first > m.inputs.Next()
+	// After a crash, the game tick in progress takes inputs again. Those must not overtake this one.
+	in.Tick, in.Ordered = max(first, m.inputs.LastOrdered()), at == nil && (first > m.inputs.Next() || m.tick != nil)
 	if at != nil {
 		in.Tick = *at
 	}

@@ -28,18 +28,25 @@ func (f File) take(game *Game, rules *format.Rules) (*history.File, error) {
 	case game.Creature == nil && len(f.Opened.Creatures) > 0:
 		return nil, errors.New("match: Game.Creature is nil, and the file has creatures")
 	case rules != nil:
-		theirs := f.Opened.Rules
-		if theirs == nil { // version 1 has none, and no Codec either
-			assumed := *rules
-			assumed.Codec, theirs = false, &assumed
-		}
-		if err := rules.Check(*theirs, "the recording"); err != nil {
-			return nil, format.AtLine(1, err)
+		if err := checkRules(f.Opened, *rules); err != nil {
+			return nil, err
 		}
 	}
 	taken := *f.Opened
 	taken.Snapshot, *f.Opened = f.Snapshot, history.File{}
 	return &taken, nil
+}
+
+// checkRules refuses a recording whose game ticks were played by other rules.
+func checkRules(f *history.File, rules format.Rules) error {
+	theirs := rules // version 1 has none, and no Codec either
+	if theirs.Codec = false; f.Rules != nil {
+		theirs = *f.Rules
+	}
+	if err := rules.Check(theirs, "the recording"); err != nil {
+		return format.AtLine(1, err)
+	}
+	return nil
 }
 
 // Load returns a match that goes on from a save.

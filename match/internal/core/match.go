@@ -121,6 +121,7 @@ type Match struct {
 	localReaders    int     // So many goroutines are reading from memory or a disk.
 
 	primary     primary
+	kept        *kept // It is nil until Persist has succeeded.
 	driver      driver
 	userHorizon int64
 	jobsThrough int64 // The loop has been told to finish the jobs that are due up to this age.
@@ -202,6 +203,7 @@ func (m *Match) updateLocked() {
 		if !m.restarts.underWay {
 			m.source.update()
 		}
+		m.updateKeptLocked()
 	}
 	m.updateJobsLocked()
 	m.driver.unreported = cmp.Or(m.primary.update(), m.driver.unreported)
@@ -223,7 +225,7 @@ func (m *Match) horizonLocked() int64 {
 		return stand
 	case r != nil && r.horizon != nil:
 		return min(m.source.horizon(), *r.horizon)
-	case m.driver.stage == settling || m.readsLocallyLocked():
+	case m.driver.persisting || m.driver.stage == settling || m.readsLocallyLocked():
 		return stand
 	}
 	return min(m.source.horizon(), m.userHorizon)

@@ -54,11 +54,13 @@ const (
 	kindGoTo
 	kindReload
 	kindJoin
+	kindPersist
+	kindKeep // a new file for Persist
 )
 
 // moves reports whether a kind puts the match at another game tick. While such a request waits,
 // Send is refused, and drivers do not report that the match has stopped. Close drives it to its end.
-func (k kind) moves() bool { return k == kindGoTo || k == kindReload || k == kindJoin }
+func (k kind) moves() bool { return k != kindWrite && k != kindKeep }
 
 // A reading is a call to request.read.
 type reading struct {

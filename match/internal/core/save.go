@@ -46,15 +46,14 @@ func (m *Match) writeSoon(w io.Writer, f *record.File) <-chan error {
 
 // write is the procedure of SaveSoon and RecordSoon. It takes a checkpoint, and leaves the rest to the recorder.
 func (r *request) write() error {
-	m, c := r.m, new(capture)
-	err := r.between(m.captureTask(c, func() bool { r.sealed = true; return true }))
-	if err = cmp.Or(err, c.err); err != nil {
+	m := r.m
+	c, err := r.capture(func() { r.sealed = true })
+	if err != nil {
 		for _, f := range r.files {
 			f.Abandon(err)
 		}
 		return err
 	}
-	c.checkpoint.Waiting = m.inputs.Waiting()
 	m.recorder.Start(r.files, c.checkpoint, m.receivedLocked())
 	for _, f := range r.files {
 		if !f.IsSave() && m.spoiledLocked(c) {
@@ -67,7 +66,7 @@ func (r *request) write() error {
 // recordsLocked reports whether a recording is running, or has been asked for.
 func (m *Match) recordsLocked() bool {
 	isRecording := func(f *record.File) bool { return !f.IsSave() }
-	return m.recorder.Recording() || slices.ContainsFunc(m.requests, func(r *request) bool { return slices.ContainsFunc(r.files, isRecording) })
+	return m.kept != nil || m.recorder.Recording() || slices.ContainsFunc(m.requests, func(r *request) bool { return slices.ContainsFunc(r.files, isRecording) })
 }
 
 // Save writes a save on the caller's goroutine.

@@ -222,7 +222,7 @@ func (m *Match) logGameTickLocked(differs bool, sumErr error) {
 	}
 	m.keepKeyframesLocked()
 	if m.driver.stage == closing {
-		m.noteFinalDebtsLocked()
+		m.noteTheEndLocked()
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 )
 
@@ -54,9 +53,9 @@ type Folder struct {
 	found uint64        // Open has found no higher number.
 	made  atomic.Uint64 // Create has been called so often.
 
-	mu      sync.Mutex // It is held for all I/O.
-	lock    io.Closer  // It is nil after Close.
-	current uint64     // This is the number of the good file, or 0 if there is none.
+	access  chan struct{} // This is a lock for all I/O, which may take long. It guards the rest.
+	lock    io.Closer     // It is nil after Close.
+	current uint64        // This is the number of the good file, or 0 if there is none.
 	handles map[uint64]Handle
 }
 
@@ -66,7 +65,7 @@ func Open(disk Disk) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{disk: disk, lock: lock, handles: map[uint64]Handle{}}
+	f := &Folder{disk: disk, access: make(chan struct{}, 1), lock: lock, handles: map[uint64]Handle{}}
 	entries, err := f.list()
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -78,6 +77,11 @@ func Open(disk Disk) (*Folder, error) {
 		}
 	}
 	return f, nil
+}
+
+func (f *Folder) acquire() (release func()) {
+	f.access <- struct{}{}
+	return func() { <-f.access }
 }
 
 func (f *Folder) list() (entries []entry, _ error) {
@@ -95,8 +99,7 @@ func (f *Folder) list() (entries []entry, _ error) {
 // What was not synced may have holes, which read as zeros, so the text ends at the first of those. If
 // its last line was not synced, that has no newline, and the caller must check whether it is whole.
 func (f *Folder) Read() (name string, text []byte, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.acquire()()
 	if f.current == 0 {
 		return "", nil, nil
 	}
@@ -119,8 +122,7 @@ func (f *Folder) Create() *File {
 
 // Close waits for the I/O that is under way, removes the drafts that this process has begun, and unlocks the folder.
 func (f *Folder) Close() (err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.acquire()()
 	if f.lock == nil {
 		return nil
 	}
@@ -158,7 +160,7 @@ func (f *Folder) removeLocked(useless func(entry) bool) {
 type File struct {
 	folder *Folder
 
-	// The folder's lock guards these.
+	// The folder's access guards these.
 	entry
 	dirty bool
 	err   error
@@ -195,11 +197,10 @@ func (w *File) append(h Handle, text []byte) error {
 	return err
 }
 
-// use calls do with the file open and the folder's lock held.
+// use calls do with the file open and the folder's access held.
 func (w *File) use(do func(Handle) error) error {
 	f := w.folder
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.acquire()()
 	switch {
 	case w.err != nil || w.number < f.current:
 		return w.err

@@ -177,7 +177,7 @@ func (s *scanner) line() (whole *keyframe, more bool) {
 			s.inside, s.marks = &keyframe{game, before, s.marks[at].log}, s.marks[at+1:]
 		}
 	}
-	return whole, !hasPrefix(text, `{"end":`)
+	return whole, !hasPrefix(text, endPrefix)
 }
 
 // isPast reports whether the rest of the file has nothing for a seek to target.

@@ -27,6 +27,7 @@ const (
 	crcLength = len(crcKey + `"01234567"}`)
 
 	keyframePrefix = `{"checkpoint":`
+	endPrefix      = `{"end":`
 )
 
 // The limits of a file.

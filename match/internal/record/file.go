@@ -49,6 +49,7 @@ type File struct {
 	answer   chan error
 	hurry    chan struct{}
 	encoder  *format.Encoder // It belongs to the goroutine.
+	kept     *keeping        // It is nil unless the file is a Keeper's.
 
 	// The Recorder's lock guards the rest.
 	state    state
@@ -117,8 +118,14 @@ func (f *File) startLocked(text *history.Text, err error) {
 	if f.isSave {
 		open = format.NewSave
 	}
-	f.started = true
-	f.queue = slices.Insert(f.queue, 0, func() { f.encoder = open(guarded{f}, f.recorder.rules, text.Checkpoint) })
+	f.openLocked(func() { f.encoder = open(guarded{f}, f.recorder.rules, text.Checkpoint) })
+}
+
+func (f *File) openLocked(makeEncoder func()) {
+	f.started, f.queue = true, slices.Insert(f.queue, 0, makeEncoder)
+	if f.kept != nil {
+		f.kept.newest = f
+	}
 	f.wakeLocked(true)
 }
 
@@ -186,7 +193,9 @@ func (f *File) failLocked(cause error) {
 	switch {
 	case f.err != nil || f.state == over:
 	case !f.isSave:
-		f.err = fmt.Errorf("%w: %w", ErrStopped, cause)
+		if f.err = fmt.Errorf("%w: %w", ErrStopped, cause); f.kept != nil {
+			f.kept.failedLocked(f)
+		}
 	case f.started:
 		f.err = fmt.Errorf("match: the save cannot be written: %w", cause)
 	default:
@@ -200,7 +209,9 @@ func (f *File) finishLocked() {
 		return
 	}
 	f.state, f.queue = over, nil
-	f.answer <- f.err
+	if f.answer <- f.err; f.kept != nil {
+		f.kept.syncs = answer(f.kept.syncs, f.err)
+	}
 	r := f.recorder
 	if at := slices.Index(r.files, f); at >= 0 {
 		r.files = slices.Concat(r.files[:at], r.files[at+1:]) // a copy, since the caller may be ranging over them
@@ -242,60 +253,80 @@ func (f *File) wakeLocked(hurry bool) {
 
 // write is the goroutine. It ends when there is nothing to write.
 func (f *File) write() {
-	for batch := f.takeBatch(); batch != nil; batch = f.takeBatch() {
+	for batch, sync := f.takeBatch(); batch != nil; batch, sync = f.takeBatch() {
 		for _, encode := range batch {
 			encode()
 		}
 		err := f.encoder.Flush()
-		if f.endBatch(err) {
+		if err == nil && sync {
+			err = guarded{f}.Sync()
+		}
+		gather, news := f.endBatch(sync, err)
+		if news {
+			f.recorder.tell()
+		}
+		if gather {
 			select {
 			case <-f.hurry:
 			case <-time.After(gatherTime):
 			}
 		}
-		if err != nil {
-			f.recorder.failed()
-		}
 	}
 }
 
-// takeBatch empties the queue. If that is empty already, the goroutine must end.
-func (f *File) takeBatch() (batch []func()) {
+// takeBatch empties the queue. If that is empty already, the goroutine must end. A Keeper's
+// file syncs its first batch, its last, and those that somebody waits for.
+func (f *File) takeBatch() (batch []func(), sync bool) {
 	f.recorder.mu.Lock()
 	defer f.recorder.mu.Unlock()
 	defer f.recorder.changed.Broadcast()
 	batch, f.queue, f.backlog, f.keyframes = f.queue, nil, 0, 0
-	if batch != nil {
-		f.writeSince = time.Now()
-		return batch
+	if batch == nil {
+		if f.writing = false; f.state == draining {
+			f.finishLocked()
+		}
+		return nil, false
 	}
-	f.writing = false
-	if f.state == draining {
-		f.finishLocked()
+	f.writeSince = time.Now()
+	if f.kept == nil {
+		return batch, false
 	}
-	return nil
+	f.kept.covered = len(f.kept.syncs)
+	return batch, f.kept.covered > 0 || !f.kept.safe || f.state == draining
 }
 
-// endBatch reports whether more of the log may gather.
-func (f *File) endBatch(err error) (gather bool) {
+// endBatch reports whether more of the log may gather, and whether the match must be told.
+func (f *File) endBatch(synced bool, err error) (gather, news bool) {
 	f.recorder.mu.Lock()
 	defer f.recorder.mu.Unlock()
 	f.writeSince, f.waited = time.Time{}, 0
 	if err != nil {
 		f.abandonLocked(err)
+	} else if synced && f.state != over {
+		news = f.kept.syncedLocked(f)
 	}
-	return f.state == recording
+	return f.state == recording, news || err != nil
 }
 
 // guarded is the file's writer, which gets no further call once the file has been answered.
 type guarded struct{ *File }
 
 func (g guarded) Write(p []byte) (int, error) {
-	g.recorder.mu.Lock()
-	isOver := g.state == over
-	g.recorder.mu.Unlock()
-	if isOver {
+	if g.isOver() {
 		return 0, io.ErrClosedPipe
 	}
 	return g.w.Write(p)
+}
+
+func (g guarded) Sync() error {
+	if g.isOver() {
+		return io.ErrClosedPipe
+	}
+	return g.kept.file.Sync()
+}
+
+func (g guarded) isOver() bool {
+	g.recorder.mu.Lock()
+	defer g.recorder.mu.Unlock()
+	return g.state == over
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gametick/gametick/internal/sleep"
@@ -23,8 +24,9 @@ const maxOwedBytes = 256 << 20
 type Recorder struct {
 	rules  format.Rules
 	types  history.Types
-	failed func()
+	tell   func()
 	warned sync.Once
+	keeps  atomic.Bool // It has a Keeper.
 
 	mu         sync.Mutex
 	changed    sync.Cond  // A write has started or ended, a file is over, or the encoder is idle.
@@ -51,9 +53,10 @@ func (e encoding) deliverLocked(text *history.Text, err error) {
 	}
 }
 
-// New returns a Recorder with no files. It calls failed when a writer has returned an error, with no lock held.
-func New(rules format.Rules, types history.Types, failed func()) *Recorder {
-	r := &Recorder{rules: rules, types: types, failed: failed}
+// New returns a Recorder with no files. It calls tell, with no lock held, when a writer has returned
+// an error, and when a Keeper's new file has become safe or cannot start.
+func New(rules format.Rules, types history.Types, tell func()) *Recorder {
+	r := &Recorder{rules: rules, types: types, tell: tell}
 	r.changed.L = &r.mu
 	return r
 }
@@ -135,7 +138,7 @@ func (r *Recorder) AddKeyframe(c *history.Checkpoint) {
 	}
 	e := encoding{checkpoint: c, isKeyframe: true}
 	for _, f := range r.files {
-		if f.state == recording && f.hasTicks {
+		if f.state == recording && f.hasTicks && f.kept == nil {
 			f.owed++
 			f.addMarkLocked(&c.State)
 			e.files = append(e.files, f)
@@ -227,10 +230,22 @@ func (r *Recorder) runEncodings() {
 		if e.isKeyframe {
 			text = r.asKeyframe(text, err, e.checkpoint.Next)
 		}
+		kept := e.files[0].kept
+		if kept != nil && err == nil {
+			err = text.NoLog
+		}
+		if kept != nil && kept.optional && err != nil {
+			r.WarnOfNoCheckpoint(e.checkpoint.Next, err)
+		}
 		r.mu.Lock()
 		e.deliverLocked(text, err)
 		if text != nil {
 			r.lastSize = text.Size()
+		}
+		if kept != nil && err != nil {
+			r.mu.Unlock()
+			r.tell()
+			r.mu.Lock()
 		}
 		r.encodings[0], r.encodings = encoding{}, r.encodings[1:]
 	}
@@ -258,14 +273,18 @@ func (r *Recorder) asKeyframe(text *history.Text, err error, next int64) *histor
 	default:
 		return text
 	}
-	r.WarnOfNoKeyframe(next, err)
+	r.WarnOfNoCheckpoint(next, err)
 	return nil
 }
 
-// WarnOfNoKeyframe logs that there is no keyframe before a game tick, once in a match. It must be called with no lock held.
-func (r *Recorder) WarnOfNoKeyframe(next int64, cause error) {
+// WarnOfNoCheckpoint logs that there is none before a game tick, once in a match. It must be called with no lock held.
+func (r *Recorder) WarnOfNoCheckpoint(next int64, cause error) {
+	effect := "seeks take longer or cannot go back"
+	if r.keeps.Load() {
+		effect += ", the kept file grows, and Close leaves no save"
+	}
 	r.warned.Do(func() {
-		slog.Warn("match: a keyframe is missing, so seeks take longer or cannot go back; this is logged once", "tick", next, "err", cause)
+		slog.Warn("match: a keyframe is missing, so "+effect+"; this is logged once", "tick", next, "err", cause)
 	})
 }
 

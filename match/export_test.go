@@ -1,0 +1,6 @@
+package match
+
+import "github.com/gametick/gametick/match/internal/folder"
+
+// PersistOn is Persist on a simulated disk.
+func (m *Match[W, E, I]) PersistOn(disk folder.Disk) error { return m.core.PersistOn(disk, "disk") }

@@ -1,0 +1,104 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/gametick/gametick/match/internal/record"
+)
+
+const (
+	defaultFileTicks = 1000        // A kept file has so many game ticks if Game.Keyframes is 0.
+	retryTime        = time.Second // After a failure, a new file is tried so often, in the game's time.
+)
+
+// kept says when a match that persists begins a new file.
+type kept struct {
+	*record.Keeper
+	asked  bool  // A request for one has not ended.
+	tried  int64 // The last one was tried before this game tick.
+	wait   int64 // The next is due so many game ticks after that.
+	misses misses
+	missed error // The last one got no checkpoint for this reason.
+	closed bool
+}
+
+// updateKeptLocked asks for a new file if one is due.
+func (m *Match) updateKeptLocked() {
+	k := m.kept
+	if k == nil || m.driver.stage != open {
+		return
+	}
+	m.driver.unreported = cmp.Or(m.driver.unreported, k.TakeFailure())
+	status, wait, since := k.Status(), k.wait, m.inputs.Next()-k.tried
+	if status.Failure != nil {
+		wait = min(wait, max(1, int64(retryTime/m.cfg.Period)))
+	}
+	due := status.Needed || m.tick == nil && (since >= wait || since < 0)
+	if due && !status.Busy && !m.movingLocked() {
+		m.askForFileLocked()
+	}
+}
+
+func (m *Match) askForFileLocked() {
+	if k := m.kept; k != nil && !k.asked && m.driver.stage != closed {
+		k.asked = true
+		m.requests = append(m.requests, m.newRequest(kindKeep, func(r *request) error {
+			defer func() { k.asked = false }()
+			return r.beginFile(k)
+		}))
+	}
+}
+
+// beginFile takes a checkpoint for a new file. If there is none, it is tried again after each game tick. Once that
+// has failed for a whole file's length, it is tried less often, since each try takes as long as the creatures are many.
+func (r *request) beginFile(k *kept) error {
+	m, interval := r.m, cmp.Or(r.m.game.Keyframes, defaultFileTicks)
+	c, err := r.capture(func() {})
+	if err == nil && m.spoiledLocked(c) {
+		err = m.unlogged.err()
+	}
+	k.tried, k.wait, k.missed = m.inputs.Next(), int64(interval), err
+	if err == nil {
+		k.misses = misses{}
+		k.Start(c.checkpoint)
+		return nil
+	}
+	k.Miss(err)
+	if k.wait = 1; !k.misses.add(k.tried, interval) {
+		return err
+	}
+	k.wait = int64(max(1, interval/10))
+	return errors.Join(err, r.between(do("checkpoint", func() { m.recorder.WarnOfNoCheckpoint(k.tried, err) })))
+}
+
+// Sync asks for the log so far to be made safe.
+func (m *Match) Sync() (answer <-chan error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.kept == nil {
+		return refusal(errors.New("match: Sync needs Persist"))
+	}
+	answer = m.kept.Sync()
+	if m.kept.Status().Needed {
+		m.updateLocked()
+	}
+	return answer
+}
+
+// closeKept comes after the recorder has closed. It returns why the match is not all safe, once.
+func (m *Match) closeKept() error {
+	m.mu.Lock()
+	k := m.kept
+	if k == nil || k.closed {
+		m.mu.Unlock()
+		return nil
+	}
+	k.closed = true
+	m.mu.Unlock()
+	if k.missed != nil {
+		m.recorder.WarnOfNoCheckpoint(k.tried, k.missed)
+	}
+	return k.Close()
+}

@@ -1,0 +1,198 @@
+package core
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/gametick/gametick"
+	"github.com/gametick/gametick/match/internal/folder"
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// Persist keeps the match in a directory.
+func (m *Match) Persist(dir string) error {
+	if dir == "" {
+		return errors.New("match: Persist needs the path of a folder")
+	}
+	dir, err := filepath.Abs(dir) // the program may change its working folder
+	if err != nil {
+		return fmt.Errorf("match: %w", err)
+	}
+	return m.PersistOn(folder.Dir(dir), dir)
+}
+
+// PersistOn is Persist on any disk. Errors call that dir. It is a driver, which plays no new game tick.
+func (m *Match) PersistOn(disk folder.Disk, dir string) error {
+	return m.drive(func() error {
+		var err error
+		m.change(func() { err = m.checkPersistLocked(); m.driver.persisting = err == nil })
+		if err != nil {
+			return err
+		}
+		defer m.change(func() { m.driver.persisting = false })
+
+		opened, err := folder.Open(disk)
+		if err != nil {
+			return fmt.Errorf("match: %w", err)
+		}
+		k := &kept{Keeper: m.recorder.NewKeeper(opened)}
+		defer func() {
+			if m.kept == nil {
+				_ = k.Close() // it has no other failure to tell
+			}
+		}()
+		found, err := m.readKept(opened, dir)
+		if err != nil {
+			return err
+		}
+		return m.driveUntil(m.ask(kindPersist, func() (*request, error) {
+			return m.newRequest(kindPersist, func(r *request) error { return r.persist(k, found) }), nil
+		}))
+	})
+}
+
+func (m *Match) checkPersistLocked() error {
+	switch started, _ := m.loop.MidTick(); {
+	case m.driver.stage == closed:
+		return gametick.ErrClosed
+	case m.game.SetWorld == nil:
+		return errors.New("match: Game.SetWorld is nil, so the match could not be recovered")
+	case m.kept != nil || m.played || started || m.repeatsLocked() || m.movingLocked():
+		return errors.New("match: Persist must come once, before Lockstep and the first game tick, and not in a replay")
+	}
+	return nil
+}
+
+// A keptMatch is the file that Persist has found, read to its end.
+type keptMatch struct {
+	path  string
+	text  []byte
+	first *history.Checkpoint
+	ticks []*history.TickRecord
+	rest  []*history.Input // These came after the last game tick.
+}
+
+// readKept returns nil if the folder has no match. It reads all of the file, so that damage changes nothing.
+func (m *Match) readKept(f *folder.Folder, dir string) (*keptMatch, error) {
+	name, text, err := f.Read()
+	if name == "" {
+		return nil, nil
+	}
+	found := &keptMatch{path: filepath.Join(dir, name), text: text}
+	if err == nil {
+		err = found.parse(&m.game, m.rules)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", found.path, err)
+	}
+	return found, nil
+}
+
+func (k *keptMatch) parse(game *Game, rules format.Rules) error {
+	file, err := history.Open(bytes.NewReader(k.text), game.Types)
+	if err == nil {
+		file, err = File{file, file.Snapshot}.take(game, nil)
+	}
+	var log *history.LogReader
+	if err == nil {
+		k.first, log, err = file.Start(game.Input)
+	}
+	if err != nil {
+		return err
+	}
+	for err == nil {
+		var record *history.TickRecord
+		var mark *format.Mark
+		if record, mark, err = log.Read(); record != nil {
+			k.ticks = append(k.ticks, record)
+		} else if mark != nil && len(k.ticks) > 0 {
+			k.ticks[len(k.ticks)-1].Debts = mark
+		}
+	}
+	k.rest = log.Rest()
+	switch {
+	case !errors.Is(err, history.ErrEnd) && !errors.Is(err, format.ErrCut):
+		return err
+	case len(k.ticks) > 0:
+		return checkRules(file, rules)
+	}
+	return nil
+}
+
+// persist is the procedure of Persist: recover, begin a file, and wait until that is safe.
+func (r *request) persist(k *kept, found *keptMatch) error {
+	m := r.m
+	if found != nil {
+		if err := r.recover(found); err != nil {
+			return fmt.Errorf("%s: %w", found.path, err)
+		}
+	}
+	awaitFile := func() error { return cmp.Or(r.await(func() bool { return !k.Status().Busy }), k.Status().Failure) }
+	err := r.beginFile(k)
+	if err == nil {
+		err = awaitFile()
+	}
+	if err != nil && found != nil && len(found.ticks) > 0 { // The game ticks may have left a closure, which no checkpoint can hold.
+		k.Continue(found.text)
+		err = awaitFile()
+	}
+	if err == nil {
+		_ = k.TakeFailure() // that of the first try, which no driver need tell
+		m.kept = k
+	}
+	return err
+}
+
+// recover plays a kept match to its end. If that differs from the file, the match stands still.
+func (r *request) recover(found *keptMatch) error {
+	m := r.m
+	if err := r.restart(found.first); err != nil {
+		return err
+	}
+	m.startHistoryLocked()
+	for _, record := range found.ticks {
+		m.history.Add(record)
+	}
+	replay := m.newReplay(nil, nil)
+	replay.ended, replay.rest, m.source = history.ErrEnd, found.rest, replay
+	if err := cmp.Or(r.playTo(m.history.End()-1), r.land()); err != nil {
+		m.halt, m.played = &halt{err: err}, true
+		return err
+	}
+	m.played = false
+	return nil
+}
+
+// driveUntil drives the loop until a request is answered. It goes past errors and panics of the game's
+// code, as the game did when it played those game ticks first. The checksums tell whether it came out alike.
+func (m *Match) driveUntil(answer <-chan error) error {
+	gameTick := func() error {
+		defer func() {
+			if p := recover(); p != nil {
+				slog.Warn("match: the game has panicked while it was recovered", "panic", fmt.Sprint(p))
+			}
+		}()
+		return m.loop.GameTick()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for len(answer) == 0 {
+		seen := m.updates
+		var err error
+		m.unlocked(func() { err = gameTick() })
+		if loopRefuses(err) {
+			m.cancelRequestsLocked(kind.moves)
+			m.updateLocked()
+			return err
+		}
+		for atHorizon(err) && m.updates == seen {
+			m.changed.Wait()
+		}
+	}
+	return <-answer
+}

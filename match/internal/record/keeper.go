@@ -1,0 +1,205 @@
+package record
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gametick/gametick/match/internal/folder"
+	"github.com/gametick/gametick/match/internal/format"
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// A Keeper keeps a match in a folder, as one recording after another. It is safe for concurrent use.
+//
+// The old file takes the log until the new one is safe. But once the new one has its checkpoint, it may
+// replace the old at any moment, with only the log that it has by then. So from there on only the
+// new file answers a Sync, and if that fails, none does until a further one is safe.
+type Keeper struct {
+	recorder *Recorder
+	folder   *folder.Folder
+
+	// The Recorder's lock guards the rest.
+	newest  *File        // It is the last one that has got its checkpoint.
+	coming  *File        // It is the last one that was begun, until that is safe or has failed.
+	waiting []chan error // These calls to Sync need a new file.
+	failure error        // No file has become safe since this.
+	untold  error        // TakeFailure has yet to return it.
+	closed  bool
+}
+
+// keeping is the part of a File that only a Keeper's has.
+type keeping struct {
+	*Keeper
+	file     *folder.File
+	optional bool         // When it was begun, the old file could go on instead.
+	safe     bool         // It has been synced once.
+	syncs    []chan error // These calls to Sync wait for it.
+	covered  int          // So many of them had come when the present batch began.
+}
+
+// NewKeeper returns a Keeper with no file yet. Its Close closes the folder.
+func (r *Recorder) NewKeeper(f *folder.Folder) *Keeper {
+	r.keeps.Store(true)
+	return &Keeper{recorder: r, folder: f}
+}
+
+// A Status is what the match needs to know to begin a new file at the right time.
+type Status struct {
+	Busy    bool  // A new file is on its way.
+	Needed  bool  // There is none that takes the log, and no reason to wait with the next.
+	Failure error // It is nil unless writing has failed, and no file has become safe since.
+}
+
+// Status returns the present one.
+func (k *Keeper) Status() Status {
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	return Status{k.coming != nil, !k.worksLocked() && (k.failure == nil || len(k.waiting) > 0), k.failure}
+}
+
+// TakeFailure returns the first error after a time in which all was well, once.
+func (k *Keeper) TakeFailure() (err error) {
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	err, k.untold = k.untold, nil
+	return err
+}
+
+func (k *Keeper) worksLocked() bool {
+	return k.failure == nil && k.newest != nil && k.newest.state == recording
+}
+
+// Start begins a new file with a checkpoint.
+func (k *Keeper) Start(c *history.Checkpoint) {
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	k.recorder.encodeLocked(encoding{checkpoint: c, files: []*File{k.beginLocked()}})
+}
+
+// Continue begins a new file with a copy of a recording that ends where the match stands.
+func (k *Keeper) Continue(text []byte) {
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	f := k.beginLocked()
+	f.openLocked(func() { f.encoder = format.Continue(guarded{f}, text) })
+}
+
+func (k *Keeper) beginLocked() *File {
+	kept := &keeping{Keeper: k, file: k.folder.Create(), optional: k.worksLocked(), syncs: k.waiting}
+	f := k.recorder.NewRecording(kept.file)
+	f.kept, k.coming, k.waiting = kept, f, nil
+	k.recorder.files = append(k.recorder.files, f)
+	return f
+}
+
+// Miss takes the place of Start if there is no checkpoint. That is a failure unless the old file can go on.
+func (k *Keeper) Miss(cause error) {
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	if k.worksLocked() || k.coming != nil {
+		return
+	}
+	k.failLocked(fmt.Errorf("%w: %w", ErrStopped, cause))
+	k.waiting = answer(k.waiting, k.failure)
+}
+
+func (k *Keeper) failLocked(err error) {
+	if k.failure == nil {
+		k.untold = err
+	}
+	k.failure = err
+}
+
+// Add logs inputs that only the kept files are to have.
+func (k *Keeper) Add(inputs []*history.Input) {
+	k.recorder.eachRecording(func(f *File) {
+		if f.kept != nil {
+			for _, in := range inputs {
+				f.addInputLocked(in.Line())
+			}
+		}
+	})
+}
+
+// Sync answers once the log so far is safe. After Close it tells whether all of it is.
+func (k *Keeper) Sync() <-chan error {
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	k.waiting = append(k.waiting, make(chan error, 1))
+	defer k.passOnLocked()
+	return k.waiting[len(k.waiting)-1]
+}
+
+// passOnLocked gives the waiting calls to the file that can answer them, if there is one.
+func (k *Keeper) passOnLocked() {
+	switch f := k.newest; {
+	case k.closed:
+		k.waiting = answer(k.waiting, k.failure)
+	case k.worksLocked() && len(k.waiting) > 0:
+		f.kept.syncs, k.waiting = append(f.kept.syncs, k.waiting...), nil
+		f.pushLocked(0, func() {}) // so that there is a batch
+		f.wakeLocked(true)
+	}
+}
+
+// answer gives each call its value, and returns an empty list.
+func answer(calls []chan error, err error) []chan error {
+	for _, call := range calls {
+		call <- err
+	}
+	return nil
+}
+
+// syncedLocked is told that a batch of f is safe. It reports whether that is f's first.
+func (k *Keeper) syncedLocked(f *File) (first bool) {
+	answer(f.kept.syncs[:f.kept.covered], nil)
+	f.kept.syncs, first, f.kept.safe = f.kept.syncs[f.kept.covered:], !f.kept.safe, true
+	if !first || f != k.newest {
+		return first
+	}
+	for _, old := range k.recorder.files {
+		if old == f {
+			break
+		}
+		if old.kept != nil {
+			old.endLocked() // the folder drops what is left of it
+		}
+	}
+	if f == k.coming {
+		k.coming = nil
+	}
+	if f.err == nil {
+		k.failure = nil
+	}
+	k.passOnLocked()
+	return true
+}
+
+// failedLocked is told that f has failed.
+func (k *Keeper) failedLocked(f *File) {
+	if f == k.coming {
+		k.coming = nil
+	}
+	if f == k.newest || !f.started && !f.kept.optional {
+		k.failLocked(f.err)
+	}
+}
+
+// Close comes after the files are over. It unlocks the folder, and returns why the match is not all safe, or nil.
+// If the disk hangs, Close gives up after ten seconds, and the lock stays for as long as a write may still happen.
+func (k *Keeper) Close() error {
+	unlocked := make(chan struct{})
+	go func() {
+		defer close(unlocked)
+		_ = k.folder.Close() // the lock goes with its file even so
+	}()
+	select {
+	case <-unlocked:
+	case <-time.After(maxWait):
+	}
+	k.recorder.mu.Lock()
+	defer k.recorder.mu.Unlock()
+	k.closed = true
+	k.passOnLocked()
+	return k.failure
+}
