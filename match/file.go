@@ -92,6 +92,9 @@ func (m *Match[W, E, I]) SaveSoon(w io.Writer) <-chan error { return m.core.Save
 // RecordSoon is [Match.Record] from the checkpoint that [Match.SaveSoon] would take. Any
 // number may run at once, say one for each spectator. The channel gets one value when the
 // recording ends: nil if it is whole. One that fails ends alone, and stops no driver.
+//
+// If w was too slow, its last Write may still be running after the answer. So for a writer that
+// must not be used later, such as an http.ResponseWriter, record to an io.Pipe and copy from that.
 func (m *Match[W, E, I]) RecordSoon(w io.Writer) <-chan error { return m.core.RecordSoon(w) }
 
 // Save is [Match.SaveSoon] for a game that can wait: it encodes and writes on the caller's

@@ -21,8 +21,9 @@ var (
 // file gives Game.Initial, Config.FirstTick, Config.Shuffle and the creatures. The
 // rules, Owner and Limits must be as they were, and Replay refuses what it can tell is not.
 //
-// The recording may still be being written: Run and Poll wait at the horizon while the reader
-// has nothing. The drivers return [ErrEnd] or [ErrCut] at the end, and a [*DesyncError] after
+// The recording may still be being written: Run and Poll wait at the horizon while Read
+// waits, as that of a pipe or a connection does. A file that is still growing says io.EOF instead, which ends
+// the replay, so give it a reader that waits there. The drivers return [ErrEnd] or [ErrCut] at the end, and a [*DesyncError] after
 // the first game tick whose checksum differs.
 func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
 	return build(game, func(g core.Game) (*core.Match, error) { return core.Replay(f.untyped(), g, cfg) })
@@ -43,8 +44,8 @@ func (m *Match[W, E, I]) GoLive() (err error) { return m.core.GoLive() }
 // moves. Game.OnFault is called, and Config.OnFault is not.
 //
 // In a live match it is a rewind: inputs that were accepted later are forgotten, and recordings
-// end whole. It needs Game.SetWorld. Without Game.Keyframes, only a file that can seek can go
-// back at all. A lockstep refuses as it does for [Match.Reload].
+// end whole. It needs Game.SetWorld. Only a reader that can seek, so not one through gzip, can go back
+// further than the last 64 of Game.Keyframes. A lockstep refuses as it does for [Match.Reload].
 //
 // The channel gets one value. If a checkpoint or the log is damaged, that names the line, and the
 // match stays where it was. If the next call is a GoTo too, and comes before this one has

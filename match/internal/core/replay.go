@@ -124,7 +124,7 @@ func (r *replay) starved() bool { return r.reader != nil && r.ended == nil && r.
 
 // waitsForStream reports whether that reader may be bringing a game that is still being played.
 func (r *replay) waitsForStream() bool {
-	return r.starved() && r.index == nil && !r.reader.Stream().Local()
+	return r.starved() && !r.reader.Stream().Local()
 }
 
 // hasReached reports whether a game tick has been played, or never will be.

@@ -157,7 +157,10 @@ func (r *request) playTo(target int64) error {
 	if replay == nil {
 		return nil // a live match is there already
 	}
-	over := func() bool { return m.tick == nil && (m.halt != nil || replay.hasReached(target)) }
+	live := false // The stream has been seen to wait for its writer, so no end of the file is coming.
+	over := func() bool {
+		return m.tick == nil && (m.halt != nil || replay.hasReached(target) || live && m.inputs.Next() > target)
+	}
 	for !over() {
 		if err := r.await(func() bool { return over() || replay.waitsForStream() }); err != nil || over() {
 			break
@@ -167,8 +170,8 @@ func (r *request) playTo(target int64) error {
 		if r.awaitFor(streamPatience, over) != nil {
 			break
 		}
-		if replay.reader.Stream().Reading() && m.history.End()-before <= 1+2*int64(streamPatience/m.cfg.Period) {
-			target = min(target, m.history.End()-1)
+		if replay.reader.Stream().Waiting() && m.history.End()-before <= 1+2*int64(streamPatience/m.cfg.Period) {
+			target, live = min(target, m.history.End()-1), true
 			r.playThrough(target)
 		}
 	}

@@ -36,10 +36,11 @@ type Decoder struct {
 }
 
 // NewDecoder returns a Decoder that stands at the start of a file.
-func NewDecoder(r io.Reader) *Decoder { return newDecoder(newStream(r), position{}, 0) }
+func NewDecoder(r io.Reader) *Decoder { return newDecoder(&cursor{Stream: newStream(r)}, position{}, 0) }
 
-func newDecoder(s *Stream, at position, version int) *Decoder {
-	d := &Decoder{position: at, stream: s, scanner: bufio.NewScanner(&cursor{s, at.offset}), version: version}
+func newDecoder(c *cursor, at position, version int) *Decoder {
+	c.offset = at.offset
+	d := &Decoder{position: at, stream: c.Stream, scanner: bufio.NewScanner(c), version: version}
 	d.scanner.Buffer(make([]byte, 16<<10), MaxLine+len("\r\n"))
 	searched := 0 // so that a long line that comes in small reads is searched once
 	d.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
@@ -137,7 +138,7 @@ func (d *Decoder) nextText() ([]byte, error) {
 		switch {
 		case errors.Is(err, bufio.ErrTooLong):
 			return nil, fmt.Errorf("the line is over the limit of %d bytes", MaxLine)
-		case errors.Is(err, io.ErrUnexpectedEOF): // a compressed stream or a connection is cut off
+		case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF): // a compressed stream or a connection is cut off
 			err = nil
 		}
 		if !scanned || err != nil && !d.terminated {

@@ -113,7 +113,7 @@ func (x *Index) Find(target, from int64, wanted func() bool) (Route, error) {
 	}
 	route := Route{Target: min(target, s.next-1), Next: k.next}
 	if k.next > from {
-		route.Checkpoint, route.Log = newDecoder(x.stream, k.checkpoint, x.version), newDecoder(x.stream, k.log, x.version)
+		route.Checkpoint, route.Log = newDecoder(&cursor{Stream: x.stream}, k.checkpoint, x.version), newDecoder(&cursor{Stream: x.stream}, k.log, x.version)
 	}
 	return route, s.check(max(from, k.next), target)
 }
@@ -147,7 +147,7 @@ type damage struct {
 }
 
 func (x *Index) scanFrom(k keyframe) *scanner {
-	return &scanner{Decoder: newDecoder(x.stream, k.log, x.version), next: k.next, afterTick: k.log}
+	return &scanner{Decoder: newDecoder(&cursor{Stream: x.stream, staysInside: true}, k.log, x.version), next: k.next, afterTick: k.log}
 }
 
 // line reads a line, and returns the keyframe that has ended before it, if there is one.

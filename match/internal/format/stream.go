@@ -15,8 +15,9 @@ type Stream struct {
 	seeker  io.Seeker     // It is nil if the reader cannot seek.
 	base    int64         // The file starts here in the reader.
 	access  chan struct{} // This is a lock for a Seek and its Read, which may take long.
+	size    int64 // The reader has at least so many bytes. The access guards it.
 	local   bool
-	reading atomic.Int32 // So many calls to Read are under way.
+	waiting atomic.Int32 // So many calls to Read may be waiting for a writer.
 }
 
 func newStream(r io.Reader) *Stream {
@@ -41,26 +42,47 @@ func (s *Stream) Local() bool { return s.local }
 // CanSeek reports whether the file can have an Index.
 func (s *Stream) CanSeek() bool { return s.seeker != nil }
 
-// Reading reports whether a Decoder is waiting for the reader now.
-func (s *Stream) Reading() bool { return s.reading.Load() > 0 }
+// Waiting reports whether a Decoder is waiting for the reader now. If that can seek, it counts only at the end of the file.
+func (s *Stream) Waiting() bool { return s.waiting.Load() > 0 }
 
 // A cursor reads a Stream from a place of its own.
 type cursor struct {
 	*Stream
 	offset int64
+	// It stops at the present end of the file. A reader may wait there for the file to grow,
+	// and would keep the other cursors out meanwhile.
+	staysInside bool
 }
 
 func (c *cursor) Read(p []byte) (int, error) {
-	c.reading.Add(1)
-	defer c.reading.Add(-1)
+	atEnd := true
 	if c.seeker != nil {
 		c.access <- struct{}{}
 		defer func() { <-c.access }()
+		if atEnd = c.isAtEnd(); atEnd && c.staysInside {
+			return 0, io.EOF
+		}
 		if _, err := c.seeker.Seek(c.base+c.offset, io.SeekStart); err != nil {
 			return 0, err
 		}
 	}
+	if atEnd {
+		c.waiting.Add(1)
+		defer c.waiting.Add(-1)
+	}
 	n, err := c.reader.Read(p)
 	c.offset += int64(n)
 	return n, err
+}
+
+// isAtEnd needs the access. It is false if the reader cannot tell its size.
+func (c *cursor) isAtEnd() bool {
+	if c.base+c.offset < c.size {
+		return false
+	}
+	size, err := c.seeker.Seek(0, io.SeekEnd)
+	if err == nil {
+		c.size = size
+	}
+	return err == nil && c.base+c.offset >= size
 }
