@@ -60,7 +60,7 @@ func (m *Match[W, E, I]) Frame() gametick.Frame[W] {
 	return m.pictureOr(m.Loop.Frame()) // a GoTo may have begun to move meanwhile
 }
 
-// Seeking reports whether a GoTo has yet to arrive, or a Join is catching up. Game ticks then
+// Seeking reports whether a GoTo has yet to arrive, a Join is catching up, or Persist is recovering. Game ticks then
 // rush by, so a replay that plays sounds may want to stay silent. Other games use [Match.Live].
 func (m *Match[W, E, I]) Seeking() bool { return m.core.Seeking() }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -133,6 +134,24 @@ func TestThePictureFollowsADragAndEndsWhereThatDoes(t *testing.T) {
 	})
 }
 
+func TestAKeptGameGoesOnInSilenceAfterARewindAndAKill(t *testing.T) {
+	dir, killed := t.TempDir(), t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlayer(t, nil)
+		require.NoError(t, p.Persist(dir))
+		p.mash(300)
+		p.seek(200)
+		p.mash(57)
+		synctest.Wait()
+		require.NoError(t, errors.Join(<-p.Sync(), os.CopyFS(killed, os.DirFS(dir))))
+		after := newPlayer(t, nil)
+		require.NoError(t, after.Persist(killed))
+		assert.Equal(t, codec.Checksum(p.Latest()), codec.Checksum(after.Frame().Cur))
+		assert.InDelta(t, 255, after.LatestTick(), 5)
+		assert.Zero(t, after.heard)
+	})
+}
+
 func TestTheGameDependsOnItsKeysAlone(t *testing.T) {
 	var file []byte
 	synctest.Test(t, func(t *testing.T) { _, file = record(t, 300) })
@@ -156,6 +175,7 @@ func TestItBuildsWithNoCCompilerAndRefusesABadCommandLine(t *testing.T) {
 	for args, cause := range map[string]string{
 		"stray": `unexpected argument "stray"`, "-record new -replay old": "cannot go with", "-record new -save ./new": "names the recording",
 		"-record old": "exists", "-replay old": "line 1", "-replay missing": "missing",
+		"-keep old": "old", "-keep new -replay old": "-keep cannot go with",
 	} {
 		arcade := exec.CommandContext(t.Context(), program, append([]string{"-mute"}, strings.Fields(args)...)...)
 		arcade.Dir = dir

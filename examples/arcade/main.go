@@ -24,6 +24,7 @@ var (
 	savePath   = flag.String("save", "arcade.save", "the `file` of F5 and F9")
 	recordPath = flag.String("record", "", "record to a new `file`, up to the first rewind or load")
 	replayPath = flag.String("replay", "", "replay a `file`")
+	keepPath   = flag.String("keep", "", "keep the game in this `folder`, and go on from there after a stop or a kill")
 	mute       = flag.Bool("mute", false, "play no sounds, as a machine with no sound card must")
 )
 
@@ -46,6 +47,8 @@ func run() (err error) {
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case *recordPath != "" && *replayPath != "":
 		return errors.New("-record cannot go with -replay")
+	case *keepPath != "" && *replayPath != "":
+		return errors.New("-keep cannot go with -replay")
 	case *recordPath != "" && record == save:
 		return errors.New("-save names the recording, which F5 would overwrite")
 	}
@@ -64,6 +67,11 @@ func run() (err error) {
 	}
 	if err := g.start(recording); err != nil {
 		return err
+	}
+	if *keepPath != "" {
+		if err := g.Persist(*keepPath); err != nil {
+			return err
+		}
 	}
 	if *recordPath != "" {
 		file, err := os.OpenFile(*recordPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -188,3 +188,59 @@ func TestWithoutATerminalDeviceItPrintsLines(t *testing.T) {
 	require.NoError(t, run(t.Context(), strings.Fields("-load testdata/v1-save.jsonl -ticks 1 -speed inf"), deadScreen{}, &out, &out))
 	assert.Regexp(t, `^tick 3 .*\nhash`, out.String())
 }
+
+// keepCopy copies a kept game when the run prints a game tick's line, as a kill would leave it.
+type keepCopy struct {
+	t        *testing.T
+	line     string
+	from, to string
+}
+
+func (k keepCopy) Write(line []byte) (int, error) {
+	if strings.HasPrefix(string(line), k.line) {
+		time.Sleep(100 * time.Millisecond) // for the log
+		require.NoError(k.t, os.CopyFS(k.to, os.DirFS(k.from)))
+	}
+	return len(line), nil
+}
+
+func TestAKeptGameGoesOnAfterAStopAndAfterAKill(t *testing.T) {
+	inTempDir(t)
+	want := lines(t, "-ticks 60 -seed 5 -creatures 150", time.Hour)
+	assert.Equal(t, want[:20], lines(t, "-ticks 20 -seed 5 -creatures 150 -keep stopped", time.Hour)[:20])
+	synctest.Test(t, func(t *testing.T) {
+		require.NoError(t, run(t.Context(), strings.Fields("-ticks 30 -keep stopped"), nil, keepCopy{t, "tick 39 ", "stopped", "killed"}, io.Discard))
+	})
+	assert.Equal(t, want[50:], lines(t, "-ticks 10 -keep stopped", time.Hour))
+	assert.Equal(t, want[40:], lines(t, "-ticks 20 -keep killed", time.Hour))
+
+	for args, cause := range map[string]string{"-scripts species": "give -scripts the same files", "-load x": "-keep goes with neither"} {
+		assert.ErrorContains(t, run(t.Context(), strings.Fields("-keep killed "+args), nil, io.Discard, io.Discard), cause)
+	}
+}
+
+// Scripts run in processes, so this is on the real clock. The second kill comes after a recovery, which a checkpoint has followed.
+func TestAKeptGameWithScriptsGoesOnAfterEachKill(t *testing.T) {
+	inTempDir(t)
+	for _, scripts := range []string{"species", "species/bad"} {
+		dir := t.TempDir()
+		for range 3 {
+			next := t.TempDir()
+			args := strings.Fields("-speed inf -creatures 20 -ticks 4 -scripts " + scripts + " -keep " + dir)
+			require.NoError(t, run(t.Context(), args, nil, &thirdLine{keepCopy: keepCopy{t, "", dir, next}}, io.Discard))
+			dir = next
+		}
+	}
+}
+
+type thirdLine struct {
+	keepCopy
+	lines int
+}
+
+func (l *thirdLine) Write(line []byte) (int, error) {
+	if l.lines++; l.lines != 3 {
+		return len(line), nil
+	}
+	return l.keepCopy.Write(line)
+}

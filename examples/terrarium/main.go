@@ -67,6 +67,7 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	flags.StringVar(&f.replay, "replay", "", "play the recording in this `file`")
 	flags.StringVar(&f.save, "save", "", "save the game in this `file` when it stops")
 	flags.StringVar(&f.load, "load", "", "go on from the save in this `file`")
+	flags.StringVar(&o.Keep, "keep", "", "keep the game in this `folder`, and go on from there after a stop or a kill; it then carries -seed and -creatures")
 	err := flags.Parse(args)
 	if err != nil {
 		return err
@@ -84,6 +85,9 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	}
 	if flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if o.Keep != "" && (f.from() != "" || f.record != "" && *scripts != "") {
+		return errors.New("-keep goes with neither -load nor -replay, and not with both -record and -scripts")
 	}
 	if o.Speed == 0 {
 		return errors.New("-speed is 0; it must be above 0")

@@ -39,6 +39,8 @@ type Options struct {
 	Replay bool
 	// Play writes a recording to Record, and at its end a save to Save. Both are optional.
 	Record, Save io.Writer
+	// Keep, if set, is a folder that keeps the game. If that has one, Play goes on from it instead.
+	Keep string
 }
 
 // A Terrarium is a match, and the world that its tasks work on.
@@ -49,14 +51,15 @@ type Terrarium struct {
 	species         catalogue
 	busywork, spike atomic.Int64
 	extra           atomic.Int64 // the idle work of this game tick
-	timesOut        bool
-	dyingOut        []*Species // in this game tick of a replay
+	limits          gametick.Limits
+	dyingOut        []*Species // in this game tick of a replay or a recovery
 
 	// These belong to the driving goroutine.
 	world   *World
 	random  *rand.Rand
 	minds   map[gametick.CreatureID]Mind
 	faulted []gametick.Fault
+	foreign error // The kept world is not for this run.
 }
 
 // An Arrival is the terrarium's input: so many animals of a species are set free.
@@ -122,16 +125,11 @@ func (t *Terrarium) resume(cfg gametick.Config) error {
 // wire returns the game and the Config for a terrarium that starts from first.
 func (t *Terrarium) wire(first *World, cfg gametick.Config) (match.Game[*World, Action, Arrival], gametick.Config) {
 	cfg.Limits = cmp.Or(first.limits, cfg.Limits)
-	first.limits, t.timesOut = cfg.Limits, cfg.Limits.Timeout > 0 && !t.options.Replay
-	t.world = first.clone()
-	t.random = rand.New(&t.world.random)
+	t.limits = cfg.Limits
 
 	cfg.Period, cfg.EngineTicks = Period, EngineTicks
 	cfg.Shuffle = first.seed | 1 // or the oldest would win every race for food
 	cfg.OnFault = func(f gametick.Fault) {
-		if f.Removed {
-			t.faulted = append(t.faulted, f)
-		}
 		if t.options.OnFault != nil {
 			t.options.OnFault(t.world.Animal(f.ID).Species.Name, f)
 		}
@@ -139,6 +137,13 @@ func (t *Terrarium) wire(first *World, cfg gametick.Config) (match.Game[*World, 
 	cfg.OnRemove = func(id gametick.CreatureID) {
 		t.minds[id].Close()
 		delete(t.minds, id)
+	}
+	if report := cfg.OnEngineTick; report != nil {
+		cfg.OnEngineTick = func(r gametick.Report) {
+			if !t.Seeking() { // or else it is one of a recovery
+				report(r)
+			}
+		}
 	}
 	return match.Game[*World, Action, Arrival]{
 		Game: gametick.Game[*World, Action]{
@@ -150,12 +155,46 @@ func (t *Terrarium) wire(first *World, cfg gametick.Config) (match.Game[*World, 
 		},
 		Apply:    t.arrive,
 		Creature: t.creature,
-		Checksum: (*World).Hash,
+		SetWorld: t.setWorld,
+		Checksum: t.checksum,
+		OnFault: func(f gametick.Fault) {
+			if f.Removed {
+				t.faulted = append(t.faulted, f)
+			}
+		},
 	}, cfg
+}
+
+// setWorld gives a kept world the species and the limits of this run.
+func (t *Terrarium) setWorld(w *World) {
+	if err := w.adopt(&t.species, t.options.Guests); err != nil {
+		t.foreign = err
+		return
+	}
+	w.limits = t.limits
+	t.world = w.clone()
+	t.random = rand.New(&t.world.random)
+}
+
+// checksum lets a recovery differ if there are scripts, because that starts them with fresh globals.
+func (t *Terrarium) checksum(w *World) uint64 {
+	if t.options.Keep != "" && len(t.options.Guests) > 0 && t.foreign == nil {
+		return 0
+	}
+	return w.Hash()
 }
 
 // Play runs in real time until ctx or the replay ends, and returns the last whole world.
 func (t *Terrarium) Play(ctx context.Context) (*World, error) {
+	if dir := t.options.Keep; dir != "" {
+		err := t.Persist(dir)
+		if t.foreign != nil { // Its creatures have no code, so the folder is as it was.
+			err = fmt.Errorf("%s: %w", dir, t.foreign)
+		}
+		if err != nil {
+			return nil, errors.Join(err, t.Close())
+		}
+	}
 	if w := t.options.Record; w != nil {
 		if err := t.Record(w); err != nil {
 			return t.Latest(), err
@@ -205,9 +244,6 @@ func (t *Terrarium) arrive(in match.Input[Arrival]) gametick.Task {
 
 func (t *Terrarium) begin(gametick.Tick) {
 	t.extra.Store(t.busywork.Load() + t.spike.Swap(0))
-	if !t.options.Replay {
-		return
-	}
 	t.dyingOut = nil
 	for _, v := range t.Verdicts() {
 		if a := t.world.Animal(v.ID); a != nil && v.TimedOut && a.Species.Script != "" {
@@ -235,7 +271,7 @@ func (t *Terrarium) creature(id gametick.CreatureID) gametick.Creature[*World, A
 		if metered, ok := mind.(interface{ Took() time.Duration }); ok {
 			turn.Charge(metered.Took())
 		}
-		if t.timesOut && errors.Is(err, ErrExtinct) {
+		if t.limits.Timeout > 0 && errors.Is(err, ErrExtinct) && t.Live() {
 			<-turn.Context().Done() // a replay repeats a timeout, but might not repeat a crash
 		}
 		turn.Emit(action)

@@ -187,11 +187,11 @@ func (r *request) playTo(target int64) error {
 	}
 }
 
-// Seeking reports whether a GoTo or a Join has yet to be answered.
+// Seeking reports whether a GoTo, a Join or Persist has yet to be answered.
 func (m *Match) Seeking() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.ContainsFunc(m.requests, func(r *request) bool { return (r.kind == kindGoTo || r.kind == kindJoin) && r.cancelled == nil })
+	return slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && r.kind != kindReload && r.cancelled == nil })
 }
 
 // isSeeking reports whether the game ticks that are played are those of a seek.
