@@ -56,6 +56,12 @@ func (g Game[W, E, I]) untyped() core.Game {
 	if checksum != nil {
 		u.Checksum = func(s history.Snapshot) uint64 { return checksum(snapshotOf[W](s)) }
 	}
+	if presence := g.Presence; presence != nil {
+		u.Presence = func(peer int, plays bool) history.Value {
+			value := presence(peer, plays)
+			return &value
+		}
+	}
 	if setWorld != nil {
 		u.SetWorld = func(s history.Snapshot) { setWorld(snapshotOf[W](s)) }
 	}

@@ -17,7 +17,7 @@ var (
 // An Input is a value and the game tick in which it is applied.
 type Input[I any] struct {
 	Tick  int64
-	Peer  int // who sent it: 0 outside lockstep, and -1 if it was scheduled
+	Peer  int // who sent it: 0 outside lockstep, and -1 if it was scheduled or is from Game.Presence
 	Value I
 }
 
@@ -46,6 +46,25 @@ func (m *Match[W, E, I]) Waiting() []Input[I] {
 		inputs = append(inputs, inputOf[I](in.Tick, in.Peer, in.Value))
 	}
 	return inputs
+}
+
+// Upcoming returns the latest snapshot, the game tick after it, and the inputs that are known for that
+// game tick and each further one, up to the one that Send would use now. They are in the order in
+// which they will be applied, scheduled ones and those that have come from peers included. What Send has accepted is
+// either in the snapshot or among the inputs, at any moment. A world that changes in place is whole only between
+// game ticks, though. Upcoming changes nothing, and the values must not be changed.
+//
+// A game draws ahead with it: it steps a copy of the snapshot through the inputs and draws that,
+// so that an order shows in the next frame. The match itself still waits for every packet.
+func (m *Match[W, E, I]) Upcoming() (snapshot W, next int64, inputs [][]Input[I]) {
+	latest, next, known := m.core.Upcoming()
+	inputs = make([][]Input[I], len(known))
+	for i := range known {
+		for _, in := range known[i] {
+			inputs[i] = append(inputs[i], inputOf[I](next+int64(i), in.Peer, in.Value))
+		}
+	}
+	return snapshotOf[W](latest), next, inputs
 }
 
 // Schedule is a timer that survives a save: the value is applied n game ticks

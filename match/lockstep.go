@@ -14,15 +14,19 @@ type Peers struct {
 	// keeps its speed if that is longer than a packet takes to reach a peer.
 	Delay int
 	// Broadcast hands a packet to every other peer's [Match.Receive]. Each must
-	// arrive, in any order, and may arrive twice. It is called once in each game
-	// tick, on the driving goroutine, and must not wait.
+	// arrive, in any order, and may arrive twice. It is called on the driving goroutine, and must not wait:
+	// once in each game tick, but twice when the delay rises, and not at all when it falls.
 	Broadcast func(packet []byte)
+	// MaxDelay, up to 1,024, lets each peer's delay follow the time that packets take, from Delay up to
+	// this. It rises within seconds, and falls slowly. One player's slow link raises everybody's delay, and
+	// a single late packet still stalls the game. 0 means that the delay is fixed.
+	MaxDelay int
 }
 
 // Lockstep makes each game tick wait until every peer's inputs for it are in. They
 // are applied by peer, and then in the order sent. A peer that is ahead of another slows down
 // by up to 6% until it is not. Peers compare checksums, and a difference stops the match with a
-// [*DesyncError], Delay+1 game ticks later. So play that many past the game tick that decides the result.
+// [*DesyncError], Delay+1 game ticks later, or up to MaxDelay+2. So play that many past the game tick that decides the result.
 //
 // All peers must call it on the same game, new or loaded from the same save, before any of
 // them sends anything or starts. To keep a number free for [Match.Join], each calls Drop for it.
@@ -47,7 +51,9 @@ func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {
 }
 
 // Receive takes a packet that the transport has got from a peer. It refuses one that the peer
-// cannot have made by the rules, or that has other settings, and ignores one that it has had.
+// cannot have made by the rules, and ignores one that it has had. It also refuses a peer of another release, or with
+// another Count, Delay, MaxDelay, first game tick, starting inputs, use of Game.Presence or rules, and names the
+// difference. Another Config.Period is logged once.
 func (m *Match[W, E, I]) Receive(from int, data []byte) error { return m.core.Receive(from, data) }
 
 // Drop stops waiting for a peer that has left, or whose checksum differs. Its inputs count up to the

@@ -202,10 +202,10 @@ func TestLockstepRefusesWhatCannotWork(t *testing.T) {
 	require.NoError(t, g.Lockstep(good))
 	assert.ErrorContains(t, g.Lockstep(good), "once")
 	assert.ErrorIs(t, g.SendAt(1, order{}), match.ErrTooLate)
-	packet := func(rest string) []byte { return fmt.Appendf(nil, `{"version":1,"delay":2,"game":2,%s}`, rest) }
+	packet := func(rest string) []byte { return fmt.Appendf(nil, `{"version":2,"delay":2,"game":2,%s}`, rest) }
 	assert.ErrorContains(t, g.Receive(0, packet(`"sum":"0"`)), "0 is not another peer")
 	for rest, want := range map[string]string{
-		`?`: "is bad", `"version":2`: "version 2", `"delay":3`: "a Delay of 3", `"game":4`: "too far ahead",
+		`?`: "is bad", `"version":3`: "a newer release of gametick: its packets have version 3", `"version":1`: "peer 1 runs an older release", `"delay":3`: "a Delay of 3", `"game":4`: "too far ahead",
 		`"inputs":[1]`: "not of this game", `"inputs":[{},{}]`: "2 inputs",
 		`"inputs":["` + strings.Repeat("x", 8192) + `"]`: "over the limit",
 	} {

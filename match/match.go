@@ -47,6 +47,11 @@ type Game[W, E, I any] struct {
 	// it may change the world, say to bury a creature that has crashed. Config.OnFault, or else the
 	// log, is told after it, but not in a seek or a recovery.
 	OnFault func(gametick.Fault)
+	// Presence returns the input that tells the game that a peer of a lockstep has come or gone. That is
+	// applied with Peer -1, in the same game tick for everybody, and a peer's own inputs lie between
+	// the two. In the first game tick that Send can reach, the game is told of every peer's number in order,
+	// also of those that are free. Presence must depend only on its arguments. nil means that the game is not told.
+	Presence func(peer int, plays bool) I
 	// Checksum sums up a snapshot. It runs after Publish while the match is being
 	// recorded, replayed or played in lockstep. nil means the Codec's, or else a walk
 	// through all of the snapshot, unexported fields included. Of a type with an Equal

@@ -180,7 +180,9 @@ func TestAPacketThatNoHonestPeerCouldSendChangesNothing(t *testing.T) {
 	with := func(more string) string { return strings.TrimSuffix(good, "}") + "," + more + "}" }
 	for want, packet := range map[string]string{
 		`Limits.Quantum 1ns`:          with(`"rules":{"quantum":1}`),
-		`an older release`:            with(`"rules":null`),
+		`an older release`:            with(`"version":1`),
+		`no rules`:                    with(`"rules":null`),
+		`out of range`:                with(`"extra":1`),
 		`a Count of 3`:                with(`"seats":[{},{},{}]`),
 		`too many peers`:              with(`"seats":[{}` + strings.Repeat(",{}", 300) + `]`),
 		`contradicts itself`:          with(`"ticket":7`),
@@ -250,7 +252,7 @@ func FuzzReceive(f *testing.F) {
 	b.play(f, 4, 0, 1, 2)
 	sent := b.sent[1]
 	f.Add(sent[0], sent[1], sent[2])
-	f.Add(sent[0], sent[3], []byte(`{"version":1,"delay":2,"rules":{},"ticket":5,"game":2,"asks":true}`))
+	f.Add(sent[0], sent[3], []byte(`{"version":2,"delay":2,"rules":{},"ticket":5,"game":2,"asks":true}`))
 	for _, more := range []string{
 		`"seats":[{"vacant":true},{},{"ticket":3,"from":4,"until":2,"lag":9},{}]`,
 		`"admits":[{"peer":3,"ticket":5}],"seats":[{},{},{},{"vacant":true}]`,

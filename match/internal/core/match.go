@@ -45,6 +45,7 @@ type Game struct {
 	SetWorld func(history.Snapshot)
 	Clone    func(history.Snapshot) history.Snapshot
 	OnFault  func(gametick.Fault)
+	Presence func(peer int, plays bool) history.Value
 
 	// NewLoop makes the loop. Its hooks must call m's BeginGameTick, WithInputs and EndGameTick.
 	NewLoop func(m *Match, first history.Snapshot, cfg gametick.Config) (Loop, error)
@@ -103,6 +104,7 @@ type Match struct {
 	changed sync.Cond
 	updates uint64 // updateLocked has run so often.
 
+	latest    history.Snapshot // The inputs that are not in it are those of tick, and those that are pending.
 	inputs    history.Pending
 	history   history.History
 	keyframes keyframeSchedule
@@ -158,7 +160,7 @@ func newMatch(game Game, first history.Snapshot, cfg gametick.Config) (m *Match,
 		return nil, fmt.Errorf("match: Game.MaxInput is %d; it must be from 0 to %d", game.MaxInput, maxMaxInput)
 	}
 	m = &Match{
-		game: game, cfg: cfg, rules: game.rules(cfg),
+		game: game, cfg: cfg, latest: first, rules: game.rules(cfg),
 		inputs: history.NewPending(cfg.FirstTick), history: history.New(cfg.FirstTick),
 		userHorizon: math.MaxInt64, jobsThrough: math.MinInt64,
 	}

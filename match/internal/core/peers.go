@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ type Peers struct {
 	Count, Self int
 	Delay       int
 	Broadcast   func(packet []byte)
+	MaxDelay    int
 }
 
 var errJoining = fmt.Errorf("%w: this peer has not been admitted", ErrTooLate)
@@ -28,9 +30,10 @@ type peers struct {
 	broadcast func([]byte)
 	slowdown  float64  // The loop has been told to give way by this share.
 	join      *request // It is nil for a founder.
+	warned    bool     // Another Period has been logged.
 }
 
-func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, _ error) {
+func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, err error) {
 	switch {
 	case p.Count < 1 || p.Count > lockstep.MaxPeers:
 		return cfg, fmt.Errorf("match: Peers.Count is %d; it must be from 1 to %d", p.Count, lockstep.MaxPeers)
@@ -38,12 +41,35 @@ func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, _ error) {
 		return cfg, fmt.Errorf("match: Peers.Self is %d; it must be from 0 to %d", p.Self, p.Count-1)
 	case p.Delay < 1 || p.Delay > lockstep.MaxDelay:
 		return cfg, fmt.Errorf("match: Peers.Delay is %d; it must be from 1 to %d", p.Delay, lockstep.MaxDelay)
+	case p.MaxDelay != 0 && (p.MaxDelay < p.Delay || p.MaxDelay > lockstep.MaxDelay):
+		return cfg, fmt.Errorf("match: Peers.MaxDelay is %d; it must be 0, or from Delay to %d", p.MaxDelay, lockstep.MaxDelay)
 	case p.Broadcast == nil:
 		return cfg, errors.New("match: Peers.Broadcast is nil")
 	case m.rules.Timeout > 0:
 		return cfg, errors.New("match: Limits.Timeout is set, and peers would not agree on who reaches it")
 	}
-	return lockstep.Config{Settings: m.packetSettings(), Count: p.Count, Self: p.Self, Delay: int64(p.Delay)}, nil
+	cfg = lockstep.Config{Settings: m.packetSettings(), Count: p.Count, Self: p.Self, Delay: int64(p.Delay), Period: m.cfg.Period}
+	if p.MaxDelay > p.Delay {
+		cfg.MaxDelay = int64(p.MaxDelay)
+	}
+	cfg.Presence, err = m.presenceInputs(p.Count)
+	return cfg, err
+}
+
+// presenceInputs asks Game.Presence for all its values now, so that it never runs under the lock.
+func (m *Match) presenceInputs(seats int) (inputs [][2]*history.Input, err error) {
+	if m.game.Presence == nil {
+		return nil, nil
+	}
+	inputs = make([][2]*history.Input, seats)
+	for peer := range inputs {
+		for i, plays := range []bool{false, true} {
+			if inputs[peer][i], err = history.NewInput(m.game.Presence(peer, plays), m.game.MaxInput); err != nil {
+				return nil, fmt.Errorf("%w, as Game.Presence(%d, %v) returns it", err, peer, plays)
+			}
+		}
+	}
+	return inputs, nil
 }
 
 func (m *Match) packetSettings() lockstep.Settings {
@@ -73,7 +99,9 @@ func (m *Match) Lockstep(p Peers) error {
 				waiting[i].Common = true
 			}
 			m.inputs.ReplaceWaiting(waiting)
-			m.peers = &peers{Peer: lockstep.Found(cfg, m.inputs.Next(), sum), m: m, broadcast: p.Broadcast}
+			start := lockstep.Start{Game: m.inputs.Next()}
+			start.Waiting, start.Scheduled = m.inputs.Sums()
+			m.peers = &peers{Peer: lockstep.Found(cfg, start, sum), m: m, broadcast: p.Broadcast}
 			m.source = m.peers
 			m.forgetPastLocked()
 		}
@@ -98,6 +126,13 @@ func (p *peers) stopped() error {
 	}
 }
 
+func (p *peers) firstOpen() int64 {
+	if p.State() != lockstep.Playing {
+		return none
+	}
+	return p.FirstOpen()
+}
+
 func (p *peers) route(in *history.Input, at *int64) error {
 	if p.State() != lockstep.Playing {
 		return errJoining
@@ -114,13 +149,14 @@ func (p *peers) route(in *history.Input, at *int64) error {
 
 func (p *peers) begin(int64) func() {
 	period := time.Duration(min(float64(p.m.cfg.Period)/p.m.loop.Speed(), float64(time.Hour)))
-	inputs, packet := p.Begin(p.m.now(), period)
+	inputs, packets := p.Begin(p.m.now(), period)
 	p.m.acceptLocked(inputs...)
 	p.giveWay(p.Slowdown(period))
-	if packet == nil {
-		return nil
+	return func() {
+		for _, packet := range packets {
+			p.broadcast(packet.Encode())
+		}
 	}
-	return func() { p.broadcast(packet.Encode()) }
 }
 
 func (p *peers) giveWay(share float64) {
@@ -174,7 +210,17 @@ func (m *Match) Receive(from int, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return m.tellPeers(func(p *peers) error { return p.Receive(d) })
+	warn := false
+	err = m.tellPeers(func(p *peers) error {
+		err := p.Receive(d)
+		warn = err == nil && d.Period() != m.cfg.Period && !p.warned
+		p.warned = p.warned || warn
+		return err
+	})
+	if warn {
+		slog.Warn("match: a peer has another Config.Period, so all play at the slower one's pace", "peer", from, "theirs", d.Period(), "ours", m.cfg.Period)
+	}
+	return err
 }
 
 // Drop passes a departure to the lockstep.
@@ -208,7 +254,7 @@ func (m *Match) Awaited() []int {
 
 // receivedLocked returns the peers' inputs that are sure to count, and are not waiting yet.
 func (m *Match) receivedLocked() []*history.Input {
-	if p, ok := m.source.(*peers); ok {
+	if p, ok := m.source.(*peers); ok && !m.restarts.underWay {
 		return p.Received(m.inputs.Next())
 	}
 	return nil

@@ -99,6 +99,7 @@ func (m *Match) replayLocked() *replay {
 
 func (r *replay) horizon() int64                          { return r.m.history.End() - 1 }
 func (r *replay) recorded(game int64) *history.TickRecord { return r.m.history.At(game) }
+func (r *replay) firstOpen() int64                        { return none }
 func (r *replay) end(*history.TickRecord)                 {}
 
 // needsSum is false where a live match is rewound that had no use for checksums.

@@ -66,7 +66,7 @@ func (r *request) restart(to *history.Checkpoint) error {
 	m.endRecordingsLocked(&old)
 	m.leavePeersLocked()
 	m.restarts.count++
-	m.inputs, m.inPlace = inputs, inPlace{}
+	m.latest, m.inputs, m.inPlace = target.Snapshot, inputs, inPlace{}
 	m.history.ForgetUnfinished()
 	m.halt, m.unlogged.cancelled, m.keyframes.due = nil, 0, m.keyframeAfter(to.Next)
 	return r.reset(target, code)

@@ -25,6 +25,8 @@ type source interface {
 	horizon() int64
 	// stopped returns why there will be no further game tick, or nil.
 	stopped() error
+	// firstOpen returns the first game tick that Send may use, or none.
+	firstOpen() int64
 	// route gives an input from Send its peer, its game tick and its way to the others, or refuses it.
 	// Unless at is nil, the caller has chosen the game tick.
 	route(in *history.Input, at *int64) error
@@ -38,6 +40,9 @@ type source interface {
 	end(*history.TickRecord)
 }
 
+// none stands for no game tick.
+const none = -1
+
 // live is the source of a game that has only its own inputs.
 type live struct{ m *Match }
 
@@ -49,8 +54,10 @@ func (live) begin(int64) func()                 { return nil }
 func (live) needsSum(int64) bool                { return false }
 func (live) end(*history.TickRecord)            {}
 
+func (l live) firstOpen() int64 { return l.m.inputs.Next() }
+
 func (l live) route(in *history.Input, at *int64) error {
-	return l.m.placeLocked(in, at, l.m.inputs.Next())
+	return l.m.placeLocked(in, at, l.firstOpen())
 }
 
 // repeatsLocked reports whether the game must come out as another play of it does.
@@ -72,10 +79,9 @@ type halt struct {
 // A tickState is the game tick in progress. What it holds belongs to the driver.
 type tickState struct {
 	history.TickRecord
-	recorded   *history.TickRecord // It is nil unless the game tick repeats this one.
-	inputs     []*history.Input
-	inLockstep bool
-	live       bool
+	recorded *history.TickRecord // It is nil unless the game tick repeats this one.
+	inputs   []*history.Input
+	live     bool
 }
 
 // Live reports whether the game tick in progress, or else the next, is played for the first time.
@@ -104,7 +110,6 @@ func (m *Match) BeginGameTick(game int64) {
 	m.change(func() {
 		m.checkCancelledLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
-		_, m.tick.inLockstep = m.source.(*peers)
 		m.tick.live = m.liveLocked()
 		then = m.source.begin(game)
 		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
@@ -127,13 +132,9 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 	if in.JSON == nil { // its job has failed, or panicked
 		return fail(in.Err)
 	}
-	value := in.Value
-	// The game may change a value that it is given. The log needs it again, and so does a peer that sends it again.
-	if m.keepsHistory() || m.tick.inLockstep && in.Peer >= 0 && !in.Foreign {
-		var err error
-		if value, err = in.CopyOfValue(); err != nil {
-			return fail(err)
-		}
+	value, err := in.CopyOfValue() // The game may change what it is given. The log, a second sending and Upcoming need it as it was.
+	if err != nil {
+		return fail(err)
 	}
 	if task := m.game.Apply(m.tick.Game, in.Peer, value); !isZero(task) {
 		return task
@@ -156,6 +157,7 @@ func (m *Match) EndGameTick(snapshot history.Snapshot) {
 	defer func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
+		m.latest = snapshot
 		m.logGameTickLocked(differs, err)
 		m.updateLocked()
 		m.awaitLogLocked()

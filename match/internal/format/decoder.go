@@ -36,7 +36,9 @@ type Decoder struct {
 }
 
 // NewDecoder returns a Decoder that stands at the start of a file.
-func NewDecoder(r io.Reader) *Decoder { return newDecoder(&cursor{Stream: newStream(r)}, position{}, 0) }
+func NewDecoder(r io.Reader) *Decoder {
+	return newDecoder(&cursor{Stream: newStream(r)}, position{}, 0)
+}
 
 func newDecoder(c *cursor, at position, version int) *Decoder {
 	c.offset = at.offset

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"math"
 	"reflect"
@@ -227,6 +228,19 @@ func (p *Pending) Take(game int64, held bool) []*Input {
 			p.own--
 		}
 	}
+	return inOrder(scheduled, sent)
+}
+
+// Peek returns what Take would for a game tick that has not begun, if further inputs came and the hold stayed as it is.
+func (p *Pending) Peek(game int64, held bool, further []*Input) []*Input {
+	var scheduled []*Input
+	if !held {
+		scheduled = p.scheduled.At(game - p.heldTicks)
+	}
+	return inOrder(scheduled, slices.Concat(p.waiting.At(game), further))
+}
+
+func inOrder(scheduled, sent []*Input) []*Input {
 	byPeer := func(a, b *Input) int { return cmp.Compare(a.Peer, b.Peer) }
 	if !slices.IsSortedFunc(sent, byPeer) {
 		sent = slices.SortedStableFunc(slices.Values(sent), byPeer)
@@ -235,6 +249,23 @@ func (p *Pending) Take(game int64, held bool) []*Input {
 		return sent
 	}
 	return append(slices.Clip(scheduled), sent...)
+}
+
+// Sums sums up the waiting and the scheduled inputs, as every peer sees them. The second sum is 0 while a job has not ended.
+func (p *Pending) Sums() (waiting, scheduled format.Checksum) {
+	sum := func(b *InputsByTick, heldTicks int64) format.Checksum {
+		hash := fnv.New64a()
+		for _, tick := range slices.Sorted(maps.Keys(b.lists)) {
+			for _, in := range inOrder(nil, b.At(tick)) {
+				_, _ = fmt.Fprintf(hash, "%d %d %s\n", tickAt(tick, heldTicks), in.Peer, in.JSON) // a hash never fails
+			}
+		}
+		return format.Checksum(hash.Sum64())
+	}
+	if len(p.jobs) == 0 {
+		scheduled = sum(&p.scheduled, p.heldTicks)
+	}
+	return sum(&p.waiting, 0), scheduled
 }
 
 // TakeRecent returns the inputs that were accepted since its last call.

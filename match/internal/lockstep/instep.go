@@ -12,8 +12,8 @@ const (
 
 // inStep tells how far we are ahead of one peer, with no common clock.
 //
-// Both send their packet for a game tick as they begin the same earlier one. Our lag is how long
-// after sending ours we get theirs. That is the latency, plus our lead. Their lag is the latency
+// With equal delays, both send their packet for a game tick as they begin the same earlier one. Our lag is how long
+// after sending ours we get theirs, corrected for a difference in the delays. That is the latency, plus our lead. Their lag is the latency
 // less our lead, so half the difference is the lead.
 type inStep struct {
 	lag, jitter time.Duration // These are running means.
@@ -53,22 +53,25 @@ func (s *inStep) lead(period time.Duration) time.Duration {
 }
 
 // measureLags takes the packets of the game tick that begins. A freeze says nothing about the lead
-// after it, so no lag counts as more than the Delay.
+// after it, so no lag counts as more than the longer delay.
 func (p *Peer) measureLags(period time.Duration) {
 	own := p.own()
 	if own == nil || own.packets[p.next] == nil {
 		return
 	}
-	sent, limit := own.packets[p.next].arrived, period*time.Duration(p.cfg.Delay)
+	ours := own.packets[p.next]
 	for i := range p.seats {
 		if m := p.seats[i].holder; m != nil && m != own && p.next >= m.from && p.next <= m.through {
-			p.seats[i].measure(min(max(m.packets[p.next].arrived.Sub(sent), -limit), limit))
+			theirs := m.packets[p.next]
+			lag := theirs.arrived.Sub(ours.arrived) + period*time.Duration(theirs.packet.delay()-ours.packet.delay())
+			limit := period * time.Duration(max(ours.packet.delay(), theirs.packet.delay()))
+			p.seats[i].measure(min(max(lag, -limit), limit))
 		}
 	}
 }
 
 // Slowdown returns the share by which the game should run slower, because it is ahead of a peer. The effect
-// shows in the lags only after the Delay and the mean have passed it on, so a gap is closed in twice that time.
+// shows in the lags only after the delay and the mean have passed it on, so a gap is closed in twice that time.
 func (p *Peer) Slowdown(period time.Duration) float64 {
 	if p.state == Left || period <= 0 {
 		return 0
@@ -79,5 +82,5 @@ func (p *Peer) Slowdown(period time.Duration) float64 {
 			lead = max(lead, p.seats[i].lead(period))
 		}
 	}
-	return min(maxGivingWay, math.Round(1000*float64(lead)/float64(period)/float64(2*(p.cfg.Delay+lagSamples)))/1000)
+	return min(maxGivingWay, math.Round(1000*float64(lead)/float64(period)/float64(2*(p.delay+lagSamples)))/1000)
 }

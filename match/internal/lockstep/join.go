@@ -15,10 +15,10 @@ const maxHeld = 64 << 20
 
 // A join is what a peer needs on its way into a running lockstep.
 type join struct {
-	seats      map[int64][]seatView // They are kept by the game tick that their sender was beginning.
-	held       int                  // So many bytes of packets have come.
-	replayedTo int64                // The recording has brought the game ticks before this one.
-	unsure     []*history.Input     // We sent these in an earlier membership, and they may not have counted.
+	packets    map[int64][]*Packet // These tell of the seats. They are kept by the game tick that their sender was beginning.
+	held       int                 // So many bytes of packets have come.
+	replayedTo int64               // The recording has brought the game ticks before this one.
+	unsure     []*history.Input    // We sent these in an earlier membership, and they may not have counted.
 	err        error
 }
 
@@ -26,7 +26,7 @@ type join struct {
 // lockstep. Unless before is nil, this player was that peer, and its inputs that did not count are sent again.
 func Join(cfg Config, joinID uint64, before *Peer) *Peer {
 	p := newPeer(cfg)
-	p.joinID, p.next, p.join.seats = joinID, math.MinInt64+1, map[int64][]seatView{}
+	p.joinID, p.next, p.join.packets = joinID, math.MinInt64+1, map[int64][]*Packet{}
 	if before != nil && before.cfg.Self == cfg.Self {
 		p.join.unsure = slices.Concat(before.join.unsure, before.outbox.All())
 	}
@@ -38,7 +38,7 @@ func (p *Peer) JoinErr() error { return p.join.err }
 
 // hold notes a packet that has come before the peer plays by packets.
 func (j *join) hold(d *Delivery) {
-	j.seats[d.packet.Game-d.packet.Delay] = d.packet.Seats
+	j.packets[d.packet.sent()] = append(j.packets[d.packet.sent()], &d.packet)
 	j.held += d.size
 	if j.held > maxHeld {
 		j.err = fmt.Errorf("match: the join has not caught up within %d bytes of packets", maxHeld)
@@ -52,9 +52,9 @@ func (p *Peer) StartReplaying() { p.state = max(p.state, Replaying) }
 // The recording has brought the game ticks before next.
 func (p *Peer) SwitchToPackets(next int64) bool {
 	for game := next; p.state == Replaying && game > next-p.window(); game-- {
-		if seats := p.join.seats[game-1]; seats != nil && p.canStartAt(game, seats) {
+		if seats := p.seatsAt(game - 1); seats != nil && p.canStartAt(game, seats) {
 			p.takeSeats(game, seats)
-			p.state, p.next, p.join.replayedTo, p.join.seats = CatchingUp, game, next, nil
+			p.state, p.next, p.join.replayedTo, p.join.packets = CatchingUp, game, next, nil
 			p.settle()
 			return true
 		}
@@ -62,16 +62,33 @@ func (p *Peer) SwitchToPackets(next int64) bool {
 	return false
 }
 
+// seatsAt returns the seats as a game tick began, or nil. It does not go by a peer with another
+// world. If that has a shorter delay than the others, it plays on for a while after they have cut it off.
+func (p *Peer) seatsAt(game int64) []seatView {
+	for _, packet := range slices.Backward(p.join.packets[game]) {
+		if sum, known := p.sums[game-1]; known && sum == packet.Sum {
+			return packet.Seats
+		}
+	}
+	return nil
+}
+
 // canStartAt reports whether the packets from a game tick on will bring us to the same seats as the
 // others. We need each holder's packet for it, since its later ones are then sure to come. And we must
 // see every desync when the others do, because that decides which of a peer's packets count.
 func (p *Peer) canStartAt(game int64, seats []seatView) bool {
-	if _, known := p.sums[game-p.cfg.Delay-1]; !known {
-		return false
-	}
 	for i, v := range seats {
-		if m := p.seats[i].find(v.JoinID); !v.Vacant && (v.Leaving || v.From > game || m == nil || m.packets[game] == nil) {
+		if v.Vacant {
+			continue
+		}
+		m := p.seats[i].find(v.JoinID)
+		if v.Leaving || v.From > game || m == nil || m.packets[game] == nil {
 			return false
+		}
+		for summed := range m.packets[game].packet.sums {
+			if _, known := p.sums[summed]; !known {
+				return false
+			}
 		}
 	}
 	return true
@@ -83,9 +100,9 @@ func (p *Peer) takeSeats(game int64, seats []seatView) {
 		for _, m := range s.known {
 			maps.DeleteFunc(m.packets, func(of int64, _ *Delivery) bool { return of < game })
 		}
-		s.until = v.Until
+		s.until, s.plays = v.Until, !v.Vacant && v.From == 0
 		if !v.Vacant {
-			s.admit(v.JoinID, game)
+			s.admit(v.JoinID, game, 0)
 		}
 	}
 }
@@ -127,7 +144,7 @@ func (p *Peer) checkUnheard() {
 // hasPlayed reports whether any packet tells how m has fared in its first game tick, and if so whether it may have played it.
 func (p *Peer) hasPlayed(peer int, m *membership) (told, played bool) {
 	for d := range p.heldPackets {
-		if d.packet.Game-p.cfg.Delay < m.from {
+		if d.packet.sent() < m.from {
 			continue
 		}
 		if v := d.packet.Seats[peer]; !v.heldBy(m.joinID) && v.Until <= m.from {

@@ -16,7 +16,7 @@ import (
 const (
 	// Packets are not stored, so they have a version of their own. Raise it when a peer that
 	// ignores a new field would play differently.
-	packetVersion = 1
+	packetVersion = 2
 	maxPacket     = 64 << 20 // bytes
 )
 
@@ -24,22 +24,51 @@ const (
 var ErrTooFarAhead = errors.New("match: the game tick is too far ahead")
 
 // A Packet holds a peer's inputs for one game tick. The peer sends it when it begins the game
-// tick Delay before that one, with its checksum of the game tick that has just ended.
+// tick Delay+Extra before that one, with its checksum of the game tick that has just ended.
 //
-// Peer.nextPacket fills in each field, Peer.check refuses a wrong one, and Peer.take acts on it
+// Peer.newPacket and nextPackets fill in each field, Peer.check refuses a wrong one, and Peer.take acts on it
 // when its game tick begins. What must count as soon as it arrives belongs in Peer.keep. A packet
 // that Asks reaches neither of those two, only Peer.Receive. Settings.Decode must count a new list.
 type Packet struct {
-	Version int               `json:"version"`
-	Delay   int64             `json:"delay"`
-	Rules   *format.Rules     `json:"rules"`
-	JoinID  uint64            `json:"ticket,omitempty"`
-	Game    int64             `json:"game"`
-	Asks    bool              `json:"asks,omitempty"` // The sender only asks to play, and is beginning Game itself.
-	Inputs  []json.RawMessage `json:"inputs,omitempty"`
-	Admits  []admission       `json:"admits,omitempty"`
-	Seats   []seatView        `json:"seats,omitempty"` // These are the seats as the sender begins its game tick.
-	Sum     format.Checksum   `json:"sum"`
+	// These are the sender's settings.
+	Version  int           `json:"version"`
+	Delay    int64         `json:"delay"`
+	MaxDelay int64         `json:"maxDelay,omitempty"`
+	Period   time.Duration `json:"period,omitempty"`
+	Presence bool          `json:"presence,omitempty"`
+	Rules    *format.Rules `json:"rules"`
+	Start    *Start        `json:"start,omitempty"` // Only a founder has one.
+
+	JoinID     uint64            `json:"ticket,omitempty"`
+	Game       int64             `json:"game"`
+	Extra      int64             `json:"extra,omitempty"`
+	At         time.Duration     `json:"at,omitempty"`   // It was sent then, by the sender's clock. See echo.
+	Asks       bool              `json:"asks,omitempty"` // The sender only asks to play, and is beginning Game itself.
+	Inputs     []json.RawMessage `json:"inputs,omitempty"`
+	Admits     []admission       `json:"admits,omitempty"`
+	Seats      []seatView        `json:"seats,omitempty"` // These are the seats as the sender begins its game tick.
+	Sum        format.Checksum   `json:"sum"`
+	EarlierSum *format.Checksum  `json:"earlierSum,omitempty"` // It is of the game tick before Sum's, if no packet has had that.
+}
+
+func (p *Packet) delay() int64 { return p.Delay + p.Extra }
+
+// sent returns the game tick that the sender was beginning.
+func (p *Packet) sent() int64 { return p.Game - p.delay() }
+
+// sums yields the checksums by rising game tick.
+func (p *Packet) sums(yield func(game int64, _ format.Checksum) bool) {
+	if p.EarlierSum == nil || yield(p.sent()-2, *p.EarlierSum) {
+		yield(p.sent()-1, p.Sum)
+	}
+}
+
+// A Start is where a lockstep was founded. All founders must have the same.
+type Start struct {
+	Game int64 `json:"game"`
+	// These sum up the inputs. Scheduled is 0 if a job of Compute has yet to find its value, and is then not compared.
+	Waiting   format.Checksum `json:"waiting"`
+	Scheduled format.Checksum `json:"scheduled"`
 }
 
 // Encode returns the bytes to broadcast.
@@ -52,6 +81,7 @@ func (p *Packet) Encode() []byte {
 type admission struct {
 	Peer   int    `json:"peer"`
 	JoinID uint64 `json:"ticket"`
+	Extra  int64  `json:"extra,omitempty"` // It is to start with a delay of Delay+Extra.
 }
 
 // A seatView is what a packet tells of a seat.
@@ -62,6 +92,7 @@ type seatView struct {
 	Leaving bool   `json:"leaving,omitempty"` // No later packet of the holder counts.
 	Until   int64  `json:"until,omitempty"`   // See seat.until.
 	Lag     *int32 `json:"lag,omitempty"`     // See inStep. It is in microseconds.
+	Echo    *echo  `json:"echo,omitempty"`
 }
 
 func (v seatView) heldBy(joinID uint64) bool { return !v.Vacant && v.JoinID == joinID }
@@ -75,6 +106,9 @@ type Delivery struct {
 	crc     uint32
 	arrived time.Time
 }
+
+// Period returns the sender's Config.Period.
+func (d *Delivery) Period() time.Duration { return d.packet.Period }
 
 // Settings are what a peer expects of every packet, before it is in a lockstep. Those of one lockstep are in Config.
 type Settings struct {
@@ -105,8 +139,11 @@ func (s *Settings) Decode(from int, data []byte, now time.Time) (*Delivery, erro
 	switch err := json.Unmarshal(data, &count); {
 	case err != nil:
 		return nil, badPacket(from, err)
+	case count.Version < 1:
+		return nil, badPacket(from, errors.New("it has no version"))
 	case count.Version != packetVersion:
-		return nil, badPacket(from, fmt.Errorf("it has version %d, and this release reads version %d", count.Version, packetVersion))
+		age := map[bool]string{true: "an older", false: "a newer"}[count.Version < packetVersion]
+		return nil, fmt.Errorf("match: peer %d runs %s release of gametick: its packets have version %d, and ours %d", from, age, count.Version, packetVersion)
 	case len(count.Inputs) > s.InboxSize:
 		return nil, fmt.Errorf("%w: peer %d has sent %d inputs for one game tick", gametick.ErrInboxFull, from, len(count.Inputs))
 	case max(len(count.Admits), len(count.Seats)) > MaxPeers:
@@ -134,18 +171,17 @@ func (s *Settings) Decode(from int, data []byte, now time.Time) (*Delivery, erro
 // check refuses a packet that no honest peer could have sent, or whose sender has other settings.
 func (p *Peer) check(d *Delivery) error {
 	packet, who := &d.packet, fmt.Sprint("peer ", d.from)
-	switch own := p.own(); {
-	case packet.Delay != p.cfg.Delay:
-		return fmt.Errorf("match: %s has a Delay of %d, and this one of %d", who, packet.Delay, p.cfg.Delay)
-	case packet.Game > format.MaxTick || own != nil && packet.Game-p.cfg.Delay > own.through: // it would have needed a packet that we have not sent
-		return fmt.Errorf("%w: %s has sent inputs for %d", ErrTooFarAhead, who, packet.Game)
-	case packet.Rules == nil:
-		return fmt.Errorf("match: %s runs an older release of gametick", who)
-	}
-	if err := p.cfg.Rules.Check(*packet.Rules, who); err != nil {
+	if err := p.checkSettings(packet, who); err != nil {
 		return fmt.Errorf("match: %w", err)
 	}
-	switch {
+	maxExtra := p.cfg.longestDelay() - p.cfg.Delay
+	switch own := p.own(); {
+	case packet.Extra < 0 || packet.Extra > maxExtra:
+		return badPacket(d.from, errors.New("its delay is out of range"))
+	case packet.Game > format.MaxTick || own != nil && packet.sent() > own.through: // it would have needed a packet that we have not sent
+		return fmt.Errorf("%w: %s has sent inputs for %d", ErrTooFarAhead, who, packet.Game)
+	case packet.Rules == nil:
+		return badPacket(d.from, errors.New("it has no rules"))
 	case !packet.Asks && len(packet.Seats) != len(p.seats):
 		return fmt.Errorf("match: %s has a Count of %d, and this one of %d", who, len(packet.Seats), len(p.seats))
 	case packet.Game < 0, packet.Asks && (packet.JoinID == 0 || len(d.inputs)+len(packet.Admits)+len(packet.Seats) > 0),
@@ -153,9 +189,33 @@ func (p *Peer) check(d *Delivery) error {
 		return badPacket(d.from, errors.New("it contradicts itself, or is another peer's"))
 	}
 	for _, a := range packet.Admits {
-		if a.Peer < 0 || a.Peer >= len(p.seats) || a.JoinID == 0 || !packet.Seats[a.Peer].Vacant {
+		if a.Peer < 0 || a.Peer >= len(p.seats) || a.JoinID == 0 || !packet.Seats[a.Peer].Vacant || a.Extra < 0 || a.Extra > maxExtra {
 			return badPacket(d.from, fmt.Errorf("it admits peer %d", a.Peer))
 		}
+	}
+	return nil
+}
+
+// checkSettings names the first in which a packet's sender differs.
+func (p *Peer) checkSettings(packet *Packet, who string) error {
+	if packet.Rules != nil {
+		if err := p.cfg.Rules.Check(*packet.Rules, who); err != nil {
+			return err
+		}
+	}
+	theirs, ours, set := packet.Start, p.start, map[bool]string{false: "unset", true: "set"}
+	switch {
+	case packet.Delay != p.cfg.Delay:
+		return fmt.Errorf("%s has a Delay of %d, and this one of %d", who, packet.Delay, p.cfg.Delay)
+	case packet.MaxDelay != p.cfg.MaxDelay:
+		return fmt.Errorf("%s has a MaxDelay of %d, and this one of %d", who, packet.MaxDelay, p.cfg.MaxDelay)
+	case packet.Presence != (p.cfg.Presence != nil):
+		return fmt.Errorf("%s has Game.Presence %s, and this game has it %s", who, set[packet.Presence], set[!packet.Presence])
+	case theirs == nil || ours == nil:
+	case theirs.Game != ours.Game:
+		return fmt.Errorf("%s has the first game tick %d, and this one %d; all must load the same save", who, theirs.Game, ours.Game)
+	case theirs.Waiting != ours.Waiting, theirs.Scheduled != ours.Scheduled && min(theirs.Scheduled, ours.Scheduled) != 0:
+		return fmt.Errorf("%s has other starting inputs, waiting or scheduled; all must load the same save", who)
 	}
 	return nil
 }

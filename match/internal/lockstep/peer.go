@@ -2,7 +2,7 @@
 //
 // A Peer has no lock, clock or I/O. Packets, departures and its own inputs go in, by Receive, Drop
 // and Send. Horizon then says how far the game may go, and Begin returns a game tick's inputs and
-// the packet to broadcast.
+// the packets to broadcast: one as a rule, two when the peer's delay rises, and none when it falls.
 //
 // Who plays is decided by the packets alone, as each game tick begins, so that all peers agree. A
 // seat is given by a vote in a packet, and is lost with the first packet that is missing.
@@ -28,7 +28,13 @@ type Config struct {
 	Settings
 	Count, Self int
 	Delay       int64
+	MaxDelay    int64         // It is 0 if the delay is fixed, and otherwise above Delay.
+	Period      time.Duration // Peers should agree on it, but need not.
+	// Presence has two inputs for each seat: that its peer has gone, and that it has come. It is nil if the game is not told.
+	Presence [][2]*history.Input
 }
+
+func (c *Config) longestDelay() int64 { return max(c.Delay, c.MaxDelay) }
 
 // A State is a peer's own part in a lockstep. It only ever rises.
 type State int
@@ -59,19 +65,25 @@ type Peer struct {
 	sums   map[int64]format.Checksum // These are our own, of the last game ticks.
 	outbox outbox
 	join   join
+	start  *Start // It is nil for a joiner.
+
+	delay   int64         // We send our packets so many game ticks ahead.
+	epoch   time.Time     // The times in our packets count from this one.
+	fell    time.Duration // The delay last fell then.
+	skipped bool          // No packet was sent as the last game tick began.
 }
 
 func newPeer(cfg Config) *Peer {
-	return &Peer{cfg: cfg, seats: make([]seat, cfg.Count), sums: map[int64]format.Checksum{}}
+	return &Peer{cfg: cfg, delay: cfg.Delay, seats: make([]seat, cfg.Count), sums: map[int64]format.Checksum{}}
 }
 
-// Found returns a peer of a new lockstep, in which every seat is taken. The game stands before
-// the game tick next, with the checksum sum.
-func Found(cfg Config, next int64, sum format.Checksum) *Peer {
+// Found returns a peer of a new lockstep, in which every seat is taken. The game stands at
+// start, with the checksum sum.
+func Found(cfg Config, start Start, sum format.Checksum) *Peer {
 	p := newPeer(cfg)
-	p.state, p.next, p.sums[next-1] = Playing, next, sum
+	p.state, p.start, p.next, p.sums[start.Game-1] = Playing, &start, start.Game, sum
 	for i := range p.seats {
-		p.seats[i].admit(0, next+cfg.Delay).raise(present, nil)
+		p.seats[i].admit(0, start.Game, cfg.Delay).raise(present, nil)
 	}
 	return p
 }
@@ -94,7 +106,7 @@ func (p *Peer) own() *membership {
 }
 
 // window is for how many game ticks what a joiner needs is kept.
-func (p *Peer) window() int64 { return 4*p.cfg.Delay + 64 }
+func (p *Peer) window() int64 { return 4*p.cfg.longestDelay() + 64 }
 
 func (p *Peer) checkOther(peer int) error {
 	if peer < 0 || peer >= len(p.seats) || peer == p.cfg.Self {
@@ -124,7 +136,7 @@ func (p *Peer) Receive(d *Delivery) error {
 	case had != nil && had.crc != d.crc:
 		return fmt.Errorf("match: peer %d has sent two different packets for game tick %d", d.from, packet.Game)
 	case had != nil, m == s.holder && packet.Game < m.from:
-	case p.state == Playing && m != s.holder && int64(len(m.packets)) > 2*p.cfg.Delay:
+	case p.state == Playing && m != s.holder && int64(len(m.packets)) > 2*p.cfg.longestDelay():
 		return fmt.Errorf("match: peer %d plays without having been admitted", d.from)
 	default:
 		p.keep(m, d)
@@ -141,7 +153,12 @@ func (p *Peer) keep(m *membership, d *Delivery) {
 	if m == s.holder {
 		m.advance()
 	}
-	s.hear(d.packet.Game, d.packet.Seats[p.cfg.Self].Lag)
+	ours := d.packet.Seats[p.cfg.Self]
+	s.hear(d.packet.Game, ours.Lag)
+	m.hear(d)
+	if ours.Echo != nil && ours.heldBy(p.joinID) && p.state == Playing && m == s.holder {
+		s.trips.add(*ours.Echo, d.arrived.Sub(p.epoch))
+	}
 	if p.state <= Replaying {
 		p.join.hold(d)
 	}
@@ -160,7 +177,7 @@ func (p *Peer) Drop(peer int) error {
 }
 
 // FirstOpen returns the first game tick whose packet a Playing peer has not sent.
-func (p *Peer) FirstOpen() int64 { return p.next + p.cfg.Delay }
+func (p *Peer) FirstOpen() int64 { return p.next + p.delay }
 
 // Send takes an own input for FirstOpen or later, and reports whether its packet has room for it.
 func (p *Peer) Send(in *history.Input) bool { return p.outbox.add(in, p.cfg.InboxSize) }
@@ -245,83 +262,8 @@ func (p *Peer) Received(from int64) (inputs []*history.Input) {
 	return inputs
 }
 
-// Begin starts the next game tick, which lasts for length at the present speed. It returns the packet to broadcast, or nil,
-// and the inputs that the game has yet to accept: the other peers' for this game tick, and our
-// own that are sent again after a join.
-func (p *Peer) Begin(now time.Time, length time.Duration) (inputs []*history.Input, _ *Packet) {
-	game := p.next
-	p.measureLags(length)
-	inputs = p.take()
-	if p.firstThat(droppedUs) == nil {
-		p.outbox.forget(game - p.cfg.Delay) // Their packets show that they have these inputs.
-	}
-	if p.state == CatchingUp && p.own() != nil {
-		p.state = Playing
-		inputs = append(inputs, p.sendAgain()...)
-	}
-	defer p.settle()
-	return inputs, p.nextPacket(game, now)
-}
-
-// take uses up the packets of the next game tick, and returns their inputs. Every peer comes to
-// the same seats by it.
-func (p *Peer) take() (inputs []*history.Input) {
-	game, sent := p.next, p.next-p.cfg.Delay
-	var admits []admission
-	for i := range p.seats {
-		d := p.seats[i].take(game)
-		if d == nil {
-			continue
-		}
-		inputs, admits = append(inputs, d.inputs...), append(admits, d.packet.Admits...)
-		sender := p.seats[i].holder
-		if own := p.own(); own != nil && game >= own.from && !d.packet.Seats[p.cfg.Self].heldBy(p.joinID) {
-			sender.raise(droppedUs, &Dispute{Peer: i, Tick: sent, DroppedUs: true})
-		}
-		if sum, known := p.sums[sent-1]; known && sum != d.packet.Sum {
-			sender.raise(differs, &Dispute{Peer: i, Tick: sent - 1})
-			sender.through = game
-		}
-	}
-	for _, a := range admits {
-		if s := &p.seats[a.Peer]; s.holder == nil {
-			s.admit(a.JoinID, game+p.cfg.Delay)
-		}
-	}
-	if own := p.own(); own != nil {
-		own.raise(present, nil)
-	}
-	p.next++
-	return inputs
-}
-
-// nextPacket returns what to broadcast as a game tick begins, or nil.
-func (p *Peer) nextPacket(game int64, now time.Time) *Packet {
-	out := &Packet{Version: packetVersion, Delay: p.cfg.Delay, Rules: &p.cfg.Rules, JoinID: p.joinID, Game: game + p.cfg.Delay, Sum: p.sums[game-1]}
-	switch {
-	case p.state == CatchingUp && p.complete() <= out.Game:
-		out.Asks, out.Game = true, game
-		return out
-	case p.state != Playing:
-		return nil
-	}
-	for i := range p.seats {
-		out.Seats = append(out.Seats, p.seats[i].view(game))
-		if m := p.seats[i].applicant(game - p.window()); m != nil {
-			out.Admits = append(out.Admits, admission{i, m.joinID})
-		}
-	}
-	own := p.own()
-	own.packets[out.Game] = &Delivery{packet: *out, from: p.cfg.Self, arrived: now}
-	own.advance()
-	for _, in := range p.outbox.At(out.Game) {
-		out.Inputs = append(out.Inputs, in.JSON)
-	}
-	return out
-}
-
 // End is told the checksum of each game tick, also of one from a recording.
 func (p *Peer) End(game int64, sum format.Checksum) {
 	p.sums[game] = sum
-	delete(p.sums, game-p.window()-p.cfg.Delay-2)
+	delete(p.sums, game-p.window()-p.cfg.longestDelay()-3)
 }

@@ -28,7 +28,7 @@ func configOf(self int) lockstep.Config {
 }
 
 func founder(t *testing.T, self int, vacant ...int) *node {
-	n := &node{Peer: lockstep.Found(configOf(self), 0, 0), t: t, sent: map[int64]*lockstep.Delivery{}}
+	n := &node{Peer: lockstep.Found(configOf(self), lockstep.Start{}, 0), t: t, sent: map[int64]*lockstep.Delivery{}}
 	for _, peer := range vacant {
 		require.NoError(t, n.Drop(peer))
 	}
@@ -49,7 +49,8 @@ func joiner(t *testing.T, self int, joinID uint64, next int64) *node {
 func (n *node) play(others ...*node) {
 	n.t.Helper()
 	require.GreaterOrEqual(n.t, n.Horizon(), n.next, "peer %d has to wait", n.Self())
-	if _, packet := n.Begin(time.Time{}, time.Second); packet != nil {
+	_, packets := n.Begin(time.Time{}, time.Second)
+	for _, packet := range packets {
 		cfg := configOf(0)
 		d, err := cfg.Decode(n.Self(), packet.Encode(), time.Time{})
 		require.NoError(n.t, err)

@@ -3,6 +3,7 @@ package lockstep
 import (
 	"errors"
 	"slices"
+	"time"
 )
 
 // A seat remembers so many memberships, so that it knows their late packets.
@@ -13,6 +14,8 @@ type seat struct {
 	holder *membership   // It is nil while the seat is vacant.
 	known  []*membership // The oldest comes first.
 	until  int64         // The packets of earlier holders counted up to the game tick before this one.
+	plays  bool          // The last game tick that began had a packet for this seat.
+	trips  roundTrips
 	inStep
 }
 
@@ -34,10 +37,27 @@ type membership struct {
 	dispute  *Dispute            // It tells why the standing is droppedUs or differs.
 	packets  map[int64]*Delivery // They are kept by game tick, until that begins.
 	asked    int64               // It last asked to play in this game tick. That is -1 if it never has.
+	heard    *heard              // It is nil until a packet has come.
+	delay    int64               // It had this one when it was last heard of.
 
 	// These count once it holds the seat.
+	since   int64 // It was admitted as this game tick began.
 	from    int64 // It plays from this game tick on.
 	through int64 // Every packet from there up to this game tick is in.
+	sent    int64 // Only our own has this: the game tick of its last packet.
+}
+
+// heard is the latest of a membership's packets.
+type heard struct {
+	game    int64
+	at      time.Duration // This is the packet's At.
+	arrived time.Time
+}
+
+func (m *membership) hear(d *Delivery) {
+	if m.heard == nil || d.packet.Game > m.heard.game {
+		m.heard, m.delay = &heard{d.packet.Game, d.packet.At, d.arrived}, d.packet.delay()
+	}
 }
 
 // raise changes the standing, which never goes back.
@@ -84,11 +104,12 @@ func (s *seat) makeRoomFor(joinID uint64) error {
 	return nil
 }
 
-// admit gives the seat to a membership, whose packets count from a game tick on.
-func (s *seat) admit(joinID uint64, from int64) *membership {
+// admit gives the seat to a membership as a game tick begins. Its packets count after a delay.
+func (s *seat) admit(joinID uint64, game, delay int64) *membership {
 	m := s.membership(joinID)
-	s.holder, s.inStep = m, inStep{}
-	m.from, m.through = from, from-1
+	s.holder, s.inStep, s.trips = m, inStep{}, roundTrips{}
+	m.since, m.from, m.delay = game, game+delay, max(m.delay, delay)
+	m.through, m.sent = m.from-1, m.from-1
 	m.advance()
 	return m
 }

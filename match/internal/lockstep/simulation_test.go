@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +24,8 @@ type world struct {
 	next    int64
 	hash    uint64
 	applied [maxSeats]int
+	plays   [maxSeats]bool
+	told    int // It has had so many inputs of Presence.
 }
 
 // A frame is a part of a recording: the world that it starts with, or a game tick's inputs and its result.
@@ -53,27 +56,31 @@ type link struct {
 
 type player struct {
 	*lockstep.Peer
-	number  int
-	link    *link // It is nil while the player is away.
-	world   world
-	wrong   bool // Its world has been tampered with, or comes from one that was.
-	waiting history.InputsByTick
-	sent    int
-	nextDue int
-	slow    bool // It gets few turns to act.
+	number     int
+	link       *link // It is nil while the player is away.
+	world      world
+	wrong      bool // Its world has been tampered with, or comes from one that was.
+	waiting    history.InputsByTick
+	sent       int
+	nextDue    int
+	hashes     map[int64]uint64 // It has had these worlds since it last joined.
+	playsSince int64
+	slow       bool // It gets few turns to act.
 }
 
 // A simulation plays the protocol with no loop and no goroutine. In each step one random thing happens.
 type simulation struct {
 	*testing.T
-	seed     uint64
-	random   *rand.Rand
-	settings lockstep.Settings
-	delay    int64
-	players  []*player
-	joinIDs  uint64
-	steps    int
-	wrongs   map[uint64]bool // These hashes are of worlds that were tampered with.
+	seed            uint64
+	random          *rand.Rand
+	settings        lockstep.Settings
+	delay, maxDelay int64
+	presence        [][2]*history.Input
+	seen            *seen
+	players         []*player
+	joinIDs         uint64
+	steps           int
+	wrongs          map[uint64]bool // These hashes are of worlds that were tampered with.
 }
 
 func (s *simulation) must(ok bool, format string, args ...any) {
@@ -84,19 +91,36 @@ func (s *simulation) must(ok bool, format string, args ...any) {
 }
 
 func (s *simulation) config(self int) lockstep.Config {
-	return lockstep.Config{Settings: s.settings, Count: len(s.players), Self: self, Delay: s.delay}
+	return lockstep.Config{Settings: s.settings, Count: len(s.players), Self: self, Delay: s.delay, MaxDelay: s.maxDelay, Presence: s.presence}
 }
 
-func newSimulation(t *testing.T, seed uint64) *simulation {
-	s := &simulation{T: t, seed: seed, random: rand.New(rand.NewPCG(seed, 1)), wrongs: map[uint64]bool{}}
+// now passes by a period in each few steps, so that the delays follow the queues.
+func (s *simulation) now() time.Time {
+	return time.Unix(0, 0).Add(time.Duration(s.steps) * period / time.Duration(20*len(s.players)))
+}
+
+const period = time.Second
+
+// seen counts what the simulations have met, so that none of it goes untested.
+type seen struct{ rises, falls, lateJoins, desyncs atomic.Int64 }
+
+func newSimulation(t *testing.T, seed uint64, seen *seen) *simulation {
+	s := &simulation{T: t, seed: seed, seen: seen, random: rand.New(rand.NewPCG(seed, 1)), wrongs: map[uint64]bool{}}
 	s.settings = lockstep.Settings{Input: reflect.TypeFor[int](), InboxSize: 3, MaxInput: 100}
 	s.delay, s.players = 1+s.random.Int64N(3), make([]*player, 2+s.random.IntN(maxSeats-1))
+	if seed%3 > 0 {
+		s.maxDelay = s.delay + 1 + s.random.Int64N(6)
+	}
+	for peer := range s.players {
+		gone, come := 2*peer, 2*peer+1
+		s.presence = append(s.presence, [2]*history.Input{{Value: &gone}, {Value: &come}})
+	}
 	founders := 1 + s.random.IntN(len(s.players))
 	for i := range s.players {
-		p := &player{number: i}
+		p := &player{number: i, hashes: map[int64]uint64{}}
 		s.players[i] = p
 		if i < founders {
-			p.Peer, p.link = lockstep.Found(s.config(i), 0, 0), &link{}
+			p.Peer, p.link = lockstep.Found(s.config(i), lockstep.Start{}, 0), &link{}
 			for free := founders; free < len(s.players); free++ {
 				require.NoError(t, p.Drop(free))
 			}
@@ -136,6 +160,7 @@ func (s *simulation) join(p *player) {
 		return
 	}
 	s.joinIDs++
+	clear(p.hashes)
 	p.Peer, p.link = lockstep.Join(s.config(p.number), s.joinIDs, p.Peer), &link{source: by.link}
 	by.link.joiners = append(by.link.joiners, p.link)
 	by.link.up = append(by.link.up, message{frame: &frame{after: by.world}, to: p.link})
@@ -176,7 +201,7 @@ func (s *simulation) deliver(p *player, from int) {
 		s.must(p.Drop(from) == nil, "Drop has failed")
 		return
 	}
-	err := p.Receive(m.packet)
+	err := p.Receive(m.packet.ArrivedAt(s.now()))
 	s.must(err == nil, "player %d: %v", p.number, err)
 }
 
@@ -199,6 +224,14 @@ func (s *simulation) apply(p *player, inputs []*history.Input) {
 	w := &p.world
 	for _, in := range inputs {
 		number := *in.Value.(*int)
+		if in.Peer < 0 {
+			peer, plays := number/2, number%2 == 1
+			first := w.told < len(s.players)
+			s.must(p.wrong || first && peer == w.told && w.next == s.delay || !first && plays != w.plays[peer], "player %d is told %d in %+v", p.number, number, w)
+			w.plays[peer], w.told, w.hash = plays, w.told+1, w.hash*37+uint64(number)
+			continue
+		}
+		s.must(p.wrong || w.plays[in.Peer], "player %d gets an input of player %d, who does not play", p.number, in.Peer)
 		s.must(p.wrong || number == w.applied[in.Peer], "player %d gets input %d of player %d in game tick %d, after %d", p.number, number, in.Peer, w.next, w.applied[in.Peer])
 		w.applied[in.Peer]++
 		w.hash = w.hash*1099511628211 + uint64(number*maxSeats+in.Peer)
@@ -206,6 +239,7 @@ func (s *simulation) apply(p *player, inputs []*history.Input) {
 	w.hash = w.hash*31 + 1
 	s.wrongs[w.hash] = s.wrongs[w.hash] || p.wrong
 	p.End(w.next, format.Checksum(w.hash))
+	p.hashes[w.next] = w.hash
 	w.next++
 	for _, joiner := range p.link.joiners {
 		p.link.up = append(p.link.up, message{frame: &frame{inputs, *w}, to: joiner})
@@ -248,6 +282,7 @@ func (s *simulation) act(p *player) {
 			s.leave(p)
 		default:
 			s.must(other.wrong, "player %d is right, and has a dispute with one that is right too: %+v", p.number, dispute)
+			s.checkDispute(p, other, dispute)
 			s.leave(other)
 		}
 	case p.State() <= lockstep.Replaying:
@@ -257,16 +292,58 @@ func (s *simulation) act(p *player) {
 	case p.plays() && s.steps < p.nextDue: // the game has a pace, or no joiner could catch up
 	case p.Horizon() >= p.world.next:
 		p.nextDue = s.steps + 10*len(s.players)
-		accepted, packet := p.Begin(time.Time{}, time.Second)
+		joins := !p.plays()
+		accepted, packets := p.Begin(s.now(), s.speedOf(p))
+		s.note(p, packets, joins)
 		for _, in := range accepted {
 			p.waiting.Add(in)
 		}
-		if packet != nil {
-			d, err := s.settings.Decode(p.number, packet.Encode(), time.Time{})
+		for _, packet := range packets {
+			d, err := s.settings.Decode(p.number, packet.Encode(), s.now())
 			s.must(err == nil, "%v", err)
 			p.link.up = append(p.link.up, message{packet: d})
 		}
 		s.apply(p, slices.SortedStableFunc(slices.Values(p.waiting.Take(p.world.next)), func(a, b *history.Input) int { return a.Peer - b.Peer }))
+	}
+}
+
+// speedOf returns the length of a player's game ticks. It changes now and then, which drives each one's delay up and down.
+func (s *simulation) speedOf(p *player) time.Duration {
+	if (s.steps/(150*len(s.players))+p.number)%3 == 0 {
+		return period / 16
+	}
+	return 16 * period
+}
+
+func (s *simulation) note(p *player, packets []*lockstep.Packet, joins bool) {
+	if !p.plays() {
+		return
+	}
+	if joins {
+		p.playsSince = p.world.next
+	}
+	delay := p.FirstOpen() - p.world.next - 1
+	s.must(len(packets) <= 2 && delay >= s.delay && delay <= max(s.delay, s.maxDelay), "player %d sends %d packets with a delay of %d", p.number, len(packets), delay)
+	switch {
+	case len(packets) == 2:
+		s.seen.rises.Add(1)
+	case len(packets) == 0:
+		s.seen.falls.Add(1)
+	case joins && delay > s.delay:
+		s.seen.lateJoins.Add(1)
+	}
+}
+
+// checkDispute holds the game tick that a dispute names against the two players' worlds.
+func (s *simulation) checkDispute(p, other *player, d *lockstep.Dispute) {
+	differ := func(game int64) bool {
+		ours, known := p.hashes[game]
+		theirs, knownToo := other.hashes[game]
+		return known && knownToo && ours != theirs
+	}
+	if !d.DroppedUs && other.plays() {
+		s.seen.desyncs.Add(1)
+		s.must(differ(d.Tick) && (!differ(d.Tick-1) || d.Tick <= other.playsSince), "player %d names game tick %d of player %d", p.number, d.Tick, other.number)
 	}
 }
 
@@ -307,7 +384,7 @@ func (s *simulation) settled(from int64) bool {
 			return false
 		}
 		for _, sender := range s.players {
-			if p.world.applied[sender.number] != sender.sent {
+			if p.world.applied[sender.number] != sender.sent || !p.world.plays[sender.number] {
 				return false
 			}
 		}
@@ -324,12 +401,17 @@ func (s *simulation) calmDown(tick int64) {
 }
 
 func TestPeersAgreeWhateverHappensAndLoseNoInput(t *testing.T) {
-	sweep.Seeds(t, 2000, func(t *testing.T, seed uint64) {
-		s := newSimulation(t, seed)
-		for range 500 * len(s.players) {
-			s.step(false)
+	seen := new(seen)
+	t.Cleanup(func() {
+		t.Log(seen.rises.Load(), seen.falls.Load(), seen.lateJoins.Load(), seen.desyncs.Load())
+		require.Positive(t, min(seen.rises.Load(), seen.falls.Load(), seen.lateJoins.Load(), seen.desyncs.Load()))
+	})
+	sweep.Seeds(t, 1500, func(t *testing.T, seed uint64) {
+		s := newSimulation(t, seed, seen)
+		for step := range 900 * len(s.players) {
+			s.step(seed%2 == 0 && step/len(s.players)%300 < 200) // a delay falls only after a calm time
 		}
 		s.calmDown(0)
-		s.calmDown(s.players[0].world.next + 3*s.delay + 2) // a difference would show by then
+		s.calmDown(s.players[0].world.next + 3*max(s.delay, s.maxDelay) + 2) // a difference would show by then
 	})
 }

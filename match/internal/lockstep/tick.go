@@ -1,0 +1,144 @@
+package lockstep
+
+import (
+	"time"
+
+	"github.com/gametick/gametick/match/internal/history"
+)
+
+// Begin starts the next game tick, which lasts for length at the present speed. It returns the packets to
+// broadcast, and the inputs that the game has yet to accept: who has come or gone, the other peers' for this
+// game tick, and our own that are sent again after a join.
+func (p *Peer) Begin(now time.Time, length time.Duration) (inputs []*history.Input, _ []*Packet) {
+	game := p.next
+	if p.epoch.IsZero() {
+		p.epoch = now
+	}
+	p.measureLags(length)
+	inputs, vacated := p.take()
+	if p.firstThat(droppedUs) == nil {
+		p.outbox.forget(game - p.cfg.longestDelay()) // Their packets show that they have these inputs.
+	}
+	defer p.settle()
+	switch own := p.own(); {
+	case p.state == CatchingUp && own != nil:
+		p.state, p.delay = Playing, own.from-game
+		inputs = append(inputs, p.sendAgain()...)
+	case p.state == CatchingUp && p.complete() <= game+p.highestDelay():
+		asks := p.newPacket(game)
+		asks.Asks = true
+		return inputs, []*Packet{asks}
+	case p.state != Playing:
+		return inputs, nil
+	case p.cfg.MaxDelay > 0:
+		// A packet holds two checksums at most. And a peer may be stuck until it learns from this one that a seat is vacant.
+		p.adapt(now.Sub(p.epoch), length, !p.skipped && !vacated)
+	}
+	return inputs, p.nextPackets(game, now)
+}
+
+// take uses up the packets of the next game tick, and returns their inputs. Every peer comes to
+// the same seats by it. It also reports whether a seat has become vacant.
+func (p *Peer) take() (inputs []*history.Input, vacated bool) {
+	game := p.next
+	var admits []admission
+	for i := range p.seats {
+		s := &p.seats[i]
+		held := s.holder != nil
+		d := s.take(game)
+		vacated = vacated || held && s.holder == nil
+		inputs = append(inputs, p.notePresence(i, d != nil)...)
+		if d != nil {
+			inputs, admits = append(inputs, d.inputs...), append(admits, d.packet.Admits...)
+			p.compare(s.holder, d)
+		}
+	}
+	for _, a := range admits {
+		if s := &p.seats[a.Peer]; s.holder == nil {
+			s.admit(a.JoinID, game, p.cfg.Delay+a.Extra)
+		}
+	}
+	if own := p.own(); own != nil {
+		own.raise(present, nil)
+	}
+	p.next++
+	return inputs, vacated
+}
+
+// notePresence returns the input that tells the game of a change to a seat, if there is one. The
+// founders tell of every seat in the first game tick that has packets. Before that, they may not agree on who has left.
+func (p *Peer) notePresence(peer int, plays bool) []*history.Input {
+	s := &p.seats[peer]
+	news := plays != s.plays || p.start != nil && p.next == p.start.Game+p.cfg.Delay
+	if s.plays = plays; !news || p.cfg.Presence == nil {
+		return nil
+	}
+	in := *p.cfg.Presence[peer][0]
+	if plays {
+		in = *p.cfg.Presence[peer][1]
+	}
+	in.Tick, in.Peer, in.Foreign = p.next, -1, true
+	return []*history.Input{&in}
+}
+
+// compare raises a dispute if a packet that is being taken shows that its sender has dropped us, or has another world.
+func (p *Peer) compare(sender *membership, d *Delivery) {
+	sent := d.packet.sent()
+	if own := p.own(); own != nil && sent >= own.since && !d.packet.Seats[p.cfg.Self].heldBy(p.joinID) {
+		sender.raise(droppedUs, &Dispute{Peer: d.from, Tick: sent, DroppedUs: true})
+	}
+	for game, theirs := range d.packet.sums {
+		if ours, known := p.sums[game]; known && ours != theirs {
+			sender.raise(differs, &Dispute{Peer: d.from, Tick: game})
+			sender.through = d.packet.Game
+		}
+	}
+}
+
+func (p *Peer) newPacket(game int64) *Packet {
+	return &Packet{
+		Version: packetVersion, Delay: p.cfg.Delay, MaxDelay: p.cfg.MaxDelay, Period: p.cfg.Period, Presence: p.cfg.Presence != nil,
+		Rules: &p.cfg.Rules, Start: p.start, JoinID: p.joinID, Game: game,
+	}
+}
+
+// nextPackets returns those that are due as a game tick begins.
+func (p *Peer) nextPackets(game int64, now time.Time) (packets []*Packet) {
+	own := p.own()
+	own.delay = p.delay
+	for due := game + p.delay; own.sent < due; {
+		own.sent++
+		out := p.newPacket(own.sent)
+		out.Extra, out.Sum = own.sent-game-p.cfg.Delay, p.sums[game-1]
+		if earlier := p.sums[game-2]; p.skipped {
+			out.EarlierSum, p.skipped = &earlier, false
+		}
+		p.addSeats(out, game, now)
+		own.packets[out.Game] = &Delivery{packet: *out, from: p.cfg.Self, arrived: now}
+		own.advance()
+		for _, in := range p.outbox.At(out.Game) {
+			out.Inputs = append(out.Inputs, in.JSON)
+		}
+		packets = append(packets, out)
+	}
+	p.skipped = packets == nil
+	return packets
+}
+
+// addSeats tells of each seat, and votes for those who ask for one.
+func (p *Peer) addSeats(out *Packet, game int64, now time.Time) {
+	for i := range p.seats {
+		s := &p.seats[i]
+		view := s.view(game)
+		if m := s.holder; p.cfg.MaxDelay > 0 && m != nil && m.heard != nil {
+			view.Echo = &echo{m.heard.at, now.Sub(m.heard.arrived)}
+		}
+		out.Seats = append(out.Seats, view)
+		if m := s.applicant(game - p.window()); m != nil {
+			out.Admits = append(out.Admits, admission{i, m.joinID, p.highestDelay() - p.cfg.Delay})
+		}
+	}
+	if p.cfg.MaxDelay > 0 {
+		out.At = now.Sub(p.epoch)
+	}
+}
