@@ -35,22 +35,19 @@ func (m *Match[W, E, I]) Go(work func(context.Context) gametick.Task) error { re
 // Remove is the loop's Remove. A call from outside the game's hooks and tasks stops the
 // recordings with [ErrRecording], and GoTo cannot go back to before it.
 func (m *Match[W, E, I]) Remove(id gametick.CreatureID) {
-	m.core.NoteCall("Remove")
-	m.Loop.Remove(id)
+	m.core.Unrefused("Remove", func() { m.Loop.Remove(id) })
 }
 
 // Wake is the loop's Wake. From outside it has the effects of [Match.Remove].
 func (m *Match[W, E, I]) Wake(id gametick.CreatureID) {
-	m.core.NoteCall("Wake")
-	m.Loop.Wake(id)
+	m.core.Unrefused("Wake", func() { m.Loop.Wake(id) })
 }
 
 // Hold is the loop's Hold. Call it in an input's task, and saves, recordings, peers and joiners agree on
 // it. A held game tick applies the inputs that were sent. Schedule and Compute do not count it, and
 // SendAt does. From outside, Hold has the effects of [Match.Remove].
 func (m *Match[W, E, I]) Hold(on bool) {
-	m.core.NoteCall("Hold")
-	m.Loop.Hold(on)
+	m.core.Unrefused("Hold", func() { m.Loop.Hold(on) })
 }
 
 // AfterTicks is the loop's AfterTicks. No checkpoint can be taken while the timer waits, so

@@ -1,14 +1,18 @@
 package match
 
 // Persist keeps the match in a folder, so that it outlives its process. It makes and locks dir. If a match
-// is kept there, this one goes to its end, with [Match.Live] false. What was added, sent or scheduled
-// before the call belongs to a new game, and is then dropped. Persist plays no new game
-// tick, and returns when the match is safe on disk.
+// is kept there, this one goes to its end: the hooks, tasks and OnEngineTick run with [Match.Live] false, and
+// Render does not. What was added, sent or scheduled before the call belongs to a new game, and is then dropped.
+// Send fails during the call. Persist plays no new game tick, and returns when the match is safe on disk.
 //
 // It needs Game.SetWorld, and comes once, before Lockstep, Record and the first game tick. From then on the
 // match counts as being recorded, also through rewinds and loads. A new file starts every
 // Game.Keyframes game ticks, or 1,000 if that is 0, and the old one goes once the new one is safe.
 // So a recovery plays about that many at most. Close leaves a save, and unlocks dir.
+// But if a panic has just left a driver, Close keeps nothing of that game tick, and returns [ErrRecording].
+//
+// While a closure, such as a timer of the loop, keeps checkpoints from being taken, the file grows and Close
+// leaves no save; that is logged once. After a rewind, nothing is kept until there is a checkpoint.
 //
 // A torn end of the file is dropped. Other damage is refused with the file's path, and changes nothing. A save
 // opens under any Game.Version, but game ticks only under their own. If they come out differently,
@@ -16,11 +20,14 @@ package match
 // locks, as on wasm, the error wraps errors.ErrUnsupported.
 //
 // If writing fails later, one driver call returns [ErrRecording]. The game can go on, and the match keeps trying.
+//
+// The peers of a lockstep stop at different places, so only one goes on from its folder, and the others [Match.Join] it.
 func (m *Match[W, E, I]) Persist(dir string) error { return m.core.Persist(dir) }
 
 // Sync answers nil once every input accepted and every game tick published so far would survive a
 // crash or a power cut. No later Send overtakes those inputs. Calls that overlap share one sync of the disk.
-// It needs [Match.Persist], and it needs a driver only after a rewind, a load or a failure.
+// It needs [Match.Persist]. After a rewind, a load or a failure it waits for a new file, which needs a
+// driver and the values of the jobs of Compute.
 //
 // While the disk fails, each call tries again, and gives [ErrRecording] if that fails. The inputs
 // then still count, and may or may not survive. After Close it tells whether everything is safe.

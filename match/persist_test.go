@@ -3,6 +3,7 @@ package match_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -219,11 +220,15 @@ func TestARecoveryThatDiffersStandsStillAndLeavesTheFolderAlone(t *testing.T) {
 	dir := folderWith(t, text)
 	s := newShop(t, func(s *shop, rules *match.Game[world, int64, order]) {
 		rules.Begin = func(t gametick.Tick) { s.world.Events += int(t.Game / 3) }
+		rules.RollUp = func(gametick.Tick, []gametick.Event[int64]) []gametick.Task {
+			return []gametick.Task{gametick.Do("stock", func() error { return errors.New("a table is missing") })}
+		}
 	})
 	var desync *match.DesyncError
 	err := s.Persist(dir)
 	require.ErrorAs(t, err, &desync)
 	assert.ErrorContains(t, err, firstFile)
+	assert.ErrorContains(t, err, "a table is missing")
 	assert.EqualValues(t, 3, desync.Tick)
 	assert.ErrorAs(t, s.GameTick(), &desync)
 	require.NoError(t, s.Close())
@@ -235,6 +240,7 @@ func TestPersistIsRefusedWhereItCouldNotKeepItsPromise(t *testing.T) {
 		"once":                func(s *shop) error { return s.Persist(t.TempDir()) },
 		"the first game tick": func(s *shop) error { return s.GameTick() },
 		"before Lockstep":     func(s *shop) error { return s.Lockstep(twoPeers) },
+		"Record":              func(s *shop) error { return s.Record(io.Discard) },
 		"closed":              func(s *shop) error { return s.Close() },
 		"use Schedule":        func(s *shop) error { s.Every(1, gametick.Do("", func() error { return nil })); return nil },
 	} {
@@ -467,7 +473,7 @@ func TestPeersThatPersistRecoverTheSharedGameAndGoOnTogether(t *testing.T) {
 			shops[0].sell(t, 1)
 			shops[1].sell(t, 1)
 		}
-		for i := 0; round == 1 && i < 2; i++ { // A crash leaves each peer its own inputs that wait, and Close everybody's.
+		for i := 0; round == 1 && i < 2; i++ { // A crash leaves each peer only its own inputs, and Close also those that it has received.
 			require.NoError(t, errors.Join(shops[0].GameTick(), shops[1].GameTick()))
 		}
 		want = shops[0].Latest()
@@ -479,6 +485,66 @@ func TestPeersThatPersistRecoverTheSharedGameAndGoOnTogether(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A file that was on its way when the match was rewound says nothing about what came after.
+func TestCloseDoesNotCallARewindSafeThatGotNoCheckpoint(t *testing.T) {
+	warnings(t)
+	bubble(t, func(t *testing.T) {
+		s, disk := newShop(t, nil), simdisk.New(0)
+		disk.Before = func(int) error { time.Sleep(100 * ms); return nil }
+		require.NoError(t, s.PersistOn(disk))
+		s.sell(t, 12)
+		arrived := s.GoTo(3)
+		require.NoError(t, errors.Join(s.GameTick(), <-arrived))
+		s.sell(t, 1)
+		synced := s.Sync()
+		s.AfterTicks(9, gametick.Do("timer", func() error { return nil }))
+		assert.ErrorContains(t, s.Close(), "would be lost")
+		assert.ErrorIs(t, <-synced, match.ErrRecording)
+	})
+}
+
+func TestNothingIsAcceptedWhilePersistReadsTheFolder(t *testing.T) {
+	s, disk := newShop(t, nil), simdisk.New(0)
+	disk.Before = func(call int) error {
+		if call == 0 {
+			assert.ErrorIs(t, s.SendAt(5, order{}), match.ErrTooLate)
+			assert.ErrorIs(t, <-s.GoTo(0), gametick.ErrBusy)
+			assert.Error(t, s.Lockstep(twoPeers))
+		}
+		return nil
+	}
+	require.NoError(t, errors.Join(s.PersistOn(disk), s.Close()))
+}
+
+func TestAChangeFromOutsideInAPauseIsKeptWithNoSync(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		s, after, disk := newShop(t, nil), newShop(t, nil), simdisk.New(0)
+		require.NoError(t, errors.Join(s.PersistOn(disk), s.Poll(ms)))
+		s.Pause()
+		s.Hold(true)
+		require.ErrorIs(t, errors.Join(s.Poll(ms), s.Poll(ms)), match.ErrRecording)
+		synctest.Wait()
+		require.NoError(t, after.PersistOn(disk.PowerCut(0)))
+		assert.True(t, after.Held())
+		require.NoError(t, errors.Join(s.Close(), after.Close()))
+	})
+}
+
+func TestADeferredCloseAfterAPanicKeepsTheFatalInputAndNoHalfWorld(t *testing.T) {
+	disk := simdisk.New(0)
+	s := newShop(t, func(s *shop, rules *match.Game[world, int64, order]) {
+		rules.Apply = func(match.Input[order]) gametick.Task {
+			return gametick.Do("order", func() error { s.world.Events++; panic("half done") })
+		}
+	})
+	require.NoError(t, errors.Join(s.PersistOn(disk), s.GameTick(), s.SendAt(1, order{N: 13})))
+	require.Panics(t, func() { _ = s.GameTick() })
+	assert.ErrorContains(t, s.Close(), "game tick 1 has panicked")
+	after := newShop(t, nil)
+	require.NoError(t, errors.Join(after.PersistOn(disk.PowerCut(0)), after.Close()))
+	assert.Equal(t, []any{world{}, []match.Input[order]{{Tick: 1, Value: order{N: 13}}}}, []any{after.Latest(), after.Waiting()})
 }
 
 // The sample has a draft and a torn end, as a kill may leave them. Never rewrite it.

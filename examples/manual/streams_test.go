@@ -170,14 +170,14 @@ func TestTwoSavesAreComparedByTheirSnapshots(t *testing.T) {
 }
 
 func TestAServerGetsPastAFatalInput(t *testing.T) {
-	dir, crashed := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
 	g := newBank(gametick.Config{})
 	check(errors.Join(g.Persist(dir), g.SendAt(0, Deposit{5}), g.GameTick(), g.SendAt(1, Deposit{13}), g.SendAt(1, Deposit{2})))
 	require.Panics(t, func() { _ = g.GameTick() })
-	check(errors.Join(os.CopyFS(crashed, os.DirFS(dir)), g.Close()))
+	require.ErrorIs(t, g.Close(), match.ErrRecording)
 
 	g = newBank(gametick.Config{})
-	check(g.Persist(crashed))
+	check(g.Persist(dir))
 	assert.Equal(t, []match.Input[Deposit]{{Tick: 1, Value: Deposit{13}}, {Tick: 1, Value: Deposit{2}}}, g.Waiting())
 	check(g.Close())
 
@@ -191,6 +191,6 @@ func TestAServerGetsPastAFatalInput(t *testing.T) {
 		return apply(in)
 	}
 	g.Match = must(match.New(rules, gametick.Config{}))
-	require.NoError(t, errors.Join(g.Persist(crashed), g.GameTick(), g.Close()))
+	require.NoError(t, errors.Join(g.Persist(dir), g.GameTick(), g.Close()))
 	assert.Equal(t, Bank{7}, g.Latest())
 }

@@ -100,6 +100,10 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 		cfg.Limits = limits
 	}
 
+	if o.Keep != "" { // a recovery needs the limits that the game had, which may have been on screen
+		cfg.Limits = limits
+	}
+
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var played uint64

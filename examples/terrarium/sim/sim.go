@@ -270,6 +270,8 @@ func (t *Terrarium) creature(id gametick.CreatureID) gametick.Creature[*World, A
 		action, err := mind.Think(turn.Context(), w.sense(w.Animal(id), uint32(random)))
 		if metered, ok := mind.(interface{ Took() time.Duration }); ok {
 			turn.Charge(metered.Took())
+		} else if t.options.Keep != "" && (species == Rabbit || species == Fox) {
+			turn.Charge(0) // so that the limits, which a kept game always has, do not change its world
 		}
 		if t.limits.Timeout > 0 && errors.Is(err, ErrExtinct) && t.Live() {
 			<-turn.Context().Done() // a replay repeats a timeout, but might not repeat a crash

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/gametick/gametick/match/internal/record"
@@ -16,33 +17,36 @@ const (
 // kept says when a match that persists begins a new file.
 type kept struct {
 	*record.Keeper
-	asked  bool  // A request for one has not ended.
-	tried  int64 // The last one was tried before this game tick.
-	wait   int64 // The next is due so many game ticks after that.
-	misses misses
-	missed error // The last one got no checkpoint for this reason.
-	closed bool
+	asked    bool  // A request for one has not ended.
+	tried    int64 // The last one was tried before this game tick.
+	wait     int64 // The next is due so many game ticks after that.
+	misses   misses
+	obstacle error // It kept the last try from taking a checkpoint.
+	ended    bool  // No further file is to be begun.
+	closed   bool
 }
 
 // updateKeptLocked asks for a new file if one is due.
 func (m *Match) updateKeptLocked() {
 	k := m.kept
-	if k == nil || m.driver.stage != open {
+	if k == nil || k.ended || m.driver.stage != open {
 		return
 	}
-	m.driver.unreported = cmp.Or(m.driver.unreported, k.TakeFailure())
+	if failure := k.TakeFailure(); failure != nil {
+		m.driver.unreported, k.wait = cmp.Or(m.driver.unreported, failure), 0 // the first try comes at once, in a pause too
+	}
 	status, wait, since := k.Status(), k.wait, m.inputs.Next()-k.tried
 	if status.Failure != nil {
 		wait = min(wait, max(1, int64(retryTime/m.cfg.Period)))
 	}
-	due := status.Needed || m.tick == nil && (since >= wait || since < 0)
+	due := status.Needed || wait == 0 || m.tick == nil && (since >= wait || since < 0)
 	if due && !status.Busy && !m.movingLocked() {
 		m.askForFileLocked()
 	}
 }
 
 func (m *Match) askForFileLocked() {
-	if k := m.kept; k != nil && !k.asked && m.driver.stage != closed {
+	if k := m.kept; k != nil && !k.asked && !k.ended && m.driver.stage != closed {
 		k.asked = true
 		m.requests = append(m.requests, m.newRequest(kindKeep, func(r *request) error {
 			defer func() { k.asked = false }()
@@ -56,17 +60,21 @@ func (m *Match) askForFileLocked() {
 func (r *request) beginFile(k *kept) error {
 	m, interval := r.m, cmp.Or(r.m.game.Keyframes, defaultFileTicks)
 	c, err := r.capture(func() {})
+	if k.ended {
+		return nil
+	}
 	if err == nil && m.spoiledLocked(c) {
 		err = m.unlogged.err()
 	}
-	k.tried, k.wait, k.missed = m.inputs.Next(), int64(interval), err
+	k.tried, k.wait, k.obstacle = m.inputs.Next(), int64(interval), err
 	if err == nil {
 		k.misses = misses{}
 		k.Start(c.checkpoint)
 		return nil
 	}
 	k.Miss(err)
-	if k.wait = 1; !k.misses.add(k.tried, interval) {
+	if overdue := k.misses.add(k.tried, interval); !overdue {
+		k.wait = 1
 		return err
 	}
 	k.wait = int64(max(1, interval/10))
@@ -87,6 +95,15 @@ func (m *Match) Sync() (answer <-chan error) {
 	return answer
 }
 
+// keepNoHalfGameTickLocked comes before Close finishes the game tick in progress. If a panic has just broken
+// that off, as when Close is deferred, the world may be half changed, and must not become the only copy.
+func (m *Match) keepNoHalfGameTickLocked() {
+	if m.kept != nil && m.tick != nil && m.driver.panicked {
+		m.kept.ended = true
+		m.kept.GiveUp(fmt.Errorf("game tick %d has panicked, so the folder keeps the match as it was before, with that game tick's inputs", m.tick.Game))
+	}
+}
+
 // closeKept comes after the recorder has closed. It returns why the match is not all safe, once.
 func (m *Match) closeKept() error {
 	m.mu.Lock()
@@ -97,8 +114,8 @@ func (m *Match) closeKept() error {
 	}
 	k.closed = true
 	m.mu.Unlock()
-	if k.missed != nil {
-		m.recorder.WarnOfNoCheckpoint(k.tried, k.missed)
+	if k.obstacle != nil {
+		m.recorder.WarnOfNoCheckpoint(k.tried, k.obstacle)
 	}
 	return k.Close()
 }

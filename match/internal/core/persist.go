@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/match/internal/folder"
@@ -62,8 +63,8 @@ func (m *Match) checkPersistLocked() error {
 		return gametick.ErrClosed
 	case m.game.SetWorld == nil:
 		return errors.New("match: Game.SetWorld is nil, so the match could not be recovered")
-	case m.kept != nil || m.played || started || m.repeatsLocked() || m.movingLocked():
-		return errors.New("match: Persist must come once, before Lockstep and the first game tick, and not in a replay")
+	case m.recordsLocked() || m.played || started || m.repeatsLocked() || m.movingLocked():
+		return errors.New("match: Persist must come once, before Lockstep, Record and the first game tick, and not in a replay")
 	}
 	return nil
 }
@@ -170,11 +171,14 @@ func (r *request) recover(found *keptMatch) error {
 
 // driveUntil drives the loop until a request is answered. It goes past errors and panics of the game's
 // code, as the game did when it played those game ticks first. The checksums tell whether it came out alike.
+// If not, the last of those errors may be the cause, so it is added to the answer.
 func (m *Match) driveUntil(answer <-chan error) error {
-	gameTick := func() error {
+	var last error
+	gameTick := func() (err error) {
 		defer func() {
 			if p := recover(); p != nil {
-				slog.Warn("match: the game has panicked while it was recovered", "panic", fmt.Sprint(p))
+				err = fmt.Errorf("the game has panicked: %v", p)
+				slog.Warn("match: the game has panicked during a recovery", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
 			}
 		}()
 		return m.loop.GameTick()
@@ -190,9 +194,15 @@ func (m *Match) driveUntil(answer <-chan error) error {
 			m.updateLocked()
 			return err
 		}
+		if err != nil && !atHorizon(err) {
+			last = err
+		}
 		for atHorizon(err) && m.updates == seen {
 			m.changed.Wait()
 		}
 	}
-	return <-answer
+	if err := <-answer; err != nil {
+		return errors.Join(err, last)
+	}
+	return nil
 }

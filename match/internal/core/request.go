@@ -85,6 +85,10 @@ func (m *Match) ask(k kind, fn func() (*request, error)) (answer <-chan error) {
 			answer = refusal(gametick.ErrClosed)
 			return
 		}
+		if m.driver.persisting && k != kindPersist {
+			answer = refusal(gametick.ErrBusy)
+			return
+		}
 		r, err := fn()
 		if err != nil {
 			answer = refusal(err)
@@ -113,7 +117,7 @@ func (m *Match) lastRequestLocked(k kind) *request {
 
 // movingLocked reports whether the match is about to be at another game tick.
 func (m *Match) movingLocked() bool {
-	return slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && !r.aside })
+	return m.driver.persisting || slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && !r.aside })
 }
 
 // readsLocallyLocked reports whether the request that is served is reading from memory or a disk.

@@ -79,11 +79,15 @@ func (m *Match) Go(work func(context.Context) gametick.Task) error {
 	return err
 }
 
-// NoteCall comes before a change that cannot be refused.
-func (m *Match) NoteCall(call string) {
+// Unrefused makes a change that cannot be refused. One from outside is noted before it, so that no log goes on
+// past it, and again after it, because a checkpoint may have been taken in between.
+func (m *Match) Unrefused(call string, change func()) {
 	if _, working := m.loop.MidTick(); !working {
-		m.change(func() { m.changedFromOutsideLocked(call) })
+		note := func() { m.changedFromOutsideLocked(call) }
+		m.change(note)
+		defer m.change(note)
 	}
+	change()
 }
 
 // WatchTimer comes after a timer or a Spread of the loop has been set for n game ticks. It returns

@@ -19,19 +19,22 @@ type Keeper struct {
 	folder   *folder.Folder
 
 	// The Recorder's lock guards the rest.
-	newest  *File        // It is the last one that has got its checkpoint.
-	coming  *File        // It is the last one that was begun, until that is safe or has failed.
-	waiting []chan error // These calls to Sync need a new file.
-	failure error        // No file has become safe since this.
-	untold  error        // TakeFailure has yet to return it.
-	closed  bool
+	newest    *File        // It is the last one that has got its checkpoint.
+	coming    *File        // It is the last one that was begun, until that is safe or has failed.
+	waiting   []chan error // These calls to Sync need a new file.
+	tries     int          // So many files have been begun or missed.
+	failure   error        // No later try has become safe.
+	failedTry int          // This is the last one that has failed.
+	untold    error        // TakeFailure has yet to return it.
+	closed    bool
 }
 
 // keeping is the part of a File that only a Keeper's has.
 type keeping struct {
 	*Keeper
 	file     *folder.File
-	optional bool         // When it was begun, the old file could go on instead.
+	try      int
+	oldWorks bool         // The old file worked when this one was begun, so it is no failure if this one gets no checkpoint.
 	safe     bool         // It has been synced once.
 	syncs    []chan error // These calls to Sync wait for it.
 	covered  int          // So many of them had come when the present batch began.
@@ -46,7 +49,7 @@ func (r *Recorder) NewKeeper(f *folder.Folder) *Keeper {
 // A Status is what the match needs to know to begin a new file at the right time.
 type Status struct {
 	Busy    bool  // A new file is on its way.
-	Needed  bool  // There is none that takes the log, and no reason to wait with the next.
+	Needed  bool  // A new file must be begun now: the old one has ended, or it has failed and a Sync waits.
 	Failure error // It is nil unless writing has failed, and no file has become safe since.
 }
 
@@ -54,7 +57,8 @@ type Status struct {
 func (k *Keeper) Status() Status {
 	k.recorder.mu.Lock()
 	defer k.recorder.mu.Unlock()
-	return Status{k.coming != nil, !k.worksLocked() && (k.failure == nil || len(k.waiting) > 0), k.failure}
+	needed := !k.worksLocked() && (k.failure == nil || len(k.waiting) > 0)
+	return Status{Busy: k.coming != nil, Needed: needed, Failure: k.failure}
 }
 
 // TakeFailure returns the first error after a time in which all was well, once.
@@ -85,7 +89,8 @@ func (k *Keeper) Continue(text []byte) {
 }
 
 func (k *Keeper) beginLocked() *File {
-	kept := &keeping{Keeper: k, file: k.folder.Create(), optional: k.worksLocked(), syncs: k.waiting}
+	k.tries++
+	kept := &keeping{Keeper: k, file: k.folder.Create(), try: k.tries, oldWorks: k.worksLocked(), syncs: k.waiting}
 	f := k.recorder.NewRecording(kept.file)
 	f.kept, k.coming, k.waiting = kept, f, nil
 	k.recorder.files = append(k.recorder.files, f)
@@ -96,18 +101,29 @@ func (k *Keeper) beginLocked() *File {
 func (k *Keeper) Miss(cause error) {
 	k.recorder.mu.Lock()
 	defer k.recorder.mu.Unlock()
-	if k.worksLocked() || k.coming != nil {
+	if k.worksLocked() || k.coming != nil && k.coming.state == recording {
 		return
 	}
-	k.failLocked(fmt.Errorf("%w: %w", ErrStopped, cause))
+	k.tries++
+	k.failLocked(k.tries, fmt.Errorf("%w: %w", ErrStopped, cause))
 	k.waiting = answer(k.waiting, k.failure)
 }
 
-func (k *Keeper) failLocked(err error) {
+// GiveUp ends the files where they are. What happens from now on is not kept, for the given cause.
+func (k *Keeper) GiveUp(cause error) {
+	k.recorder.eachRecording(func(f *File) {
+		if f.kept != nil {
+			f.endLocked()
+		}
+	})
+	k.Miss(cause)
+}
+
+func (k *Keeper) failLocked(try int, err error) {
 	if k.failure == nil {
 		k.untold = err
 	}
-	k.failure = err
+	k.failure, k.failedTry = err, max(k.failedTry, try)
 }
 
 // Add logs inputs that only the kept files are to have.
@@ -168,7 +184,7 @@ func (k *Keeper) syncedLocked(f *File) (first bool) {
 	if f == k.coming {
 		k.coming = nil
 	}
-	if f.err == nil {
+	if f.kept.try > k.failedTry {
 		k.failure = nil
 	}
 	k.passOnLocked()
@@ -180,8 +196,8 @@ func (k *Keeper) failedLocked(f *File) {
 	if f == k.coming {
 		k.coming = nil
 	}
-	if f == k.newest || !f.started && !f.kept.optional {
-		k.failLocked(f.err)
+	if f == k.newest || !f.started && !f.kept.oldWorks {
+		k.failLocked(f.kept.try, f.err)
 	}
 }
 

@@ -234,7 +234,7 @@ func (r *Recorder) runEncodings() {
 		if kept != nil && err == nil {
 			err = text.NoLog
 		}
-		if kept != nil && kept.optional && err != nil {
+		if kept != nil && kept.oldWorks && err != nil {
 			r.WarnOfNoCheckpoint(e.checkpoint.Next, err)
 		}
 		r.mu.Lock()
