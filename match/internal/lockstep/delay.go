@@ -23,7 +23,7 @@ type echo struct {
 type roundTrips struct {
 	start   time.Duration    // The present round began then.
 	times   []time.Duration  // It has measured these.
-	medians [2]time.Duration // These are of the last two rounds.
+	usual   [2]time.Duration // Three packets in four have kept to these in the last two rounds.
 	longest []time.Duration  // This has the longest time of each of the last rounds.
 }
 
@@ -36,24 +36,22 @@ func (r *roundTrips) add(e echo, now time.Duration) {
 	if r.times = append(r.times, took); e.At < r.start+roundTime && len(r.times) < MaxDelay {
 		return
 	}
-	r.medians = [2]time.Duration{r.medians[1], median(r.times)}
-	r.longest = append(r.longest[max(0, len(r.longest)+1-keptRounds):], slices.Max(r.times))
+	slices.Sort(r.times)
+	n := len(r.times)
+	r.usual = [2]time.Duration{r.usual[1], r.times[min(n*3/4, max(0, n-2))]} // never a single late one
+	r.longest = append(r.longest[max(0, len(r.longest)+1-keptRounds):], r.times[n-1])
 	r.start, r.times = now, r.times[:0]
 }
 
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
-}
-
-// atLeast returns a time that most packets have taken in each of the last two rounds.
-func (r *roundTrips) atLeast() time.Duration { return min(r.medians[0], r.medians[1]) }
+// atLeast returns a time that several packets have taken in each of the last two rounds.
+func (r *roundTrips) atLeast() time.Duration { return min(r.usual[0], r.usual[1]) }
 
 // atMost returns a time that nearly all packets have kept to for a good while, if it can tell.
 func (r *roundTrips) atMost() (_ time.Duration, known bool) {
 	if len(r.longest) <= keptRounds/2 {
 		return 0, false
 	}
-	return max(median(r.longest), r.medians[1]), true
+	return max(slices.Sorted(slices.Values(r.longest))[len(r.longest)/2], r.usual[1]), true
 }
 
 // delayFor returns the delay that covers one way of a round trip, with a game tick to spare.
@@ -64,7 +62,7 @@ func delayFor(roundTrip, period time.Duration) int64 {
 	return int64((roundTrip/2+period-1)/period) + 1
 }
 
-// adapt changes our delay by one game tick at most. It rises when most packets need more, and falls only
+// adapt changes our delay by one game tick at most. It rises when a quarter of the packets need more, and falls only
 // when nearly all would do with less. The gap between those two keeps it from swinging under jitter.
 func (p *Peer) adapt(now, period time.Duration, mayFall bool) {
 	needed, enough := p.cfg.Delay, p.cfg.Delay

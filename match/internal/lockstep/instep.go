@@ -78,8 +78,9 @@ func (p *Peer) Slowdown(period time.Duration) float64 {
 	}
 	var lead time.Duration
 	for i := range p.seats {
-		if i != p.cfg.Self && p.seats[i].awaited() {
-			lead = max(lead, p.seats[i].lead(period))
+		if s := &p.seats[i]; i != p.cfg.Self && s.awaited() {
+			room := period * time.Duration(max(0, s.holder.delay-p.delay)) // its longer delay lets us be so far ahead
+			lead = max(lead, s.lead(period)-room)
 		}
 	}
 	return min(maxGivingWay, math.Round(1000*float64(lead)/float64(period)/float64(2*(p.delay+lagSamples)))/1000)
