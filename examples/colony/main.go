@@ -15,7 +15,7 @@ import (
 
 	"github.com/hajimehoshi/ebiten/v2"
 
-	"github.com/gametick/gametick/examples/colony/link"
+	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/examples/colony/sim"
 	"github.com/gametick/gametick/match"
 )

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/examples/colony/link"
+	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/examples/colony/sim"
 )
 

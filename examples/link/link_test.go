@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/examples/colony/link"
+	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/examples/colony/sim"
 )
 
