@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"runtime"
 	"time"
 
 	"github.com/coder/websocket"
@@ -14,52 +16,96 @@ import (
 	"github.com/gametick/gametick/match"
 )
 
-// Path is where a host takes connections.
-const Path = "/link"
-
-func dial(ctx context.Context, address string, asked request) (conn *websocket.Conn, got answer, err error) {
-	ctx, cancel := context.WithTimeout(ctx, DropAfter)
+// dial returns a wire that says goodbye when ctx ends.
+func dial(ctx context.Context, address string, asked request) (_ *wire, got answer, err error) {
+	dialing, cancel := context.WithTimeout(ctx, DropAfter)
 	defer cancel()
-	if conn, _, err = websocket.Dial(ctx, "ws://"+address+Path, nil); err != nil { //nolint:bodyclose // Dial sees to that
+	conn, _, err := websocket.Dial(dialing, "ws://"+address+Path, nil) //nolint:bodyclose // Dial sees to that
+	if err != nil {
 		return nil, got, err
 	}
-	if err = wsjson.Write(ctx, conn, asked); err == nil {
-		err = wsjson.Read(ctx, conn, &got)
+	if err = wsjson.Write(dialing, conn, asked); err == nil {
+		err = wsjson.Read(dialing, conn, &got)
 	}
 	if err == nil && got.Refusal != "" {
 		err = fmt.Errorf("the host says %.100q", got.Refusal)
 	}
 	if err != nil {
 		hangUp(conn)
+		return nil, got, err
 	}
-	return conn, got, err
+	w := newWire(context.WithoutCancel(ctx), conn)
+	stop := context.AfterFunc(ctx, w.sayGoodbye)
+	context.AfterFunc(w.ctx, func() { stop(); hangUp(conn) })
+	return w, got, nil
 }
 
-// hangUp ends a connection without a goodbye. A browser would refuse the code that CloseNow
-// uses, and stay connected.
+func (w *wire) sayGoodbye() {
+	w.send([]byte{goodbye})
+	time.AfterFunc(time.Second, func() { w.cut(errGoodbye) }) // if the host has not closed the connection by then
+}
+
+// hangUp leaves it to the host to close a browser's connection, which that does after a goodbye or a silence. In a
+// browser, Close waits with a lock that the callback for an error needs, and so a broken connection would freeze the page.
 func hangUp(conn *websocket.Conn) {
-	const broken = 4000 // the first code that is left to applications
-	go func() { _ = conn.Close(broken, "") }()
+	if runtime.GOOS != "js" {
+		_ = conn.CloseNow()
+	}
 }
 
 // Watch returns the recording of a host's match, from now on. It ends with ctx.
 func Watch(ctx context.Context, address string) (io.Reader, error) { return watch(ctx, address, "") }
 
+// watch takes the text in as it comes, since a browser drops what is unread when a connection closes.
 func watch(ctx context.Context, address, token string) (io.Reader, error) {
-	conn, _, err := dial(ctx, address, request{Token: token, Watch: true})
+	w, _, err := dial(ctx, address, request{Token: token, Watch: true})
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { hangUp(conn) })
-	return websocket.NetConn(ctx, conn, websocket.MessageBinary), nil
+	s, whole := &stream{parts: make(chan []byte, maxQueued)}, false
+	go func() {
+		err := w.run(func(kind byte, body []byte) error {
+			if kind == end {
+				whole = true
+				w.sayGoodbye()
+			}
+			select {
+			case s.parts <- body:
+			case <-ctx.Done():
+			}
+			return nil
+		})
+		if s.err = io.EOF; !whole {
+			s.err = fmt.Errorf("%w: %w", io.ErrUnexpectedEOF, err)
+		}
+		close(s.parts)
+	}()
+	return s, nil
+}
+
+type stream struct {
+	parts  chan []byte
+	err    error // It is set before parts is closed.
+	unread []byte
+}
+
+func (s *stream) Read(p []byte) (int, error) {
+	for open := true; len(s.unread) == 0; {
+		if s.unread, open = <-s.parts; !open {
+			return 0, s.err
+		}
+	}
+	n := copy(p, s.unread)
+	s.unread = s.unread[n:]
+	return n, nil
 }
 
 // Play joins a host's match, and joins it again whenever the connection breaks, until ctx ends.
 // seated is told the player's number each time that it plays, and tell gets news for the screen.
 func Play(ctx context.Context, m Match, address string, seated func(self int), tell func(string)) {
-	for token := rand.Text(); ctx.Err() == nil; {
-		err := playOnce(ctx, m, address, token, seated)
-		if ctx.Err() == nil {
+	g := &guest{match: m, address: address, token: rand.Text(), seated: seated}
+	for ctx.Err() == nil {
+		if err := g.play(ctx); ctx.Err() == nil {
 			tell(fmt.Sprint("connecting again: ", err))
 		}
 		select {
@@ -69,23 +115,33 @@ func Play(ctx context.Context, m Match, address string, seated func(self int), t
 	}
 }
 
-func playOnce(ctx context.Context, m Match, address, token string, seated func(self int)) error {
-	conn, got, err := dial(ctx, address, request{Token: token})
+type guest struct {
+	match          Match
+	address, token string
+	seated         func(self int)
+	last           answer // It has last joined by this one.
+}
+
+func (g *guest) play(ctx context.Context) error {
+	w, got, err := dial(ctx, g.address, request{Token: g.token})
 	if err != nil {
 		return err
 	}
-	// The wire outlives ctx for a goodbye, which frees the seat.
-	w := newWire(context.WithoutCancel(ctx), conn)
-	defer context.AfterFunc(ctx, func() { _ = conn.Close(websocket.StatusNormalClosure, "") })()
-	defer func() { w.cut(nil); hangUp(conn) }()
+	defer w.cut(nil)
+	if g.last.Game != "" && g.last.Game != got.Game {
+		if err := g.endLockstep(w.ctx); err != nil {
+			return err
+		}
+	}
+	g.last = got
 
 	watching, stopWatching := context.WithCancel(w.ctx)
 	defer stopWatching()
-	recording, err := watch(watching, address, token)
+	recording, err := watch(watching, g.address, g.token)
 	if err != nil {
 		return err
 	}
-	joined := m.Join(recording, match.Peers{Count: got.Count, Self: got.Self, Delay: got.Delay, Broadcast: func(p []byte) {
+	joined := g.match.Join(recording, match.Peers{Count: got.Count, Self: got.Self, Delay: got.Delay, MaxDelay: got.MaxDelay, Broadcast: func(p []byte) {
 		w.send(append([]byte{packet}, p...))
 	}})
 	go func() {
@@ -96,17 +152,30 @@ func playOnce(ctx context.Context, m Match, address, token string, seated func(s
 			if err != nil {
 				w.cut(err)
 			} else {
-				seated(got.Self)
+				g.seated(got.Self)
 			}
 		}
 	}()
-	return w.run(func(message []byte) error {
+	return w.run(func(kind byte, body []byte) error {
 		switch {
-		case len(message) < 2:
+		case len(body) == 0:
 			return errors.New("the host has sent nonsense")
-		case message[0] == departure:
-			return m.Drop(int(message[1]))
+		case kind == departure:
+			return g.match.Drop(int(body[0]))
 		}
-		return m.Receive(int(message[1]), message[2:])
+		return g.match.Receive(int(body[0]), body[1:])
 	})
+}
+
+// endLockstep is for a host that has restarted. Join would otherwise send the old game's last inputs into the new one.
+func (g *guest) endLockstep(ctx context.Context) error {
+	for peer := range g.last.Count {
+		_ = g.match.Drop(peer) // it refuses our own number
+	}
+	select {
+	case err := <-g.match.GoTo(math.MaxInt64):
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ type Host struct {
 	match Match
 	peers match.Peers
 	name  string
+	game  string // It tells this run of the host from others.
 	tell  func(string)
 
 	mu                      sync.Mutex // it puts all packets and departures in one order
@@ -37,17 +39,39 @@ type seat struct {
 	keptUntil time.Time // if it is away
 }
 
-// NewHost starts a lockstep for count players, with every other seat free. A web page may connect
+// Serve is NewHost with a server on an address, until ctx ends. Unless web is empty, that also serves the files of this folder.
+func Serve(ctx context.Context, m Match, peers match.Peers, address, web string, tell func(string)) (*Host, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	name, _, _ := net.SplitHostPort(address)
+	h, err := NewHost(m, peers, name, tell)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	mux := http.NewServeMux()
+	mux.Handle(Path, h)
+	if web != "" {
+		mux.Handle("/", http.FileServer(http.Dir(web)))
+	}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: DropAfter, IdleTimeout: DropAfter}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }()
+	return h, nil
+}
+
+// NewHost starts a lockstep with the Count, Delay and MaxDelay of peers, and every other seat free. A web page may connect
 // if this host has served it, by the given name, as localhost, or by an IP address. tell gets news for the screen.
-func NewHost(m Match, count, delay int, name string, tell func(string)) (*Host, error) {
-	h := &Host{match: m, name: name, tell: tell, seats: make([]seat, count)}
-	h.peers = match.Peers{Count: count, Delay: delay, Broadcast: func(p []byte) {
+func NewHost(m Match, peers match.Peers, name string, tell func(string)) (*Host, error) {
+	h := &Host{match: m, peers: peers, name: name, game: rand.Text(), tell: tell, seats: make([]seat, peers.Count)}
+	h.peers.Self, h.peers.Broadcast = 0, func(p []byte) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.relay(packet, 0, p)
-	}}
+	}
 	err := m.Lockstep(h.peers)
-	for free := 1; free < count && err == nil; free++ {
+	for free := 1; free < peers.Count && err == nil; free++ {
 		err = m.Drop(free)
 	}
 	return h, err
@@ -69,6 +93,18 @@ func (h *Host) Kick(peer int, why error) {
 	defer h.mu.Unlock()
 	if w := h.seats[peer].wire; w != nil {
 		w.cut(why)
+	}
+}
+
+// Wait gives the spectators a few seconds to take the end of the recording. Call it after the match's Close.
+func (h *Host) Wait() {
+	watched := func() bool {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.spectators > 0
+	}
+	for start := time.Now(); watched() && time.Since(start) < DropAfter; {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -151,14 +187,20 @@ func (h *Host) stream(ctx context.Context, conn *websocket.Conn, token string) (
 	if wsjson.Write(ctx, conn, answer{}) != nil {
 		return nil //nolint:nilerr // nobody is there to be refused
 	}
-	w := websocket.NetConn(ctx, conn, websocket.MessageBinary)
-	select {
-	case <-conn.CloseRead(ctx).Done(): // the recording ends at its next write
-	case err := <-h.match.RecordSoon(w):
-		if err == nil {
-			_ = w.Close()
+	w := newWire(ctx, conn)
+	ended := h.match.RecordSoon(w)
+	go func() {
+		select {
+		case <-w.ctx.Done(): // the recording ends at its next write
+		case err := <-ended:
+			if err != nil {
+				w.cut(err)
+			} else {
+				w.send([]byte{end})
+			}
 		}
-	}
+	}()
+	_ = w.run(func(byte, []byte) error { return nil }) // until the spectator says goodbye, or goes silent
 	return nil
 }
 
@@ -190,9 +232,9 @@ func (h *Host) play(ctx context.Context, conn *websocket.Conn, token string) (re
 		return refusal
 	}
 	h.tell(fmt.Sprintf("player %d has connected", self+1))
-	err := wsjson.Write(w.ctx, conn, answer{Count: h.peers.Count, Self: self, Delay: h.peers.Delay})
+	err := wsjson.Write(w.ctx, conn, answer{Count: h.peers.Count, Self: self, Delay: h.peers.Delay, MaxDelay: h.peers.MaxDelay, Game: h.game})
 	if err == nil {
-		err = w.run(func(message []byte) error { return h.receive(self, message[1:]) })
+		err = w.run(func(_ byte, body []byte) error { return h.receive(self, body) })
 	}
 	h.tell(fmt.Sprintf("player %d is dropped: %v", self+1, h.drop(self, err)))
 	return nil
@@ -214,8 +256,8 @@ func (h *Host) drop(peer int, why error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	// A browser says that it is going away when its page is closed or reloaded.
-	if status := websocket.CloseStatus(why); status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway {
-		h.seats[peer], why = seat{}, errors.New("it has left")
+	if status := websocket.CloseStatus(why); errors.Is(why, errGoodbye) || status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway {
+		h.seats[peer], why = seat{}, errGoodbye
 	} else {
 		h.seats[peer] = seat{token: h.seats[peer].token, keptUntil: time.Now().Add(KeepSeat)}
 	}

@@ -3,6 +3,8 @@ package link_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"image"
 	"io"
 	"net"
 	"net/http"
@@ -20,8 +22,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/examples/colony/sim"
+	"github.com/gametick/gametick/examples/link"
+	"github.com/gametick/gametick/match"
 )
 
 // run drives a colony until the test ends.
@@ -49,7 +52,7 @@ func newHost(t *testing.T) *host {
 	c, err := sim.NewShared(1, 20, 2, gametick.Config{})
 	require.NoError(t, err)
 	h := &host{Colony: c}
-	h.Host, err = link.NewHost(c, 2, 3, "games.example", func(news string) { h.news.Store(news, true) })
+	h.Host, err = link.NewHost(c, match.Peers{Count: 2, Delay: 3, MaxDelay: 20}, "games.example", func(news string) { h.news.Store(news, true) })
 	require.NoError(t, err)
 	server := httptest.NewServer(h.Host)
 	t.Cleanup(server.Close)
@@ -69,18 +72,23 @@ func (h *host) hears(t *testing.T, want string) {
 // A cable is a TCP proxy that can go dead without closing anything.
 type cable struct {
 	address string
+	to      atomic.Value // the host's address
 	dead    atomic.Bool
+	slow    atomic.Bool // It carries 1 Mbit/s.
 }
 
 type cableWriter struct {
 	io.Writer
-	dead *atomic.Bool
+	*cable
 	lost bool
 }
 
 func (w *cableWriter) Write(p []byte) (int, error) {
 	if w.lost = w.lost || w.dead.Load(); w.lost {
 		return len(p), nil
+	}
+	if w.slow.Load() {
+		time.Sleep(time.Duration(len(p)) * 8 * time.Microsecond)
 	}
 	return w.Writer.Write(p)
 }
@@ -90,8 +98,9 @@ func newCable(t *testing.T, to string) *cable {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	c := &cable{address: listener.Addr().String()}
+	c.to.Store(to)
 	carry := func(from, to net.Conn) {
-		w := &cableWriter{Writer: to, dead: &c.dead}
+		w := &cableWriter{Writer: to, cable: c}
 		if _, _ = io.Copy(w, from); !w.lost {
 			_ = to.Close()
 		}
@@ -99,7 +108,7 @@ func newCable(t *testing.T, to string) *cable {
 	}
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := net.Dial("tcp", to); err == nil {
+			if far, err := net.Dial("tcp", c.to.Load().(string)); err == nil {
 				go carry(near, far)
 				go carry(far, near)
 			}
@@ -272,4 +281,79 @@ func TestSpectatorsAreLimitedAndKeepNoPlayerOut(t *testing.T) {
 	_, err := link.Watch(t.Context(), h.address)
 	assert.ErrorContains(t, err, "too many spectators")
 	join(t.Context(), t, h.address)
+}
+
+func TestAGoodbyeFreesTheSeatWhileTheHostWrites(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	require.NoError(t, h.SetSpeed(200))
+	for range 20 {
+		h.news.Clear()
+		conn, got := dial(t, h.address, handshake{Token: rand.Text()})
+		require.Empty(t, got.Refusal)
+		_ = conn.Close(websocket.StatusNormalClosure, "")
+		h.hears(t, "it has left")
+	}
+}
+
+func TestALongMessageOnASlowLinkIsNoSilence(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	wire := newCable(t, h.address)
+	guest, seated := join(t.Context(), t, wire.address)
+	wire.slow.Store(true)
+	require.NoError(t, guest.Command(slices.Repeat([]sim.Order{{Unit: 1, To: image.Pt(100, 100)}}, 70_000), false)) // 840 KB, or 7 s
+	soon(t, ranked(h.Colony, 1))
+	assert.EqualValues(t, 1, seated.Load())
+}
+
+func TestAnOrderThatWasNotConfirmedDoesNotLandInTheGameOfARestartedHost(t *testing.T) {
+	t.Parallel()
+	old, restarted := newHost(t), newHost(t)
+	wire := newCable(t, old.address)
+	guest, seated := join(t.Context(), t, wire.address)
+	wire.dead.Store(true)
+	require.NoError(t, guest.Command([]sim.Order{{Unit: 1}}, false))
+	wire.to.Store(restarted.address)
+	old.hears(t, "is dropped")
+	wire.dead.Store(false)
+	soon(t, func() bool { return seated.Load() == 2 })
+	require.NoError(t, guest.Command([]sim.Order{{Unit: 3}}, false))
+	soon(t, ranked(restarted.Colony, 3))
+	assert.Zero(t, restarted.Latest()[1].Rank)
+}
+
+func TestASpectatorWhoseCableIsDeadIsDropped(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	wire := newCable(t, h.address)
+	for range link.MaxSpectators {
+		_, err := link.Watch(t.Context(), wire.address)
+		require.NoError(t, err)
+	}
+	wire.dead.Store(true)
+	require.Eventually(t, func() bool { _, err := link.Watch(t.Context(), h.address); return err == nil }, time.Minute, 200*time.Millisecond)
+}
+
+func TestASpectatorThatIsBehindGetsAllOfARecordingThatEnds(t *testing.T) {
+	t.Parallel()
+	c, err := sim.NewShared(1, 20, 2, gametick.Config{})
+	require.NoError(t, err)
+	h, err := link.NewHost(c, match.Peers{Count: 2, Delay: 2}, "", func(string) {})
+	require.NoError(t, err)
+	server := httptest.NewServer(h)
+	defer server.Close()
+	recording, err := link.Watch(t.Context(), server.Listener.Addr().String())
+	require.NoError(t, err)
+	begun := make(chan error, 1)
+	go func() { _, err := recording.Read(make([]byte, 1)); begun <- err }()
+	soon(t, func() bool { return c.GameTick() == nil && len(begun) > 0 })
+	for range 100 {
+		require.NoError(t, c.GameTick())
+	}
+	require.NoError(t, c.Close())
+	h.Wait()
+	text, err := io.ReadAll(recording)
+	require.NoError(t, err)
+	assert.Contains(t, string(text), `{"end":`)
 }
