@@ -155,7 +155,7 @@ func TestAKeptGameGoesOnInSilenceAfterARewindAndAKill(t *testing.T) {
 func TestTheGameDependsOnItsKeysAlone(t *testing.T) {
 	var file []byte
 	synctest.Test(t, func(t *testing.T) { _, file = record(t, 300) })
-	err := gameticktest.FindDesyncIn(bytes.NewReader(file), func(first *World, start gameticktest.Start[*World, struct{}, Keys]) (err error) {
+	err := gameticktest.FindDesyncIn(bytes.NewReader(file), func(first *World, start gameticktest.Start[*World, struct{}, Input]) (err error) {
 		s := &session{world: first, play: func(*sound) {}}
 		s.Match, err = start(s.rules(), gametick.Config{EngineTicks: 1}, &s.world)
 		return err
@@ -175,6 +175,7 @@ func TestItBuildsWithNoCCompilerAndRefusesABadCommandLine(t *testing.T) {
 	for args, cause := range map[string]string{
 		"stray": `unexpected argument "stray"`, "-record new -replay old": "cannot go with", "-record new -save ./new": "names the recording",
 		"-record old": "exists", "-replay old": "line 1", "-replay missing": "missing",
+		"-host localhost:0 -join localhost:0": "-host goes with neither", "-host nonsense": "missing port",
 		"-keep old": "old", "-keep new -replay old": "-keep cannot go with",
 	} {
 		arcade := exec.CommandContext(t.Context(), program, append([]string{"-mute"}, strings.Fields(args)...)...)

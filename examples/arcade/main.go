@@ -1,5 +1,6 @@
 // Command arcade is a small shooter, written as Ebitengine games usually are: one world that changes in
-// place, with interfaces, pointers, images and sounds. session.go adds a rewind key, quick-saves and replays.
+// place, with interfaces, pointers, images and sounds. session.go adds a rewind key, quick-saves and replays,
+// and online.go a second player.
 package main
 
 import (
@@ -12,25 +13,32 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/hajimehoshi/ebiten/v2"
 	"github.com/hajimehoshi/ebiten/v2/audio"
 	"github.com/hajimehoshi/ebiten/v2/ebitenutil"
 	"github.com/hajimehoshi/ebiten/v2/inpututil"
 	"github.com/hajimehoshi/ebiten/v2/vector"
+
+	"github.com/gametick/gametick/examples/link"
 )
 
 var (
-	savePath   = flag.String("save", "arcade.save", "the `file` of F5 and F9")
-	recordPath = flag.String("record", "", "record to a new `file`, up to the first rewind or load")
-	replayPath = flag.String("replay", "", "replay a `file`")
-	keepPath   = flag.String("keep", "", "keep the game in this `folder`, and go on from there after a stop or a kill")
-	mute       = flag.Bool("mute", false, "play no sounds, as a machine with no sound card must")
+	savePath    = flag.String("save", "arcade.save", "the `file` of F5 and F9")
+	recordPath  = flag.String("record", "", "record to a new `file`, up to the first rewind or load")
+	replayPath  = flag.String("replay", "", "replay a `file`")
+	keepPath    = flag.String("keep", "", "keep the game in this `folder`, and go on from there after a stop or a kill")
+	hostAddress = flag.String("host", "", "let a second player connect to this `address`")
+	joinAddress = flag.String("join", "", "play with the host at this `address`")
+	mute        = flag.Bool("mute", false, "play no sounds, as a machine with no sound card must")
 )
 
 type game struct {
 	session
-	news string
+	news   atomic.Value // a string
+	shared bool         // It is played in lockstep, and cannot go back.
+	host   *link.Host   // It is nil unless this is one.
 }
 
 func main() {
@@ -49,11 +57,14 @@ func run() (err error) {
 		return errors.New("-record cannot go with -replay")
 	case *keepPath != "" && *replayPath != "":
 		return errors.New("-keep cannot go with -replay")
+	case *hostAddress != "" && *replayPath+*joinAddress != "" || *joinAddress != "" && *replayPath+*recordPath+*keepPath != "":
+		return errors.New("-host goes with neither -join nor -replay, and -join with none of -replay, -record and -keep")
 	case *recordPath != "" && record == save:
 		return errors.New("-save names the recording, which F5 would overwrite")
 	}
 	g := &game{session: session{world: newWorld(rand.Uint64()), play: func(*sound) {}}}
 	g.tell = g.show
+	g.say("")
 	if !*mute {
 		speakers := audio.NewContext(sampleRate)
 		g.play = func(s *sound) { speakers.NewPlayerFromBytes(s.samples).Play() }
@@ -73,6 +84,11 @@ func run() (err error) {
 			return err
 		}
 	}
+	disconnect, err := g.connect(*hostAddress, *joinAddress)
+	defer disconnect()
+	if err != nil {
+		return err
+	}
 	if *recordPath != "" {
 		file, err := os.OpenFile(*recordPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if err == nil {
@@ -91,15 +107,18 @@ func run() (err error) {
 
 // show puts an error on the screen, until the next save, load or seek.
 func (g *game) show(err error) {
-	g.news = ""
-	if err != nil {
-		g.news = err.Error()
+	if err == nil {
+		g.say("")
+	} else {
+		g.say(err.Error())
 	}
 }
 
+func (g *game) say(news string) { g.news.Store(news) }
+
 func (g *game) Update() error {
 	down, hit := ebiten.IsKeyPressed, inpututil.IsKeyJustPressed
-	rewinding, dragging := down(ebiten.KeyR), *replayPath != "" && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft)
+	rewinding, dragging := down(ebiten.KeyR) && !g.shared, *replayPath != "" && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft)
 	switch {
 	case hit(ebiten.KeyEscape):
 		return ebiten.Termination
@@ -112,8 +131,10 @@ func (g *game) Update() error {
 	case *replayPath != "":
 	case hit(ebiten.KeyF5):
 		g.save(*savePath)
-	case hit(ebiten.KeyF9):
+	case hit(ebiten.KeyF9) && !g.shared:
 		g.show(g.load(*savePath))
+	case !g.shared && g.world.guest != nil && len(g.Waiting()) == 0: // it is from the save of a game for two
+		_, _ = g.Send(Input{Guest: new(false)}) // the next frame tries again
 	default:
 		g.press(Keys{Left: down(ebiten.KeyLeft), Right: down(ebiten.KeyRight), Fire: down(ebiten.KeySpace)})
 	}
@@ -122,27 +143,37 @@ func (g *game) Update() error {
 	} else {
 		g.Resume()
 	}
-	if err := g.poll(); err != nil { // a replay has ended and can still go back, or a recording has failed
+	if err := g.poll(); err != nil { // a replay has ended and can still go back, a recording has failed, or the worlds differ
 		g.show(err)
+		g.kickIfItDiffers(err)
 	}
 	return nil
 }
 
 func (g *game) Draw(screen *ebiten.Image) {
-	w := g.Frame().Cur
+	w, help := g.Frame().Cur, "arrows move, Space fires, hold R to rewind, F5 saves, F9 loads"
+	if g.shared {
+		w, help = g.ahead(), "arrows move, Space fires, F5 saves"
+	}
 	screen.Fill(color.RGBA{12, 14, 30, 255})
 	for _, e := range w.entities {
 		b, place := e.core(), &ebiten.DrawImageOptions{}
 		place.GeoM.Translate(b.x-float64(b.look.Bounds().Dx())/2, b.y-float64(b.look.Bounds().Dy())/2)
+		if e == entity(w.guest) {
+			place.ColorScale.Scale(2, 0.4, 0.4, 1)
+		}
 		screen.DrawImage(b.look, place)
 	}
-	help := "arrows move, Space fires, hold R to rewind, F5 saves, F9 loads"
 	if *replayPath != "" {
 		help = "drag to seek, hold R to rewind"
 		first, last := g.Span()
 		vector.FillRect(screen, 0, height-6, width*float32(int64(w.frame)-1-first)/float32(max(1, last-first)), 6, color.White, false)
 	}
-	ebitenutil.DebugPrint(screen, fmt.Sprintf("score %d  best %d  lives %d  %.1f s\n%s\n%s", w.score, w.best, w.player.lives, float64(w.frame)/60, help, g.news))
+	lives := fmt.Sprint(w.player.lives)
+	if w.guest != nil {
+		lives += fmt.Sprint(" and ", w.guest.lives)
+	}
+	ebitenutil.DebugPrint(screen, fmt.Sprintf("score %d  best %d  lives %s  %.1f s\n%s\n%s", w.score, w.best, lives, float64(w.frame)/60, help, g.news.Load()))
 }
 
 func (g *game) Layout(int, int) (int, int) { return width, height }

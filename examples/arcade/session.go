@@ -22,18 +22,19 @@ var codec = graph.New[*World](
 )
 
 type session struct {
-	*match.Match[*World, struct{}, Keys]
+	*match.Match[*World, struct{}, Input]
 	world *World
 	play  func(*sound)
 	tell  func(error) // It gets the result of a save, a load or a seek.
 
+	drawn         *World       // It is the last one that ahead has made.
 	sent          *Keys        // It is nil if the world may have other keys.
 	goal          *int64       // The next seek is to go there.
 	moved, stored <-chan error // Each is nil unless it is waited for.
 }
 
-func (s *session) rules() match.Game[*World, struct{}, Keys] {
-	return match.Game[*World, struct{}, Keys]{
+func (s *session) rules() match.Game[*World, struct{}, Input] {
+	return match.Game[*World, struct{}, Input]{
 		Game: gametick.Game[*World, struct{}]{
 			Initial: s.world,
 			RollUp: func(gametick.Tick, []gametick.Event[struct{}]) []gametick.Task {
@@ -41,10 +42,11 @@ func (s *session) rules() match.Game[*World, struct{}, Keys] {
 			},
 			Publish: func(gametick.Tick) *World { return s.world },
 		},
-		Apply: func(in match.Input[Keys]) gametick.Task {
-			return gametick.Do("keys", func() error { s.world.keys = in.Value; return nil })
+		Apply: func(in match.Input[Input]) gametick.Task {
+			return gametick.Do("keys", func() error { s.world.Apply(in.Peer, in.Value); return nil })
 		},
-		Codec: codec, Clone: codec.Clone, SetWorld: func(w *World) { s.world = w },
+		Presence: presence,
+		Codec:    codec, Clone: codec.Clone, SetWorld: func(w *World) { s.world = w },
 		Keyframes: 30, Version: "1",
 	}
 }
@@ -73,10 +75,11 @@ func (s *session) update() error {
 	return nil
 }
 
-// press is called in every frame. If Send refuses, as during a seek, the next frame tries again.
+// press is called in every frame. If Send refuses, as during a seek or a join, the next frame tries again.
 func (s *session) press(keys Keys) {
-	if s.sent == nil || *s.sent != keys {
-		if _, err := s.Send(keys); err == nil {
+	if s.sent == nil || *s.sent != keys || s.Seeking() {
+		s.sent = nil
+		if _, err := s.Send(Input{Keys: keys}); err == nil {
 			s.sent = &keys
 		}
 	}

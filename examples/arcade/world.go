@@ -19,6 +19,8 @@ type Keys struct{ Left, Right, Fire bool }
 type World struct {
 	keys        Keys
 	player      *ship
+	guestKeys   Keys
+	guest       *ship // It is nil unless a second player plays.
 	entities    []entity
 	dice        *rand.Rand
 	frame       int
@@ -57,8 +59,37 @@ func newWorld(seed uint64) *World {
 }
 
 func (w *World) restart() {
-	w.player = &ship{body: body{x: width / 2, y: height - 40, radius: 8, look: images["ship"]}, lives: 3}
-	w.entities, w.score = []entity{w.player}, 0
+	w.entities, w.score = nil, 0
+	if w.player = w.launch(width / 2); w.guest != nil {
+		w.guest = w.launch(width * 3 / 4)
+	}
+}
+
+func (w *World) launch(x float64) *ship {
+	s := &ship{body: body{x: x, y: height - 40, radius: 8, look: images["ship"]}, lives: 3}
+	w.entities = append(w.entities, s)
+	return s
+}
+
+// An Input is a player's keys, or else says whether there is a second player.
+type Input struct {
+	Keys
+	Guest *bool `json:",omitzero"`
+}
+
+// Apply takes an input. The player is -1 if it is nobody's.
+func (w *World) Apply(player int, in Input) {
+	switch {
+	case in.Guest == nil && player == 0:
+		w.keys = in.Keys
+	case player > 0:
+		w.guestKeys = in.Keys
+	case in.Guest == nil:
+	case *in.Guest && w.guest == nil:
+		w.guest, w.guestKeys = w.launch(width*3/4), Keys{}
+	case !*in.Guest && w.guest != nil:
+		w.guest.dead, w.guest = true, nil
+	}
 }
 
 // Update plays one frame.
@@ -73,7 +104,7 @@ func (w *World) Update() {
 	}
 	w.entities = slices.DeleteFunc(w.entities, func(e entity) bool { return e.core().dead })
 	w.best = max(w.best, w.score)
-	if w.player.dead && w.frame-w.player.hitAt > 180 {
+	if over := func(s *ship) bool { return s == nil || s.dead && w.frame-s.hitAt > 180 }; over(w.player) && over(w.guest) {
 		w.restart()
 	}
 }
@@ -116,13 +147,17 @@ type ship struct {
 }
 
 func (s *ship) update(w *World) {
-	if w.keys.Left {
+	keys := w.keys
+	if s != w.player {
+		keys = w.guestKeys
+	}
+	if keys.Left {
 		s.x = max(10, s.x-4)
 	}
-	if w.keys.Right {
+	if keys.Right {
 		s.x = min(width-10, s.x+4)
 	}
-	if s.reload--; w.keys.Fire && s.reload <= 0 {
+	if s.reload--; keys.Fire && s.reload <= 0 {
 		s.reload = 12
 		w.entities = append(w.entities, &shot{body{x: s.x, y: s.y - 10, dy: -7, radius: 3, look: images["shot"]}})
 		w.sounds = append(w.sounds, sounds["shot"])

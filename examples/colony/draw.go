@@ -29,6 +29,7 @@ var (
 	green  = color.RGBA{0x5c, 0xc8, 0x7c, 0xff}
 	blue   = color.RGBA{0x58, 0xa8, 0xff, 0xff}
 	yellow = color.RGBA{0xff, 0xd8, 0x4c, 0xff}
+	white  = color.RGBA{0xff, 0xff, 0xff, 0xff}
 	red    = color.RGBA{0xff, 0x50, 0x48, 0xff}
 
 	// By player: a unit that strolls, and one that has an order.
@@ -73,11 +74,20 @@ func (g *game) drawUnits(screen *ebiten.Image, prev, cur []sim.Unit, alpha float
 	}
 	screen.DrawImage(g.walls, nil)
 	blend := func(from, to int) float32 { return (float32(from) + float32(to-from)*alpha) * cellSize }
+	ahead := g.colony.Ahead()
+	if len(ahead) != len(cur) { // a seek or a join is under way
+		ahead = cur
+	}
+	for _, u := range ahead {
+		if u.Ordered && u.Pos != u.Goal && g.owns(u) {
+			g.box(float32(u.Goal.X*cellSize+1), float32(u.Goal.Y*cellSize+1), 1, 1, white)
+		}
+	}
 	for i, u := range cur {
 		paint := liveries[u.Player&1][0]
 		if g.selected[i] {
 			paint = yellow
-		} else if u.Ordered {
+		} else if ahead[i].Ordered {
 			paint = liveries[u.Player&1][1]
 		}
 		g.box(blend(prev[i].Pos.X, u.Pos.X), blend(prev[i].Pos.Y, u.Pos.Y), cellSize-1, cellSize-1, paint)
@@ -114,7 +124,8 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 	}
 	keys, tick := "F5: save   F9: load   R: rewind 5 s", g.colony.LatestTick()
 	if g.shared {
-		keys = "F5: save"
+		_, _, upcoming := g.colony.Upcoming()
+		keys = fmt.Sprintf("F5: save   an order waits up to %d game ticks", len(upcoming))
 	}
 	if g.replaying {
 		first, last := g.colony.Span()

@@ -11,12 +11,13 @@ import (
 	"os/signal"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hajimehoshi/ebiten/v2"
 
-	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/examples/colony/sim"
+	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/match"
 )
 
@@ -27,7 +28,7 @@ type game struct {
 	replaying bool
 	shared    bool // it is played in lockstep, and cannot go back
 
-	interrupted context.Context // Ctrl-C ends the game as Escape does
+	interrupted context.Context // Ctrl-C or SIGTERM ends the game as Escape does
 
 	// Other goroutines set these.
 	self      atomic.Int32 // the player
@@ -46,7 +47,7 @@ func main() {
 	}
 	g := &game{saveFile: o.save, replaying: o.watch != "" || o.replay != "", shared: o.host != "" || o.join != ""}
 	var stop func()
-	g.interrupted, stop = signal.NotifyContext(context.Background(), os.Interrupt)
+	g.interrupted, stop = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(g.interrupted, stop) // a second one ends the program at once
 	ctx, disconnect := context.WithCancel(context.Background())
 	if err := g.start(ctx, o); err != nil {
@@ -56,6 +57,9 @@ func main() {
 	ebiten.SetWindowSize(screenWidth, screenHeight)
 	ebiten.SetTPS(ebiten.SyncWithFPS) // one Update for each Draw; the loop keeps the game's time
 	err = errors.Join(ebiten.RunGame(g), g.colony.Close())
+	if g.host != nil {
+		g.host.Wait()
+	}
 	disconnect()
 	g.connected.Wait()
 	g.reports.Wait()

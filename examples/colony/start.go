@@ -7,20 +7,20 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/gametick/gametick"
-	"github.com/gametick/gametick/examples/link"
 	"github.com/gametick/gametick/examples/colony/sim"
+	"github.com/gametick/gametick/examples/link"
+	"github.com/gametick/gametick/match"
 )
 
 const (
-	seed, maxUnits = 1, 100_000
-	players, delay = 2, 3 // the delay is in game ticks, so a packet may take 300 ms
+	seed, maxUnits  = 1, 100_000
+	players         = 2
+	delay, maxDelay = 2, 20 // game ticks
 )
 
 type options struct {
@@ -115,26 +115,10 @@ func (g *game) record(path string) error {
 	return err
 }
 
-func (g *game) serve(ctx context.Context, o options) error {
+func (g *game) serve(ctx context.Context, o options) (err error) {
 	if !slices.ContainsFunc(g.colony.Latest(), func(u sim.Unit) bool { return u.Player == 1 }) {
 		return errors.New("player 2 would have no unit: -host needs 2 units or more, or the save of a hosted game")
 	}
-	listener, err := net.Listen("tcp", o.host)
-	if err != nil {
-		return err
-	}
-	name, _, _ := net.SplitHostPort(o.host)
-	g.host, err = link.NewHost(g.colony, players, delay, name, g.tell)
-	if err != nil {
-		return err
-	}
-	mux := http.NewServeMux()
-	mux.Handle(link.Path, g.host)
-	if o.web != "" {
-		mux.Handle("/", http.FileServer(http.Dir(o.web)))
-	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: link.DropAfter, IdleTimeout: link.DropAfter}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	go func() { _ = server.Serve(listener) }()
-	return nil
+	g.host, err = link.Serve(ctx, g.colony, match.Peers{Count: players, Delay: delay, MaxDelay: maxDelay}, o.host, o.web, g.tell)
+	return err
 }

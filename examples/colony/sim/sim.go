@@ -43,14 +43,21 @@ type Order struct {
 	To   image.Point
 }
 
-// An Input is a player's orders, a hold or release of the world, or the result of a search.
+// An Input is a player's orders, a hold or release of the world, a player who has come or gone, or the result of a search.
 type Input struct {
 	Orders  [][3]int `json:",omitzero"` // the unit, x and y
 	InOneGo bool     `json:",omitzero"`
 	Hold    *bool    `json:",omitzero"`
+	Seat    *Seat    `json:",omitzero"`
 
 	Unit, Rank int   `json:",omitzero"`
 	Path       Route `json:",omitzero"`
+}
+
+// A Seat tells whether a player plays.
+type Seat struct {
+	Player int
+	Plays  bool
 }
 
 // A Colony is a match whose creatures emit the cell that they step to.
@@ -117,6 +124,7 @@ func (c *Colony) rules(first []Unit, cfg gametick.Config) (match.Game[[]Unit, im
 		},
 		Apply:     c.apply,
 		Creature:  c.creature,
+		Presence:  func(player int, plays bool) Input { return Input{Seat: &Seat{player, plays}} },
 		SetWorld:  c.setWorld,
 		Checksum:  checksum,
 		Version:   c.version,
@@ -210,12 +218,40 @@ func (c *Colony) apply(in match.Input[Input]) gametick.Task {
 	if in.Peer >= 0 {
 		return gametick.Do("command", func() error { c.command(in.Peer, in.Value); return nil })
 	}
+	if seat := in.Value.Seat; seat != nil {
+		return gametick.Do("seat", func() error { c.seat(*seat); return nil })
+	}
 	return gametick.Do("set path", func() error {
-		if found := in.Value; c.has(found.Unit) && c.units[found.Unit].Rank == found.Rank { // or it has a newer order
+		if found := in.Value; c.has(found.Unit) && c.units[found.Unit].Ordered && c.units[found.Unit].Rank == found.Rank { // or its order is out of date
 			c.setPath(found.Unit, found.Path)
 		}
 		return nil
 	})
+}
+
+// seat lets the units of a player who has left stroll again.
+func (c *Colony) seat(s Seat) {
+	for i := range c.units {
+		if u := &c.units[i]; !s.Plays && u.Player == s.Player && u.Ordered {
+			u.Ordered, u.Queued = false, false
+			c.setPath(i, nil)
+		}
+	}
+	c.queue = slices.DeleteFunc(c.queue, func(unit int) bool { return !c.units[unit].Queued })
+}
+
+// Ahead returns the latest units, with the goals of the orders that are still on their way. It is for drawing.
+func (c *Colony) Ahead() []Unit {
+	units, _, upcoming := c.Upcoming()
+	units = slices.Clone(units)
+	for _, in := range slices.Concat(upcoming...) {
+		for _, o := range in.Value.Orders {
+			if o[0] >= 0 && o[0] < len(units) && units[o[0]].Player == in.Peer {
+				units[o[0]].Ordered, units[o[0]].Goal = true, image.Pt(o[1], o[2])
+			}
+		}
+	}
+	return units
 }
 
 func (c *Colony) has(unit int) bool { return unit >= 0 && unit < len(c.units) }

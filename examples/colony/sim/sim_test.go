@@ -1,7 +1,10 @@
 package sim_test
 
 import (
+	"bytes"
+	"errors"
 	"image"
+	"os"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -13,6 +16,7 @@ import (
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/examples/colony/sim"
 	"github.com/gametick/gametick/gameticktest"
+	"github.com/gametick/gametick/match"
 )
 
 func colony(t testing.TB, units int, cfg gametick.Config) *sim.Colony {
@@ -133,4 +137,50 @@ func BenchmarkOrder300(b *testing.B) {
 			b.ReportMetric(firstPath.Seconds()*1000, "ms-to-first-path")
 		})
 	}
+}
+
+func TestAnOrderShowsAtOnceAndTheUnitsOfAPlayerWhoHasLeftStrollAgain(t *testing.T) {
+	var players [2]*sim.Colony
+	for self := range players {
+		c, err := sim.NewShared(1, 200, 2, fake())
+		require.NoError(t, err)
+		players[self] = c
+		require.NoError(t, c.Lockstep(match.Peers{Count: 2, Self: self, Delay: 4, Broadcast: func(packet []byte) {
+			require.NoError(t, players[1-self].Receive(self, packet))
+		}}))
+	}
+	host, guest := players[0], players[1]
+	orders := across(guest, 200)
+	require.NoError(t, errors.Join(guest.Command(orders, false), host.Command(orders[:1], false)))
+	for range 8 {
+		assert.Equal(t, orders[1].To, guest.Ahead()[1].Goal)
+		assert.False(t, guest.Ahead()[2].Ordered, "it is the host's")
+		play(t, guest, 1)
+		play(t, host, 1)
+	}
+
+	require.NoError(t, errors.Join(guest.Close(), host.Drop(1))) // its units are walking, being searched for, and queued
+	play(t, host, 10)
+	before := host.Latest()
+	play(t, host, 60)
+	strolled := 0
+	for i, u := range host.Latest() {
+		require.Equal(t, i == 0, u.Ordered || u.Queued || hasPath(u), "unit %d", i)
+		if u.Player == 1 && u.Pos != before[i].Pos {
+			strolled++
+		}
+	}
+	assert.Greater(t, strolled, 90)
+}
+
+// An earlier release has written the sample, in a lockstep that a guest left. Never rewrite it.
+func TestAnOldRecordingStillReplays(t *testing.T) {
+	file, err := os.ReadFile("testdata/v2-recording.jsonl")
+	require.NoError(t, err)
+	c, err := sim.Open(1, bytes.NewReader(file), true, fake())
+	for err == nil {
+		err = c.GameTick()
+	}
+	require.ErrorIs(t, err, match.ErrEnd)
+	assert.True(t, c.Latest()[1].Ordered, "its game never heard that the guest had left")
 }
