@@ -3,6 +3,7 @@ package match_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -193,6 +194,41 @@ func TestTheDelayDoesNotSwingUnderJitter(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A lost packet is sent again, and holds up those behind it, as over TCP.
+func TestTheDelayLearnsToStayUpOnALinkThatLosesPackets(t *testing.T) {
+	for _, percent := range []int{1, 5, 10} {
+		t.Run(fmt.Sprint(percent), func(t *testing.T) {
+			sweep.Seeds(t, 2, func(t *testing.T, seed uint64) {
+				bubble(t, func(t *testing.T) {
+					var due [2]time.Duration
+					o := newOnline(t, 2, seed, func(from, _ int, at time.Duration, random *rand.Rand) time.Duration {
+						due[from] = max(due[from], at+30*ms)
+						if random.IntN(100) < percent {
+							due[from] = max(due[from], at+250*ms)
+						}
+						return due[from] - at
+					})
+					o.run(5 * time.Minute)
+					s := o.between(2*time.Minute, 5*time.Minute)
+					t.Logf("%+v", s)
+					assert.LessOrEqual(t, s.changes, 14, "two swings of three game ticks")
+				})
+			})
+		})
+	}
+}
+
+func TestTheDelayComesDownAgainAfterASecondSlowTime(t *testing.T) {
+	t.Parallel()
+	bubble(t, func(t *testing.T) {
+		o := newOnline(t, 2, 0, func(_, _ int, at time.Duration, _ *rand.Rand) time.Duration {
+			return 400*ms - 370*ms*(at/(20*time.Second)%2)
+		})
+		o.run(80 * time.Second)
+		assert.Equal(t, []int{9, 2}, []int{o.between(50*time.Second, time.Minute).lowest, o.between(75*time.Second, 80*time.Second).highest})
+	})
 }
 
 func TestASlowPausedOrFrozenPeerDoesNotRaiseTheDelay(t *testing.T) {

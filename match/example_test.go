@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
+	"slices"
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/match"
@@ -153,4 +155,39 @@ func ExampleMatch_GoTo() {
 	// Output:
 	// -1 49
 	// {Fields:1 Wheat:0}
+}
+
+// A match keeps itself in a folder, and the next run goes on from there.
+func ExampleMatch_Persist() {
+	dir := must(os.MkdirTemp("", "farm"))
+	defer func() { check(os.RemoveAll(dir)) }()
+	for range 2 {
+		g := &farming{}
+		g.Match = must(match.New(g.rules(Farm{}), gametick.Config{}))
+		check(g.Persist(dir))
+		must(g.Send(Command{"sow"}))
+		check(g.GameTick())
+		check(<-g.Sync()) // from here on, no crash can undo it
+		fmt.Println("game tick", g.LatestTick(), "has", g.Latest().Fields, "sown")
+		check(g.Close())
+	}
+	// Output:
+	// game tick 0 has 1 sown
+	// game tick 1 has 2 sown
+}
+
+// A game draws an order before the match has applied it.
+func ExampleMatch_Upcoming() {
+	g := &farming{}
+	g.Match = must(match.New(g.rules(Farm{}), gametick.Config{}))
+	must(g.Send(Command{"sow"}))
+
+	drawn, _, upcoming := g.Upcoming()
+	for _, in := range slices.Concat(upcoming...) {
+		if in.Value.Verb == "sow" {
+			drawn.Fields++
+		}
+	}
+	fmt.Println("the match has", g.Latest().Fields, "and the picture", drawn.Fields)
+	// Output: the match has 0 and the picture 1
 }

@@ -49,13 +49,15 @@ func (m *Match[W, E, I]) Waiting() []Input[I] {
 }
 
 // Upcoming returns the latest snapshot, the game tick after it, and the inputs that are known for that
-// game tick and each further one, up to the one that Send would use now. They are in the order in
-// which they will be applied, scheduled ones and those that have come from peers included. What Send has accepted is
-// either in the snapshot or among the inputs, at any moment. A world that changes in place is whole only between
-// game ticks, though. Upcoming changes nothing, and the values must not be changed.
+// game tick and each further one, up to the one that Send would use now. They are in the order in which they will
+// be applied, with those that are scheduled, from peers or from Game.Presence. It changes nothing, and the values
+// must not be changed.
 //
 // A game draws ahead with it: it steps a copy of the snapshot through the inputs and draws that,
 // so that an order shows in the next frame. The match itself still waits for every packet.
+//
+// What Send has accepted is in either the snapshot or the inputs, at any moment but during a Join. What
+// SendAt has put further ahead is in neither. A world that changes in place is whole only between game ticks.
 func (m *Match[W, E, I]) Upcoming() (snapshot W, next int64, inputs [][]Input[I]) {
 	latest, next, known := m.core.Upcoming()
 	inputs = make([][]Input[I], len(known))

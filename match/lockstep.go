@@ -19,7 +19,8 @@ type Peers struct {
 	Broadcast func(packet []byte)
 	// MaxDelay, up to 1,024, lets each peer's delay follow the time that packets take, from Delay up to
 	// this. It rises within seconds, and falls slowly. One player's slow link raises everybody's delay, and
-	// a single late packet still stalls the game. 0 means that the delay is fixed.
+	// a single late packet still stalls the game. Call Receive as soon as a packet arrives, not once in a frame, or
+	// a slow peer looks like a slow link. 0 means that the delay is fixed.
 	MaxDelay int
 }
 

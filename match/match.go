@@ -1,5 +1,5 @@
-// Package match saves, records, replays and rewinds a gametick game, and plays it in
-// lockstep with peers.
+// Package match saves, records, replays and rewinds a gametick game, keeps it through
+// crashes, and plays it in lockstep with peers.
 //
 // A loop gives the same world for the same inputs, but posts, timers and spreads are
 // closures, which cannot be stored or sent. In a [Match] they are values of the game's
@@ -13,10 +13,16 @@
 //	f, err := match.Open[World](file)
 //	loaded := m.Reload(f)          // or match.Load or match.Replay, for a new match
 //
+//	err = m.Persist(dir)           // or let the match keep itself, and go on after a crash
+//
 // All of it is made of two things. A checkpoint is what a match needs to go on from
 // between two game ticks, and the log is the inputs, verdicts and checksums after it. A
 // save is a checkpoint, and a recording is a checkpoint and a log. To load, rewind or
 // seek is to go back to a checkpoint, and play the log from there.
+//
+// A keyframe is a further checkpoint along a log, which makes a seek short. A verdict is a turn that was
+// lost to debt or timed out. A job is the work of one call to Compute. In lockstep, each player's
+// machine is a peer: it plays the whole game, and sends the others a packet with its inputs for each game tick.
 //
 // Snapshots and inputs are stored with encoding/json, and are refused unless they come
 // back equal. For a world that is more than plain data, set Game.Codec to one of package graph.
@@ -51,6 +57,9 @@ type Game[W, E, I any] struct {
 	// applied with Peer -1, in the same game tick for everybody, and a peer's own inputs lie between
 	// the two. In the first game tick that Send can reach, the game is told of every peer's number in order,
 	// also of those that are free. Presence must depend only on its arguments. nil means that the game is not told.
+	//
+	// Inputs that were waiting in a save belong to the lockstep that sent them, and are applied whoever plays now.
+	// Nobody is said to go when a lockstep ends, or when its save is loaded for one player.
 	Presence func(peer int, plays bool) I
 	// Checksum sums up a snapshot. It runs after Publish while the match is being
 	// recorded, replayed or played in lockstep. nil means the Codec's, or else a walk

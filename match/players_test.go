@@ -191,6 +191,43 @@ func TestUpcomingHasEveryKnownInputInTheOrderInWhichItWillBeApplied(t *testing.T
 	require.NoError(t, errors.Join(all[0].Close(), all[1].Close()))
 }
 
+func TestUpcomingTellsOfAPlayerBeforeItsInputs(t *testing.T) {
+	t.Parallel()
+	all := []*diaryMatch{newDiary(t, gametick.Config{}, nil), newDiary(t, gametick.Config{}, nil), nil}
+	for self, m := range all[:2] {
+		require.NoError(t, errors.Join(m.Lockstep(among(t, all, self)), m.Drop(2)))
+		say(t, m, "hello")
+	}
+	play(t, all[1], 1)
+	all[1] = nil
+	require.NoError(t, all[0].Drop(1))
+	play(t, all[0], 1)
+	world, _ := ahead(t, all[0])
+	assert.Equal(t, diary{"2 -1 0+", "2 -1 1+", "2 -1 2-", "2 0 hello", "2 1 hello", "3 -1 1-"}, world)
+	for range 4 {
+		play(t, all[0], 1)
+		later, _ := ahead(t, all[0])
+		assert.Equal(t, world, later)
+	}
+}
+
+func TestUpcomingsValuesAreNotThoseThatTheGameChanges(t *testing.T) {
+	t.Parallel()
+	var m *match.Match[int, int, []int]
+	var seen []int
+	m, err := match.New(match.Game[int, int, []int]{Apply: func(in match.Input[[]int]) gametick.Task {
+		return gametick.Do("change", func() error {
+			in.Value[0] = -1
+			_, _, inputs := m.Upcoming()
+			seen = append(seen, inputs[0][0].Value...)
+			return nil
+		})
+	}}, gametick.Config{})
+	require.NoError(t, errors.Join(err, m.SendAt(0, []int{1}), m.SendAt(1, []int{2})))
+	play(t, m, 2)
+	assert.Equal(t, []int{1, 2}, seen)
+}
+
 func TestUpcomingFollowsAHoldARewindAndAReplay(t *testing.T) {
 	t.Parallel()
 	m, file := newDiary(t, gametick.Config{}, func(g *diaryRules) { g.Keyframes = 5 }), new(bytes.Buffer)

@@ -134,7 +134,7 @@ func (g *game) Update() error {
 	case hit(ebiten.KeyF9) && !g.shared:
 		g.show(g.load(*savePath))
 	case !g.shared && g.world.guest != nil && len(g.Waiting()) == 0: // it is from the save of a game for two
-		_, _ = g.Send(Input{Guest: new(false)}) // the next frame tries again
+		_, _ = g.Send(Input{Seat: &Seat{Player: 1}}) // the next frame tries again
 	default:
 		g.press(Keys{Left: down(ebiten.KeyLeft), Right: down(ebiten.KeyRight), Fire: down(ebiten.KeySpace)})
 	}

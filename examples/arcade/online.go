@@ -14,14 +14,6 @@ import (
 
 var peers = match.Peers{Count: 2, Delay: 2, MaxDelay: 30}
 
-// presence tells only of the guest, since the host is always there.
-func presence(player int, plays bool) Input {
-	if player == 0 {
-		return Input{}
-	}
-	return Input{Guest: &plays}
-}
-
 // ahead returns the world as it will be once the keys that are on their way have been applied. The other
 // player's last keys stand in for those that have not come.
 func (s *session) ahead() *World {

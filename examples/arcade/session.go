@@ -45,7 +45,7 @@ func (s *session) rules() match.Game[*World, struct{}, Input] {
 		Apply: func(in match.Input[Input]) gametick.Task {
 			return gametick.Do("keys", func() error { s.world.Apply(in.Peer, in.Value); return nil })
 		},
-		Presence: presence,
+		Presence: func(player int, plays bool) Input { return Input{Seat: &Seat{player, plays}} },
 		Codec:    codec, Clone: codec.Clone, SetWorld: func(w *World) { s.world = w },
 		Keyframes: 30, Version: "1",
 	}

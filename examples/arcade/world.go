@@ -71,24 +71,39 @@ func (w *World) launch(x float64) *ship {
 	return s
 }
 
-// An Input is a player's keys, or else says whether there is a second player.
+// An Input is a player's keys, or else says whether a player plays.
 type Input struct {
 	Keys
-	Guest *bool `json:",omitzero"`
+	Seat *Seat `json:",omitzero"`
 }
 
-// Apply takes an input. The player is -1 if it is nobody's.
+// A Seat is 0 for the host, who is always there, and 1 for the guest.
+type Seat struct {
+	Player int
+	Plays  bool
+}
+
+// Apply takes an input from a player.
 func (w *World) Apply(player int, in Input) {
 	switch {
-	case in.Guest == nil && player == 0:
+	case in.Seat != nil:
+		if in.Seat.Player == 1 && player != 1 {
+			w.seatGuest(in.Seat.Plays)
+		}
+	case player == 0:
 		w.keys = in.Keys
-	case player > 0:
+	default:
 		w.guestKeys = in.Keys
-	case in.Guest == nil:
-	case *in.Guest && w.guest == nil:
-		w.guest, w.guestKeys = w.launch(width*3/4), Keys{}
-	case !*in.Guest && w.guest != nil:
-		w.guest.dead, w.guest = true, nil
+	}
+}
+
+func (w *World) seatGuest(plays bool) {
+	if w.guest != nil {
+		w.guest.dead = true
+	}
+	w.guest, w.guestKeys = nil, Keys{}
+	if plays {
+		w.guest = w.launch(width * 3 / 4)
 	}
 }
 

@@ -124,8 +124,8 @@ func (g *game) drawPanel(screen *ebiten.Image) {
 	}
 	keys, tick := "F5: save   F9: load   R: rewind 5 s", g.colony.LatestTick()
 	if g.shared {
-		_, _, upcoming := g.colony.Upcoming()
-		keys = fmt.Sprintf("F5: save   an order waits up to %d game ticks", len(upcoming))
+		_, next, upcoming := g.colony.Upcoming()
+		keys = fmt.Sprintf("F5: save   an order now is for game tick %d", next+int64(len(upcoming))-1)
 	}
 	if g.replaying {
 		first, last := g.colony.Span()

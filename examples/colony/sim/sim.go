@@ -243,8 +243,11 @@ func (c *Colony) seat(s Seat) {
 // Ahead returns the latest units, with the goals of the orders that are still on their way. It is for drawing.
 func (c *Colony) Ahead() []Unit {
 	units, _, upcoming := c.Upcoming()
-	units = slices.Clone(units)
-	for _, in := range slices.Concat(upcoming...) {
+	inputs := slices.Concat(upcoming...)
+	if slices.ContainsFunc(inputs, func(in match.Input[Input]) bool { return in.Value.Orders != nil }) {
+		units = slices.Clone(units)
+	}
+	for _, in := range inputs {
 		for _, o := range in.Value.Orders {
 			if o[0] >= 0 && o[0] < len(units) && units[o[0]].Player == in.Peer {
 				units[o[0]].Ordered, units[o[0]].Goal = true, image.Pt(o[1], o[2])

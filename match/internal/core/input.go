@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/match/internal/history"
@@ -76,31 +75,6 @@ func (m *Match) Waiting() (inputs []*history.Input) {
 		}
 	}
 	return inputs
-}
-
-// Upcoming returns the latest snapshot, the game tick after it, and the inputs that are known for that one and
-// each further one up to the one that Send would use.
-func (m *Match) Upcoming() (_ history.Snapshot, next int64, inputs [][]*history.Input) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if next = m.inputs.Next(); m.tick != nil {
-		next, inputs = m.tick.Game, append(inputs, m.tick.inputs)
-	}
-	var received history.InputsByTick
-	for _, in := range m.receivedLocked() {
-		received.Add(in)
-	}
-	held, last := m.loop.Held(), m.source.firstOpen()
-	if m.inputs.Own() > 0 && m.replayLocked() == nil {
-		last = max(last, m.inputs.LastOrdered())
-	}
-	for game := m.inputs.Next(); game <= last; game++ {
-		inputs = append(inputs, m.inputs.Peek(game, held, received.At(game)))
-	}
-	for i := range inputs { // A job's value is not known yet.
-		inputs[i] = slices.DeleteFunc(slices.Clone(inputs[i]), func(in *history.Input) bool { return in.JSON == nil })
-	}
-	return m.latest, next, inputs
 }
 
 // waitingLocked returns how many inputs Waiting would.

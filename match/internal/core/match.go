@@ -104,16 +104,17 @@ type Match struct {
 	changed sync.Cond
 	updates uint64 // updateLocked has run so often.
 
-	latest    history.Snapshot // The inputs that are not in it are those of tick, and those that are pending.
-	inputs    history.Pending
-	history   history.History
-	keyframes keyframeSchedule
-	unlogged  unlogged
-	source    source
-	peers     *peers     // Packets go to this lockstep. It may not be the source yet, or any more.
-	tick      *tickState // It is set from Begin to Publish.
-	played    bool       // A game tick has begun since the match was made or reloaded.
-	halt      *halt      // It is nil unless a checksum has stopped the match.
+	latest     history.Snapshot // The inputs that are not in it are those of tick, and those that are pending.
+	inputs     history.Pending
+	history    history.History
+	keyframes  keyframeSchedule
+	unlogged   unlogged
+	source     source
+	peers      *peers     // Packets go to this lockstep. It may not be the source yet, or any more.
+	tick       *tickState // It is set from Begin to Publish.
+	played     bool       // A game tick has begun since the match was made or reloaded.
+	drawsAhead bool       // Upcoming has been called.
+	halt       *halt      // It is nil unless a checksum has stopped the match.
 
 	requests        []*request // They are in the order of the calls, and have not ended.
 	restarts        restarts

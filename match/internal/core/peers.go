@@ -39,10 +39,10 @@ func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, err error) {
 		return cfg, fmt.Errorf("match: Peers.Count is %d; it must be from 1 to %d", p.Count, lockstep.MaxPeers)
 	case p.Self < 0 || p.Self >= p.Count:
 		return cfg, fmt.Errorf("match: Peers.Self is %d; it must be from 0 to %d", p.Self, p.Count-1)
-	case p.Delay < 1 || p.Delay > lockstep.MaxDelay:
-		return cfg, fmt.Errorf("match: Peers.Delay is %d; it must be from 1 to %d", p.Delay, lockstep.MaxDelay)
-	case p.MaxDelay != 0 && (p.MaxDelay < p.Delay || p.MaxDelay > lockstep.MaxDelay):
-		return cfg, fmt.Errorf("match: Peers.MaxDelay is %d; it must be 0, or from Delay to %d", p.MaxDelay, lockstep.MaxDelay)
+	case p.Delay < 1 || p.Delay > lockstep.DelayLimit:
+		return cfg, fmt.Errorf("match: Peers.Delay is %d; it must be from 1 to %d", p.Delay, lockstep.DelayLimit)
+	case p.MaxDelay != 0 && (p.MaxDelay < p.Delay || p.MaxDelay > lockstep.DelayLimit):
+		return cfg, fmt.Errorf("match: Peers.MaxDelay is %d; it must be 0, or from Delay to %d", p.MaxDelay, lockstep.DelayLimit)
 	case p.Broadcast == nil:
 		return cfg, errors.New("match: Peers.Broadcast is nil")
 	case m.rules.Timeout > 0:
@@ -254,7 +254,7 @@ func (m *Match) Awaited() []int {
 
 // receivedLocked returns the peers' inputs that are sure to count, and are not waiting yet.
 func (m *Match) receivedLocked() []*history.Input {
-	if p, ok := m.source.(*peers); ok && !m.restarts.underWay {
+	if p, ok := m.source.(*peers); ok {
 		return p.Received(m.inputs.Next())
 	}
 	return nil

@@ -79,9 +79,17 @@ type halt struct {
 // A tickState is the game tick in progress. What it holds belongs to the driver.
 type tickState struct {
 	history.TickRecord
-	recorded *history.TickRecord // It is nil unless the game tick repeats this one.
-	inputs   []*history.Input
-	live     bool
+	recorded    *history.TickRecord // It is nil unless the game tick repeats this one.
+	inputs      []*history.Input
+	live        bool
+	inLockstep  bool
+	keepsValues bool // The log or Upcoming has a use for the inputs' values.
+}
+
+// needsAgain reports whether the game must get a copy of an input's value, since it may change what it is given.
+func (t *tickState) needsAgain(in *history.Input) bool {
+	maySendAgain, isPresence := in.Peer >= 0 && !in.Foreign, in.Peer < 0 && in.Foreign
+	return t.keepsValues || t.inLockstep && (maySendAgain || isPresence)
 }
 
 // Live reports whether the game tick in progress, or else the next, is played for the first time.
@@ -110,7 +118,8 @@ func (m *Match) BeginGameTick(game int64) {
 	m.change(func() {
 		m.checkCancelledLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
-		m.tick.live = m.liveLocked()
+		_, m.tick.inLockstep = m.source.(*peers)
+		m.tick.live, m.tick.keepsValues = m.liveLocked(), m.keepsHistory() || m.drawsAhead
 		then = m.source.begin(game)
 		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
 	})
@@ -132,9 +141,12 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 	if in.JSON == nil { // its job has failed, or panicked
 		return fail(in.Err)
 	}
-	value, err := in.CopyOfValue() // The game may change what it is given. The log, a second sending and Upcoming need it as it was.
-	if err != nil {
-		return fail(err)
+	value := in.Value
+	if m.tick.needsAgain(in) {
+		var err error
+		if value, err = in.CopyOfValue(); err != nil {
+			return fail(err)
+		}
 	}
 	if task := m.game.Apply(m.tick.Game, in.Peer, value); !isZero(task) {
 		return task

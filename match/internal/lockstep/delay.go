@@ -7,8 +7,12 @@ import (
 
 const (
 	roundTime   = 250 * time.Millisecond // A round times the packets that we send within so long.
+	maxSamples  = 1024                   // It ends sooner if it has so many.
 	keptRounds  = 16
 	stepDownGap = 750 * time.Millisecond // The delay falls by one game tick in so long at most.
+
+	// After a fall that had to be undone, the delay stays up for so long. That doubles each time.
+	minPatience, maxPatience = 15 * time.Second, 8 * time.Minute
 )
 
 // An echo tells a peer of the last packet that has come from it. The time for which that was held is no
@@ -33,7 +37,7 @@ func (r *roundTrips) add(e echo, now time.Duration) {
 	if e.At < r.start || took < 0 {
 		return
 	}
-	if r.times = append(r.times, took); e.At < r.start+roundTime && len(r.times) < MaxDelay {
+	if r.times = append(r.times, took); e.At < r.start+roundTime && len(r.times) < maxSamples {
 		return
 	}
 	slices.Sort(r.times)
@@ -51,15 +55,39 @@ func (r *roundTrips) atMost() (_ time.Duration, known bool) {
 	if len(r.longest) <= keptRounds/2 {
 		return 0, false
 	}
-	return max(slices.Sorted(slices.Values(r.longest))[len(r.longest)/2], r.usual[1]), true
+	return max(slices.Sorted(slices.Values(r.longest))[len(r.longest)*3/4], r.usual[1]), true
 }
 
-// delayFor returns the delay that covers one way of a round trip, with a game tick to spare.
+// delayFor returns the delay that covers one way of a round trip, with time to spare for jitter
+// and for a lead that does not count yet. That is a whole game tick if those are short.
 func delayFor(roundTrip, period time.Duration) int64 {
 	if period <= 0 {
-		return MaxDelay
+		return DelayLimit
 	}
-	return int64((roundTrip/2+period-1)/period) + 1
+	spare := min(period, period/4+40*time.Millisecond)
+	return int64((roundTrip/2 + spare + period - 1) / period)
+}
+
+// changes are those of our delay. On a link that keeps its order, a lost packet makes many late, so bad rounds
+// come and go by chance. The delay then learns to stay up.
+type changes struct {
+	rose, fell time.Duration // The last of each kind came then, or 0.
+	patience   time.Duration
+}
+
+func (c *changes) rise(now time.Duration) {
+	switch {
+	case c.fell <= c.rose: // it is still rising
+	case now-c.fell < max(time.Minute, c.patience):
+		c.patience = min(max(2*c.patience, minPatience), maxPatience)
+	default:
+		c.patience = 0
+	}
+	c.rose = now
+}
+
+func (c *changes) allowFall(now time.Duration) bool {
+	return now-c.rose >= c.patience && now-c.fell >= stepDownGap
 }
 
 // adapt changes our delay by one game tick at most. It rises when a quarter of the packets need more, and falls only
@@ -76,19 +104,21 @@ func (p *Peer) adapt(now, period time.Duration, mayFall bool) {
 	switch {
 	case p.delay < min(needed, p.cfg.longestDelay()):
 		p.delay++
+		p.changes.rise(now)
 		for i := range p.seats {
 			p.seats[i].trips.longest = nil // the link has changed
 		}
-	case p.delay > enough && mayFall && now-p.fell >= stepDownGap:
-		p.delay, p.fell = p.delay-1, now
+	case p.delay > enough && mayFall && p.changes.allowFall(now):
+		p.delay--
+		p.changes.fell = now
 	}
 }
 
 // highestDelay returns the highest that any peer is known to have.
 func (p *Peer) highestDelay() int64 {
-	highest := p.cfg.Delay
+	highest := p.delay
 	for i := range p.seats {
-		if s := &p.seats[i]; s.awaited() {
+		if s := &p.seats[i]; i != p.cfg.Self && s.awaited() {
 			highest = max(highest, s.holder.delay)
 		}
 	}

@@ -19,8 +19,8 @@ import (
 
 // The limits of a Config.
 const (
-	MaxPeers = 256
-	MaxDelay = 1024
+	MaxPeers   = 256
+	DelayLimit = 1024
 )
 
 // A Config is one peer's view of a lockstep.
@@ -67,10 +67,10 @@ type Peer struct {
 	join   join
 	start  *Start // It is nil for a joiner.
 
-	delay   int64         // We send our packets so many game ticks ahead.
-	epoch   time.Time     // The times in our packets count from this one.
-	fell    time.Duration // The delay last fell then.
-	skipped bool          // No packet was sent as the last game tick began.
+	delay   int64     // We send our packets so many game ticks ahead.
+	epoch   time.Time // The times in our packets count from this one.
+	changes changes
+	skipped bool // No packet was sent as the last game tick began.
 }
 
 func newPeer(cfg Config) *Peer {

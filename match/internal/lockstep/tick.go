@@ -31,8 +31,10 @@ func (p *Peer) Begin(now time.Time, length time.Duration) (inputs []*history.Inp
 	case p.state != Playing:
 		return inputs, nil
 	case p.cfg.MaxDelay > 0:
-		// A packet holds two checksums at most. And a peer may be stuck until it learns from this one that a seat is vacant.
-		p.adapt(now.Sub(p.epoch), length, !p.skipped && !vacated)
+		// When the delay falls, no packet is sent. That must not happen twice in a row, because a packet has room for
+		// only two checksums. Nor when a seat has become vacant: a joiner may be waiting to learn that from this packet.
+		mayFall := !p.skipped && !vacated
+		p.adapt(now.Sub(p.epoch), length, mayFall)
 	}
 	return inputs, p.nextPackets(game, now)
 }
@@ -65,20 +67,54 @@ func (p *Peer) take() (inputs []*history.Input, vacated bool) {
 	return inputs, vacated
 }
 
-// notePresence returns the input that tells the game of a change to a seat, if there is one. The
-// founders tell of every seat in the first game tick that has packets. Before that, they may not agree on who has left.
+// notePresence returns the input that tells the game of a change to a seat, if there is one.
 func (p *Peer) notePresence(peer int, plays bool) []*history.Input {
 	s := &p.seats[peer]
-	news := plays != s.plays || p.start != nil && p.next == p.start.Game+p.cfg.Delay
-	if s.plays = plays; !news || p.cfg.Presence == nil {
+	changed := plays != s.plays
+	s.plays = plays
+	if !changed && p.next != p.opening() {
+		return nil
+	}
+	return p.presence(peer, plays, p.next)
+}
+
+// opening returns the game tick in which the founders tell of every seat, or -1 for a joiner. It is
+// the first that has packets. Before that, they may not agree on who has left.
+func (p *Peer) opening() int64 {
+	if p.start == nil {
+		return -1
+	}
+	return p.start.Game + p.cfg.Delay
+}
+
+func (p *Peer) presence(peer int, plays bool, game int64) []*history.Input {
+	if p.cfg.Presence == nil {
 		return nil
 	}
 	in := *p.cfg.Presence[peer][0]
 	if plays {
 		in = *p.cfg.Presence[peer][1]
 	}
-	in.Tick, in.Peer, in.Foreign = p.next, -1, true
+	in.Tick, in.Peer, in.Foreign = game, -1, true
 	return []*history.Input{&in}
+}
+
+// ExpectedPresence returns what notePresence will for the game ticks that have not begun, as far as that is known.
+func (p *Peer) ExpectedPresence() (inputs []*history.Input) {
+	for i := range p.seats {
+		m := p.seats[i].holder
+		if m == nil {
+			continue
+		}
+		plays := m.through >= m.from || m == p.own()
+		if plays && m.from >= p.next && !p.seats[i].plays {
+			inputs = append(inputs, p.presence(i, true, m.from)...)
+		}
+		if m.standing == gone && (plays || m.from == p.opening()) {
+			inputs = append(inputs, p.presence(i, false, m.through+1)...)
+		}
+	}
+	return inputs
 }
 
 // compare raises a dispute if a packet that is being taken shows that its sender has dropped us, or has another world.
@@ -105,7 +141,6 @@ func (p *Peer) newPacket(game int64) *Packet {
 // nextPackets returns those that are due as a game tick begins.
 func (p *Peer) nextPackets(game int64, now time.Time) (packets []*Packet) {
 	own := p.own()
-	own.delay = p.delay
 	for due := game + p.delay; own.sent < due; {
 		own.sent++
 		out := p.newPacket(own.sent)

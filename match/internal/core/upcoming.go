@@ -1,0 +1,49 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/gametick/gametick/match/internal/history"
+	"github.com/gametick/gametick/match/internal/lockstep"
+)
+
+// Upcoming returns the latest snapshot, the game tick after it, and the inputs that are known for that one and
+// each further one up to the one that Send would use.
+func (m *Match) Upcoming() (_ history.Snapshot, next int64, inputs [][]*history.Input) {
+	m.mu.Lock()
+	latest, tick := m.latest, m.tick
+	next, inputs = m.upcomingLocked()
+	m.drawsAhead = true
+	m.mu.Unlock()
+	if tick != nil && !tick.keepsValues { // This is the first call, and the game may be changing these values.
+		for i, in := range inputs[0] {
+			value, _ := in.CopyOfValue() // its JSON has been read before
+			inputs[0][i] = &history.Input{Peer: in.Peer, Value: value}
+		}
+	}
+	return latest, next, inputs
+}
+
+func (m *Match) upcomingLocked() (next int64, inputs [][]*history.Input) {
+	next = m.inputs.Next()
+	if m.tick != nil {
+		next, inputs = m.tick.Game, append(inputs, m.tick.inputs)
+	}
+	var expected history.InputsByTick
+	if p, ok := m.source.(*peers); ok && p.State() == lockstep.Playing {
+		for _, in := range append(p.ExpectedPresence(), m.receivedLocked()...) {
+			expected.Add(in)
+		}
+	}
+	held, last := m.loop.Held(), m.source.firstOpen()
+	if m.inputs.Own() > 0 && m.replayLocked() == nil {
+		last = max(last, m.inputs.LastOrdered())
+	}
+	for game := m.inputs.Next(); game <= last; game++ {
+		inputs = append(inputs, m.inputs.Peek(game, held, expected.At(game)))
+	}
+	for i := range inputs { // A job's value is not known yet.
+		inputs[i] = slices.DeleteFunc(slices.Clone(inputs[i]), func(in *history.Input) bool { return in.JSON == nil })
+	}
+	return next, inputs
+}
