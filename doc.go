@@ -62,6 +62,17 @@
 // the On… callbacks run there, one at a time, with no lock held, and never
 // concurrently with a turn that has not timed out.
 //
+// # Words
+//
+//   - A hook is a function of [Game]: Begin, RollUp, Publish or Render.
+//   - A turn is one call of a creature, and a step one call of a task. A piece is a turn, a step or a hook.
+//   - An engine tick's window is its 50 ms, and its deadline the end of that. The windows lie on
+//     a grid that work does not move.
+//   - A post is a task that was given to [Loop.Post].
+//   - Spare time is the time that Run would spend waiting, and what is left of Poll's budget.
+//   - The host is the program that calls Poll.
+//   - The horizon is the last game tick that may start. There is none unless [Loop.SetHorizon] sets one.
+//
 // # The rest, by job
 //
 // [Loop] lists its methods by job. The rest can wait until it is needed:
@@ -72,7 +83,7 @@
 //   - Long jobs: [Loop.Spread] and [Coroutine].
 //   - Creature code that may misbehave: [Limits].
 //   - Why a game tick was slow: package profile.
-//   - Saves, replays and lockstep: package match.
+//   - Saves, crash recovery, replays and lockstep: package match.
 //   - Tests: package gameticktest.
 //
 // In the source, start at core.engineTick in loop.go.

@@ -14,7 +14,7 @@ import (
 const batchSize = 256
 
 // The creatureQueue gives each creature its turn, and tells the game of those
-// that fault or leave. Every notice is taken off its list before it is given,
+// that fault or leave. A notice is one such call to OnFault, OnVerdict or OnRemove. Each is taken off its list before it is given,
 // so a callback that panics neither repeats one nor loses the rest.
 type creatureQueue struct {
 	env

@@ -107,8 +107,8 @@ func (l *core) State(yield func() bool, takeSnapshot func()) (_ bareState, ok bo
 
 // MidTick, which most games never need, reports whether a game tick has started and not published.
 // A world that is changed
-// in place is whole only while none has. working is true while the driver is in a hook, a turn,
-// a queued task or a notice, and false in Render, OnEngineTick, Between and spare time. It is
+// in place is whole only while none has. working is true while the driver is in a hook, a turn, a queued
+// task, or a game tick's OnFault, OnVerdict or OnRemove, and false in Render, OnEngineTick, Between and spare time. It is
 // safe for concurrent use, and tells any goroutine what the driver is doing.
 func (l *Loop[W, E]) MidTick() (started, working bool) { return l.core.MidTick() }
 

@@ -10,21 +10,6 @@ import (
 	"slices"
 )
 
-// Users keep these bytes, which docs/format.md describes. A change to what they mean
-// needs a new version, and the old ones must still be read.
-const (
-	magic   = "gograph"
-	version = 1
-
-	// A pointer, slice or map starts with one of these numbers.
-	refNil       = 0
-	refNew       = 1 // It leads to the whole of a block or a map that has not been met.
-	refInsideNew = 2 // It leads to a part of a block that has not been met.
-	refKnown     = 3 // From here on, it is this plus the index of a block or a map that has been met.
-
-	longString = 32 // A string of this length or more is stored once.
-)
-
 var errTooLarge = errors.New("graph: the value takes more than 1 GiB, which is the limit")
 
 type encoder struct {

@@ -15,7 +15,7 @@
 //
 // Fields are stored by name, or by the name in a tag such as `graph:"hp"`, so a type may gain
 // fields and reorder them. A type's name, such as "main.Ship", counts only inside an interface.
-// docs/format.md describes the bytes, which every later release reads.
+// The file format.go describes the bytes, which every later release reads.
 package graph
 
 import "reflect"

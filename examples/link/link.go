@@ -3,6 +3,9 @@
 // A connection starts with a request and the host's answer, both JSON. A spectator then gets a
 // recording. A player gets the others' packets and departures, and sends its own packets. The host
 // says whose a packet is, so nobody can send as another. To join, a player also watches for a moment.
+//
+// Nothing is encrypted, and the host takes no web page that it has not served. A player whose connection breaks comes
+// back by itself, with a secret that keeps its seat. Closing the window or the page frees the seat.
 package link
 
 import (

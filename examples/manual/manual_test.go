@@ -28,7 +28,9 @@ func files(t *testing.T, patterns ...string) map[string]string {
 	return all
 }
 
-func pages(t *testing.T) map[string]string { return files(t, "../../README.md", "../../docs/*.md") }
+func pages(t *testing.T) map[string]string {
+	return files(t, "../../README.md", "../../docs/*.md", "../terrarium/species/README.md")
+}
 
 var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 
@@ -37,7 +39,7 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 	var code []string
 	for _, text := range files(t, "*_test.go", "../hello/main.go", "../colony/*.go", "../colony/sim/*.go", "../../example_test.go",
-		"../../gameticktest/*_test.go", "../../match/example_test.go", "../rooms/*.go", "../arcade/*.go") {
+		"../../gameticktest/*_test.go", "../../match/example_test.go", "../rooms/*.go", "../arcade/*.go", "../server/*.go") {
 		code = append(code, squeeze(text))
 	}
 	compiled, found := strings.Join(code, "\n"), 0

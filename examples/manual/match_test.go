@@ -45,7 +45,8 @@ type (
 
 type banking struct {
 	*match.Match[Bank, Action, Deposit]
-	bank Bank
+	bank  Bank
+	named int // So many peers have differed from this one.
 }
 
 func (g *banking) rules() match.Game[Bank, Action, Deposit] {

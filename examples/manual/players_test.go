@@ -93,13 +93,13 @@ func TestThoseWhoStayExchangeThePacketsOfOneWhoHasGone(t *testing.T) {
 }
 
 // outvoted drops each peer that a driver names, and reports whether this one should Join instead of going on.
-func (g *banking) outvoted(err error, players int, named *int) bool {
+func (g *banking) outvoted(err error, players int) bool {
 	var desync *match.DesyncError
 	if errors.As(err, &desync) {
 		check(g.Drop(desync.Peer))
-		*named++
+		g.named++
 	}
-	return 2**named > players
+	return 2*g.named > players
 }
 
 func TestTheOneThatDiffersFromMostJoinsAndTheOthersGoOn(t *testing.T) {
@@ -113,14 +113,13 @@ func TestTheOneThatDiffersFromMostJoinsAndTheOthersGoOn(t *testing.T) {
 				}
 			})
 			defer b.close()
-			var named [4]int
 			var lost []int
 			b.cut = func(from, to int) bool {
-				return (from == odd || to == odd) && named[from]+named[to] > 0 && len(lost) > 0
+				return (from == odd || to == odd) && len(lost) > 0
 			}
 			for range 20 {
 				for self, g := range b.peers {
-					if !slices.Contains(lost, self) && g.outvoted(g.GameTick(), 4, &named[self]) {
+					if !slices.Contains(lost, self) && g.outvoted(g.GameTick(), 4) {
 						lost = append(lost, self)
 					}
 				}

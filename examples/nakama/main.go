@@ -1,5 +1,14 @@
 // Command nakama is a plugin for the Nakama game server: a match handler whose
-// matches run on gametick and are recorded. Build it with -buildmode=plugin.
+// matches run on gametick and are recorded. Any client may make a match by the RPC create_orchard, up to 1,000.
+// Each is recorded in the folder that runtime.env gives as "recordings", at 80 KB a minute or more, and none is deleted.
+//
+//	go build -trimpath -buildmode=plugin -o orchard.so ./examples/nakama
+//
+// A plugin must have the server's Go version, and its version of every module that both use, protobuf included, or the
+// server exits. This one has been run in Nakama 3.40.0 with PostgreSQL, which needs nakama-common v1.47.0. The tests use a mock.
+//
+// Set shutdown_grace_sec to 2 or more. With 0, Nakama exits without waiting for plugins, so on a busy server
+// some recordings are cut off.
 package main
 
 import (

@@ -4,7 +4,11 @@
 // "move s" or "move w". Each input is answered with "ok" or "error", and a
 // line such as "state 12 ann=8,7" gives the game tick and everyone's place
 // whenever the room changes. "pet" calls a pet that wanders by itself, "freeze" and
-// "thaw" stop all pets and let them go on, and "read" looks for a sign on your place.
+// "thaw" stop all pets and let them go on, and "read" looks for a sign on your place:
+// the file with its name, such as "8,8", in the folder -signs. localhost:7001 serves /metrics and /profile.
+//
+// It takes 10,000 connections (-conns) and 32 players in a room. It disconnects for a line
+// of 256 bytes, 5 minutes of silence, or 256 unread lines.
 package main
 
 import (

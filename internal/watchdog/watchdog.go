@@ -1,6 +1,10 @@
 // Package watchdog times turns out. One timer serves all of them, and doubles as
 // a heartbeat: when that stops, the whole process has stalled, and the time is
 // held against nobody but a turn that is shown to have caused it.
+//
+// A creature can cause a stall, with native code that a garbage collection has to wait for. So if the process
+// used CPU during one, each creature that was in a turn takes its later turns alone, with its CPU time measured,
+// and only the one that does it again is charged. Linux measures the turn's thread, and other systems the process.
 package watchdog
 
 import (

@@ -4,7 +4,7 @@ diet = "herbivore"
 -- Every animal has its own Lua state, so this is its own memory.
 local heading = { x = 2, y = 0 }
 
--- docs/terrarium.md lists what me holds, and what think may return.
+-- README.md lists what me holds, and what think may return.
 function think(me)
   if me.threat and math.max(math.abs(me.threat.x), math.abs(me.threat.y)) <= 3 then
     return "move", -2 * me.threat.x, -2 * me.threat.y
