@@ -224,7 +224,7 @@ func TestTheDelayComesDownAgainAfterASecondSlowTime(t *testing.T) {
 	t.Parallel()
 	bubble(t, func(t *testing.T) {
 		o := newOnline(t, 2, 0, func(_, _ int, at time.Duration, _ *rand.Rand) time.Duration {
-			return 400*ms - 370*ms*(at/(20*time.Second)%2)
+			return []time.Duration{400 * ms, 30 * ms}[at/(20*time.Second)%2]
 		})
 		o.run(80 * time.Second)
 		assert.Equal(t, []int{9, 2}, []int{o.between(50*time.Second, time.Minute).lowest, o.between(75*time.Second, 80*time.Second).highest})

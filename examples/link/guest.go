@@ -90,10 +90,12 @@ type stream struct {
 }
 
 func (s *stream) Read(p []byte) (int, error) {
-	for open := true; len(s.unread) == 0; {
-		if s.unread, open = <-s.parts; !open {
+	for len(s.unread) == 0 {
+		part, open := <-s.parts
+		if !open {
 			return 0, s.err
 		}
+		s.unread = part
 	}
 	n := copy(p, s.unread)
 	s.unread = s.unread[n:]
