@@ -233,6 +233,11 @@ func TestARecoveryThatDiffersStandsStillAndLeavesTheFolderAlone(t *testing.T) {
 	assert.ErrorAs(t, s.GameTick(), &desync)
 	require.NoError(t, s.Close())
 	assert.Equal(t, map[string]string{firstFile: text, "gametick.lock": ""}, contents(t, dir))
+
+	// The manual's way out is to cut the file before that game tick.
+	s = newShop(t, nil)
+	require.NoError(t, errors.Join(s.Persist(folderWith(t, text[:strings.Index(text, `{"tick":{"game":3`)])), s.Close()))
+	assert.EqualValues(t, 2, s.LatestTick())
 }
 
 func TestPersistIsRefusedWhereItCouldNotKeepItsPromise(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gametick/gametick"
 	"github.com/gametick/gametick/match"
+	"github.com/gametick/gametick/match/internal/folder/simdisk"
 )
 
 // A diary is a world that lists its inputs, as "tick peer value".
@@ -108,6 +109,37 @@ func TestTheGameHearsWhoComesAndGoesAndEverybodyAgrees(t *testing.T) {
 		require.NoError(t, err)
 		require.ErrorIs(t, replay.Run(t.Context()), match.ErrEnd)
 		assert.Equal(t, host.Latest(), replay.Latest())
+	})
+}
+
+func TestAGuestThatJoinsARecoveredHostHasNoInputAppliedTwice(t *testing.T) {
+	t.Parallel()
+	bubble(t, func(t *testing.T) {
+		noPresence := func(g *diaryRules) { g.Presence = nil }
+		all, disk := []*diaryMatch{newDiary(t, gametick.Config{}, noPresence), newDiary(t, gametick.Config{}, noPresence)}, simdisk.New(0)
+		guest := all[1]
+		require.NoError(t, errors.Join(all[0].PersistOn(disk), all[0].Lockstep(among(t, all, 0)), guest.Lockstep(among(t, all, 1))))
+		for i := range 6 {
+			say(t, guest, fmt.Sprint(i))
+			play(t, guest, 1)
+			play(t, all[0], 1)
+		}
+		require.NoError(t, <-all[0].Sync())
+		crashed, stored := disk.PowerCut(0), all[0].Latest()
+		require.NoError(t, all[0].Close())
+
+		host := newDiary(t, gametick.Config{}, noPresence)
+		all[0] = host
+		r, w := io.Pipe()
+		require.NoError(t, errors.Join(host.PersistOn(crashed), host.Lockstep(among(t, all, 0)), host.Drop(1)))
+		host.RecordSoon(w)
+		joined := guest.Join(r, among(t, all, 1))
+		for ; host.LatestTick() < 30; time.Sleep(20 * ms) {
+			_, _ = host.GameTick(), guest.GameTick() // either may be at its horizon
+		}
+		require.NoError(t, errors.Join(<-joined, host.Close(), guest.Close(), r.Close()))
+		assert.Len(t, stored, 4)
+		assert.Equal(t, stored, host.Latest())
 	})
 }
 

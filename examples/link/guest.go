@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"time"
 
@@ -121,7 +120,6 @@ type guest struct {
 	match          Match
 	address, token string
 	seated         func(self int)
-	last           answer // It has last joined by this one.
 }
 
 func (g *guest) play(ctx context.Context) error {
@@ -130,12 +128,6 @@ func (g *guest) play(ctx context.Context) error {
 		return err
 	}
 	defer w.cut(nil)
-	if g.last.Game != "" && g.last.Game != got.Game {
-		if err := g.endLockstep(w.ctx); err != nil {
-			return err
-		}
-	}
-	g.last = got
 
 	watching, stopWatching := context.WithCancel(w.ctx)
 	defer stopWatching()
@@ -167,17 +159,4 @@ func (g *guest) play(ctx context.Context) error {
 		}
 		return g.match.Receive(int(body[0]), body[1:])
 	})
-}
-
-// endLockstep is for a host that has restarted. Join would otherwise send the old game's last inputs into the new one.
-func (g *guest) endLockstep(ctx context.Context) error {
-	for peer := range g.last.Count {
-		_ = g.match.Drop(peer) // it refuses our own number
-	}
-	select {
-	case err := <-g.match.GoTo(math.MaxInt64):
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -25,7 +24,6 @@ type Host struct {
 	match Match
 	peers match.Peers
 	name  string
-	game  string // It tells this run of the host from others.
 	tell  func(string)
 
 	mu                      sync.Mutex // it puts all packets and departures in one order
@@ -64,7 +62,7 @@ func Serve(ctx context.Context, m Match, peers match.Peers, address, web string,
 // NewHost starts a lockstep with the Count, Delay and MaxDelay of peers, and every other seat free. A web page may connect
 // if this host has served it, by the given name, as localhost, or by an IP address. tell gets news for the screen.
 func NewHost(m Match, peers match.Peers, name string, tell func(string)) (*Host, error) {
-	h := &Host{match: m, peers: peers, name: name, game: rand.Text(), tell: tell, seats: make([]seat, peers.Count)}
+	h := &Host{match: m, peers: peers, name: name, tell: tell, seats: make([]seat, peers.Count)}
 	h.peers.Self, h.peers.Broadcast = 0, func(p []byte) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -232,7 +230,7 @@ func (h *Host) play(ctx context.Context, conn *websocket.Conn, token string) (re
 		return refusal
 	}
 	h.tell(fmt.Sprintf("player %d has connected", self+1))
-	err := wsjson.Write(w.ctx, conn, answer{Count: h.peers.Count, Self: self, Delay: h.peers.Delay, MaxDelay: h.peers.MaxDelay, Game: h.game})
+	err := wsjson.Write(w.ctx, conn, answer{Count: h.peers.Count, Self: self, Delay: h.peers.Delay, MaxDelay: h.peers.MaxDelay})
 	if err == nil {
 		err = w.run(func(_ byte, body []byte) error { return h.receive(self, body) })
 	}

@@ -40,7 +40,6 @@ type Match interface {
 	Receive(from int, packet []byte) error
 	Drop(peer int) error
 	RecordSoon(io.Writer) <-chan error
-	GoTo(tick int64) <-chan error
 }
 
 type request struct {
@@ -50,6 +49,5 @@ type request struct {
 
 type answer struct {
 	Refusal                      string
-	Game                         string // It differs once the host has restarted.
 	Count, Self, Delay, MaxDelay int
 }

@@ -28,7 +28,7 @@ func (m *Match) Join(recording io.Reader, with Peers) <-chan error {
 		if m.isStrandedLocked() { // the match still has that lockstep's game
 			before = m.peers.Peer
 		}
-		p := &peers{Peer: lockstep.Join(cfg, 1+rand.Uint64N(1<<53-1), before), m: m, broadcast: with.Broadcast}
+		p := &peers{Peer: lockstep.Join(cfg, newID(), before), m: m, broadcast: with.Broadcast}
 		p.join = m.newRequest(kindJoin, func(r *request) error {
 			err := r.join(p, recording)
 			if err != nil {
@@ -40,6 +40,9 @@ func (m *Match) Join(recording io.Reader, with Peers) <-chan error {
 		return p.join, nil
 	})
 }
+
+// newID returns a random number above 0 that any reader of JSON keeps exactly.
+func newID() uint64 { return 1 + rand.Uint64N(1<<53-1) }
 
 // join is the procedure of Join.
 func (r *request) join(p *peers, recording io.Reader) error {

@@ -99,7 +99,7 @@ func (m *Match) Lockstep(p Peers) error {
 				waiting[i].Common = true
 			}
 			m.inputs.ReplaceWaiting(waiting)
-			start := lockstep.Start{Game: m.inputs.Next()}
+			start := lockstep.Start{Game: m.inputs.Next(), Name: newID()}
 			start.Waiting, start.Scheduled = m.inputs.Sums()
 			m.peers = &peers{Peer: lockstep.Found(cfg, start, sum), m: m, broadcast: p.Broadcast}
 			m.source = m.peers

@@ -19,6 +19,7 @@ type join struct {
 	held       int                 // So many bytes of packets have come.
 	replayedTo int64               // The recording has brought the game ticks before this one.
 	unsure     []*history.Input    // We sent these in an earlier membership, and they may not have counted.
+	unsureIn   []uint64            // That lockstep had one of these names, if any was known.
 	err        error
 }
 
@@ -29,6 +30,10 @@ func Join(cfg Config, joinID uint64, before *Peer) *Peer {
 	p.joinID, p.next, p.join.packets = joinID, math.MinInt64+1, map[int64][]*Packet{}
 	if before != nil && before.cfg.Self == cfg.Self {
 		p.join.unsure = slices.Concat(before.join.unsure, before.outbox.All())
+		p.join.unsureIn = before.names
+		if before.join.unsure != nil { // it was never admitted
+			p.join.unsureIn = before.join.unsureIn
+		}
 	}
 	return p
 }
@@ -168,8 +173,12 @@ func (p *Peer) heldPackets(yield func(*Delivery) bool) {
 	}
 }
 
-// sendAgain sends the inputs of an earlier membership that did not count, and returns them.
+// sendAgain sends the inputs of an earlier membership that did not count, and returns them. Another
+// lockstep, such as that of a host that has restarted, cannot tell which did count, so it gets none.
 func (p *Peer) sendAgain() (again []*history.Input) {
+	if p.join.unsureIn != nil && !slices.Contains(p.join.unsureIn, p.name()) {
+		p.join.unsure = nil
+	}
 	first := p.own().from
 	for _, in := range p.join.unsure {
 		if in.Tick < p.seats[p.cfg.Self].until {

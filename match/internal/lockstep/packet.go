@@ -39,6 +39,7 @@ type Packet struct {
 	Rules    *format.Rules `json:"rules"`
 	Start    *Start        `json:"start,omitempty"` // Only a founder has one.
 
+	Lockstep   uint64            `json:"lockstep,omitempty"` // This is its name, once the sender knows that.
 	JoinID     uint64            `json:"ticket,omitempty"`
 	Game       int64             `json:"game"`
 	Extra      int64             `json:"extra,omitempty"`
@@ -63,9 +64,11 @@ func (p *Packet) sums(yield func(game int64, _ format.Checksum) bool) {
 	}
 }
 
-// A Start is where a lockstep was founded. All founders must have the same.
+// A Start is where a lockstep was founded. All founders must have the same game tick and inputs.
 type Start struct {
 	Game int64 `json:"game"`
+	// Name is random, and differs between founders. The lockstep gets that of the first one whose first packet counts.
+	Name uint64 `json:"name"`
 	// These sum up the inputs. Scheduled is 0 if a job of Compute has yet to find its value, and is then not compared.
 	Waiting   format.Checksum `json:"waiting"`
 	Scheduled format.Checksum `json:"scheduled"`

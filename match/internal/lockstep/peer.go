@@ -65,7 +65,8 @@ type Peer struct {
 	sums   map[int64]format.Checksum // These are our own, of the last game ticks.
 	outbox outbox
 	join   join
-	start  *Start // It is nil for a joiner.
+	names  []uint64 // The lockstep goes by the first.
+	start  *Start   // It is nil for a joiner.
 
 	delay   int64     // We send our packets so many game ticks ahead.
 	epoch   time.Time // The times in our packets count from this one.

@@ -120,7 +120,7 @@ func newSimulation(t *testing.T, seed uint64, seen *seen) *simulation {
 		p := &player{number: i, hashes: map[int64]uint64{}}
 		s.players[i] = p
 		if i < founders {
-			p.Peer, p.link = lockstep.Found(s.config(i), lockstep.Start{}, 0), &link{}
+			p.Peer, p.link = lockstep.Found(s.config(i), lockstep.Start{Name: uint64(1 + i)}, 0), &link{}
 			for free := founders; free < len(s.players); free++ {
 				require.NoError(t, p.Drop(free))
 			}

@@ -53,6 +53,7 @@ func (p *Peer) take() (inputs []*history.Input, vacated bool) {
 		if d != nil {
 			inputs, admits = append(inputs, d.inputs...), append(admits, d.packet.Admits...)
 			p.compare(s.holder, d)
+			p.learnName(&d.packet)
 		}
 	}
 	for _, a := range admits {
@@ -65,6 +66,27 @@ func (p *Peer) take() (inputs []*history.Input, vacated bool) {
 	}
 	p.next++
 	return inputs, vacated
+}
+
+// learnName takes the lockstep's name from a packet that counts. A joiner has it by the time it is admitted,
+// because no seat is vacant before the opening, and so every vote is sent after that.
+//
+// A founder keeps all founders' names. The others may have missed its own first packet, and then go by a later name.
+func (p *Peer) learnName(packet *Packet) {
+	switch {
+	case p.next == p.opening() && packet.Start != nil:
+		p.names = append(p.names, packet.Start.Name)
+	case p.names == nil && packet.Lockstep != 0:
+		p.names = []uint64{packet.Lockstep}
+	}
+}
+
+// name tells this lockstep from others. It is 0 until packets have told it.
+func (p *Peer) name() uint64 {
+	if p.names == nil {
+		return 0
+	}
+	return p.names[0]
 }
 
 // notePresence returns the input that tells the game of a change to a seat, if there is one.
@@ -134,7 +156,7 @@ func (p *Peer) compare(sender *membership, d *Delivery) {
 func (p *Peer) newPacket(game int64) *Packet {
 	return &Packet{
 		Version: packetVersion, Delay: p.cfg.Delay, MaxDelay: p.cfg.MaxDelay, Period: p.cfg.Period, Presence: p.cfg.Presence != nil,
-		Rules: &p.cfg.Rules, Start: p.start, JoinID: p.joinID, Game: game,
+		Rules: &p.cfg.Rules, Start: p.start, Lockstep: p.name(), JoinID: p.joinID, Game: game,
 	}
 }
 
