@@ -117,11 +117,12 @@ func (m *Match[W, E, I]) hooks(own gametick.Game[W, E], first W) gametick.Game[W
 			return m.core.WithInputs(tasks)
 		},
 		Publish: func(tick gametick.Tick) W {
-			snapshot := m.Latest()
-			defer m.core.EndGameTick(&snapshot) // a Publish that panics counts as run
+			snapshot, published := m.Latest(), false
+			defer func() { m.core.EndGameTick(&snapshot, published) }() // a Publish that panics counts as run
 			if publish != nil {
 				snapshot = publish(tick)
 			}
+			published = true
 			return snapshot
 		},
 	}

@@ -9,7 +9,9 @@ package match
 // match counts as being recorded, also through rewinds and loads. A new file starts every
 // Game.Keyframes game ticks, or 1,000 if that is 0, and the old one goes once the new one is safe.
 // So a recovery plays about that many at most. Close leaves a save, and unlocks dir.
-// But if a panic has just left a driver, Close keeps nothing of that game tick, and returns [ErrRecording].
+//
+// A game tick that a panic breaks off is not kept, but its inputs are, and Close returns [ErrRecording].
+// If the game goes on instead, so does the folder, from the next game tick at the latest.
 //
 // While a closure, such as a timer of the loop, keeps checkpoints from being taken, the file grows and Close
 // leaves no save; that is logged once. After a rewind, nothing is kept until there is a checkpoint.

@@ -537,19 +537,74 @@ func TestAChangeFromOutsideInAPauseIsKeptWithNoSync(t *testing.T) {
 	})
 }
 
-func TestADeferredCloseAfterAPanicKeepsTheFatalInputAndNoHalfWorld(t *testing.T) {
-	disk := simdisk.New(0)
-	s := newShop(t, func(s *shop, rules *match.Game[world, int64, order]) {
-		rules.Apply = func(match.Input[order]) gametick.Task {
-			return gametick.Do("order", func() error { s.world.Events++; panic("half done") })
+// panicking returns a shop that counts its orders. The next one panics in "Apply" or in "Publish", if where says so.
+func panicking(t *testing.T, where *string) *shop {
+	panicIn := func(place string) {
+		if *where == place {
+			*where = ""
+			panic("half done")
 		}
+	}
+	return newShop(t, func(s *shop, rules *match.Game[world, int64, order]) {
+		rules.Apply = func(match.Input[order]) gametick.Task {
+			return gametick.Do("order", func() error { s.world.Events++; panicIn("Apply"); return nil })
+		}
+		rules.Publish = func(gametick.Tick) world { panicIn("Publish"); return s.world }
 	})
-	require.NoError(t, errors.Join(s.PersistOn(disk), s.GameTick(), s.SendAt(1, order{N: 13})))
-	require.Panics(t, func() { _ = s.GameTick() })
-	assert.ErrorContains(t, s.Close(), "game tick 1 has panicked")
-	after := newShop(t, nil)
-	require.NoError(t, errors.Join(after.PersistOn(disk.PowerCut(0)), after.Close()))
-	assert.Equal(t, []any{world{}, []match.Input[order]{{Tick: 1, Value: order{N: 13}}}}, []any{after.Latest(), after.Waiting()})
+}
+
+func TestAPanicLeavesTheFatalInputInTheFolderAndNoHalfWorld(t *testing.T) {
+	ends := map[string]func(*testing.T, *shop){
+		"the process dies": func(*testing.T, *shop) {},
+		"Close":            func(t *testing.T, s *shop) { assert.ErrorContains(t, s.Close(), "game tick 1 has panicked") },
+		"an idle Poll, and Close": func(t *testing.T, s *shop) {
+			assert.ErrorContains(t, errors.Join(s.Poll(0), s.Close()), "game tick 1 has panicked")
+		},
+	}
+	for _, place := range []string{"Apply", "Publish"} {
+		for name, end := range ends {
+			t.Run(place+", "+name, func(t *testing.T) {
+				dir, where := t.TempDir(), ""
+				s := panicking(t, &where)
+				require.NoError(t, errors.Join(s.Persist(dir), s.GameTick(), s.SendAt(1, order{N: 13})))
+				where = place
+				require.Panics(t, func() { _ = s.GameTick() })
+				end(t, s)
+				left := folderWith(t, contents(t, dir)[firstFile])
+				_ = s.Close()
+
+				after := panicking(t, &where)
+				require.NoError(t, errors.Join(after.Persist(left), after.Close()))
+				assert.Equal(t, []any{world{}, []match.Input[order]{{Tick: 1, Value: order{N: 13}}}}, []any{after.Latest(), after.Waiting()})
+			})
+		}
+	}
+}
+
+func TestAGameThatGoesOnAfterAPanicIsKeptAgain(t *testing.T) {
+	for name, breakOff := range map[string]func(*testing.T, *shop, *string){
+		"in Publish": func(t *testing.T, s *shop, where *string) {
+			*where = "Publish"
+			require.Panics(t, func() { _ = s.GameTick() })
+		},
+		"and another in Close": func(t *testing.T, s *shop, where *string) {
+			*where = "Apply"
+			require.Panics(t, func() { _ = s.GameTick() })
+			*where = "Apply"
+			require.Panics(t, func() { _ = s.Close() })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			disk, where := simdisk.New(0), ""
+			s, after := panicking(t, &where), panicking(t, &where)
+			require.NoError(t, errors.Join(s.PersistOn(disk), s.SendAt(0, order{N: 1}), s.SendAt(0, order{N: 2})))
+			breakOff(t, s, &where)
+			require.ErrorContains(t, <-s.Sync(), "game tick 0 has panicked")
+			require.ErrorIs(t, errors.Join(s.GameTick(), s.GameTick(), s.GameTick()), match.ErrRecording)
+			require.NoError(t, errors.Join(<-s.Sync(), after.PersistOn(disk.PowerCut(0)), s.Close(), after.Close()))
+			assert.Equal(t, 2, after.Latest().Events)
+		})
+	}
 }
 
 // The sample has a draft and a torn end, as a kill may leave them. Never rewrite it.

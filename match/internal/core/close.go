@@ -16,7 +16,11 @@ const readerPatience = 10 * time.Second
 func (m *Match) Close() error {
 	patience := readerPatience
 	err := m.drive(func() error {
-		m.change(m.keepNoHalfGameTickLocked)
+		m.change(func() {
+			if m.driver.panicked { // as when Close is deferred
+				m.keepNoHalfGameTickLocked()
+			}
+		})
 		if isBusy(m.loop.Poll(0)) { // someone drives the embedded loop itself
 			return gametick.ErrBusy
 		}

@@ -12,7 +12,7 @@ import (
 // A driver says who drives the match, and how far it is closed.
 type driver struct {
 	busy       bool
-	panicked   bool // The last call to a driver has ended in a panic.
+	panicked   bool // A driver has panicked since the last game tick began.
 	persisting bool // The driver is Persist.
 	stage      stage
 	cancelRun  context.CancelCauseFunc // It is nil unless the driver is Run.
@@ -46,7 +46,7 @@ func (m *Match) drive(fn func() error) error {
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.driver.busy, m.driver.panicked = false, !returned
+		m.driver.busy, m.driver.panicked = false, m.driver.panicked || !returned
 	}()
 	err := fn()
 	returned = true

@@ -22,14 +22,14 @@ type kept struct {
 	wait     int64 // The next is due so many game ticks after that.
 	misses   misses
 	obstacle error // It kept the last try from taking a checkpoint.
-	ended    bool  // No further file is to be begun.
+	panicked error // Unless it is nil, the world may be half changed, and no file is begun.
 	closed   bool
 }
 
 // updateKeptLocked asks for a new file if one is due.
 func (m *Match) updateKeptLocked() {
 	k := m.kept
-	if k == nil || k.ended || m.driver.stage != open {
+	if k == nil || k.panicked != nil || m.driver.stage != open {
 		return
 	}
 	if failure := k.TakeFailure(); failure != nil {
@@ -46,7 +46,7 @@ func (m *Match) updateKeptLocked() {
 }
 
 func (m *Match) askForFileLocked() {
-	if k := m.kept; k != nil && !k.asked && !k.ended && m.driver.stage != closed {
+	if k := m.kept; k != nil && !k.asked && k.panicked == nil && m.driver.stage != closed {
 		k.asked = true
 		m.requests = append(m.requests, m.newRequest(kindKeep, func(r *request) error {
 			defer func() { k.asked = false }()
@@ -60,7 +60,7 @@ func (m *Match) askForFileLocked() {
 func (r *request) beginFile(k *kept) error {
 	m, interval := r.m, cmp.Or(r.m.game.Keyframes, defaultFileTicks)
 	c, err := r.capture(func() {})
-	if k.ended {
+	if k.panicked != nil {
 		return nil
 	}
 	if err == nil && m.spoiledLocked(c) {
@@ -89,18 +89,29 @@ func (m *Match) Sync() (answer <-chan error) {
 		return refusal(errors.New("match: Sync needs Persist"))
 	}
 	answer = m.kept.Sync()
-	if m.kept.Status().Needed {
+	switch {
+	case m.kept.panicked != nil:
+		m.kept.Miss(m.kept.panicked)
+	case m.kept.Status().Needed:
 		m.updateLocked()
 	}
 	return answer
 }
 
-// keepNoHalfGameTickLocked comes before Close finishes the game tick in progress. If a panic has just broken
-// that off, as when Close is deferred, the world may be half changed, and must not become the only copy.
+// keepNoHalfGameTickLocked ends the kept file before the game tick in progress, which a panic has broken off.
+// Its snapshot is out of date or half changed, and must not become the only copy.
 func (m *Match) keepNoHalfGameTickLocked() {
-	if m.kept != nil && m.tick != nil && m.driver.panicked {
-		m.kept.ended = true
-		m.kept.GiveUp(fmt.Errorf("game tick %d has panicked, so the folder keeps the match as it was before, with that game tick's inputs", m.tick.Game))
+	if k := m.kept; k != nil && m.tick != nil {
+		k.panicked = fmt.Errorf("game tick %d has panicked, so the folder keeps the match as it was before, with that game tick's inputs", m.tick.Game)
+		k.GiveUp(k.panicked)
+	}
+}
+
+// goOnAfterPanicLocked comes as a game tick begins. Unless Close has begun that, the game accepts what a panic has left.
+func (m *Match) goOnAfterPanicLocked() {
+	m.driver.panicked = false
+	if m.kept != nil && m.driver.stage == open {
+		m.kept.panicked = nil
 	}
 }
 

@@ -117,6 +117,7 @@ func (m *Match) BeginGameTick(game int64) {
 	var then func()
 	m.change(func() {
 		m.checkCancelledLocked()
+		m.goOnAfterPanicLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
 		_, m.tick.inLockstep = m.source.(*peers)
 		m.tick.live, m.tick.keepsValues = m.liveLocked(), m.keepsHistory() || m.drawsAhead
@@ -158,9 +159,13 @@ func isZero(t gametick.Task) bool { return reflect.ValueOf(&t).Elem().IsZero() }
 
 var errSumPanicked = errors.New("the checksum panicked")
 
-// EndGameTick adds the game tick to the log. It comes after the game's Publish.
-func (m *Match) EndGameTick(snapshot history.Snapshot) {
+// EndGameTick adds the game tick to the log. It comes after the game's Publish. If that
+// has panicked, published is false, and the snapshot is that of the game tick before.
+func (m *Match) EndGameTick(snapshot history.Snapshot, published bool) {
 	m.mu.Lock()
+	if !published {
+		m.keepNoHalfGameTickLocked()
+	}
 	t := m.tick
 	needsSum := m.source.needsSum(t.Game) || m.recorder.Recording()
 	m.mu.Unlock()
