@@ -31,6 +31,7 @@ func watchBank(recording io.Reader) *banking {
 	return g
 }
 
+// ServeHTTP streams a recording to a spectator. The pipe keeps the match from writing to w after the handler has returned.
 func (g *banking) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	from, to := io.Pipe()
 	context.AfterFunc(r.Context(), func() { _ = from.Close() })
