@@ -91,6 +91,7 @@ func TestAStalledSpectatorsHandlerReturnsWithNoWriteRunning(t *testing.T) {
 	})
 }
 
+// growing reads a file that is still being written. At its end it waits for more.
 type growing struct{ file io.Reader }
 
 func (g growing) Read(p []byte) (int, error) {
