@@ -18,7 +18,7 @@ func (m *Match) Close() error {
 	err := m.drive(func() error {
 		m.change(func() {
 			if m.driver.panicked { // as when Close is deferred
-				m.keepNoHalfGameTickLocked()
+				m.suspendKeptLocked()
 			}
 		})
 		if isBusy(m.loop.Poll(0)) { // someone drives the embedded loop itself
@@ -127,5 +127,5 @@ func (m *Match) cancelRequestsLocked(of func(kind) bool) {
 func (m *Match) Draws() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return !m.driver.persisting && m.driver.stage != settling
+	return !m.driver.inPersist && m.driver.stage != settling
 }

@@ -13,7 +13,7 @@ import (
 type driver struct {
 	busy       bool
 	panicked   bool // A driver has panicked since the last game tick began.
-	persisting bool // The driver is Persist.
+	inPersist  bool // The driver is Persist.
 	stage      stage
 	cancelRun  context.CancelCauseFunc // It is nil unless the driver is Run.
 	unreported error                   // A recording has failed, and no driver has returned this yet.
@@ -91,7 +91,7 @@ func (m *Match) EngineTick() (report gametick.Report, err error) {
 // GameTick is the loop's, with the match's errors. It does all of a seek.
 func (m *Match) GameTick() error {
 	err := m.force(m.loop.GameTick)
-	for err == nil && m.isSeeking() {
+	for err == nil && m.playsSeek() {
 		err = m.force(m.loop.GameTick)
 	}
 	return m.explain(err, false)

@@ -14,22 +14,22 @@ const (
 	retryTime        = time.Second // After a failure, a new file is tried so often, in the game's time.
 )
 
-// kept says when a match that persists begins a new file.
-type kept struct {
+// A fileSchedule says when a match that persists begins a new file.
+type fileSchedule struct {
 	*record.Keeper
-	asked    bool  // A request for one has not ended.
-	tried    int64 // The last one was tried before this game tick.
-	wait     int64 // The next is due so many game ticks after that.
-	misses   misses
-	obstacle error // It kept the last try from taking a checkpoint.
-	panicked error // Unless it is nil, the world may be half changed, and no file is begun.
-	closed   bool
+	asked     bool  // A request for one has not ended.
+	tried     int64 // The last one was tried before this game tick.
+	wait      int64 // The next is due so many game ticks after that. 0 means at once, in a game tick too.
+	misses    misses
+	obstacle  error // It kept the last try from taking a checkpoint.
+	suspended error // Unless it is nil, the world may be half changed, and no file is begun.
+	closed    bool
 }
 
 // updateKeptLocked asks for a new file if one is due.
 func (m *Match) updateKeptLocked() {
 	k := m.kept
-	if k == nil || k.panicked != nil || m.driver.stage != open {
+	if k == nil || k.suspended != nil || m.driver.stage != open {
 		return
 	}
 	if failure := k.TakeFailure(); failure != nil {
@@ -39,14 +39,15 @@ func (m *Match) updateKeptLocked() {
 	if status.Failure != nil {
 		wait = min(wait, max(1, int64(retryTime/m.cfg.Period)))
 	}
-	due := status.Needed || wait == 0 || m.tick == nil && (since >= wait || since < 0)
+	rewound := since < 0
+	due := status.Needed || wait == 0 || m.tick == nil && (since >= wait || rewound)
 	if due && !status.Busy && !m.movingLocked() {
 		m.askForFileLocked()
 	}
 }
 
 func (m *Match) askForFileLocked() {
-	if k := m.kept; k != nil && !k.asked && k.panicked == nil && m.driver.stage != closed {
+	if k := m.kept; k != nil && !k.asked && k.suspended == nil && m.driver.stage != closed {
 		k.asked = true
 		m.requests = append(m.requests, m.newRequest(kindKeep, func(r *request) error {
 			defer func() { k.asked = false }()
@@ -57,10 +58,10 @@ func (m *Match) askForFileLocked() {
 
 // beginFile takes a checkpoint for a new file. If there is none, it is tried again after each game tick. Once that
 // has failed for a whole file's length, it is tried less often, since each try takes as long as the creatures are many.
-func (r *request) beginFile(k *kept) error {
+func (r *request) beginFile(k *fileSchedule) error {
 	m, interval := r.m, cmp.Or(r.m.game.Keyframes, defaultFileTicks)
 	c, err := r.capture(func() {})
-	if k.panicked != nil {
+	if k.suspended != nil {
 		return nil
 	}
 	if err == nil && m.spoiledLocked(c) {
@@ -90,28 +91,29 @@ func (m *Match) Sync() (answer <-chan error) {
 	}
 	answer = m.kept.Sync()
 	switch {
-	case m.kept.panicked != nil:
-		m.kept.Miss(m.kept.panicked)
+	case m.kept.suspended != nil:
+		m.kept.Miss(m.kept.suspended)
 	case m.kept.Status().Needed:
 		m.updateLocked()
 	}
 	return answer
 }
 
-// keepNoHalfGameTickLocked ends the kept file before the game tick in progress, which a panic has broken off.
+// suspendKeptLocked ends the kept file before the game tick in progress, which a panic has broken off.
 // Its snapshot is out of date or half changed, and must not become the only copy.
-func (m *Match) keepNoHalfGameTickLocked() {
+func (m *Match) suspendKeptLocked() {
 	if k := m.kept; k != nil && m.tick != nil {
-		k.panicked = fmt.Errorf("game tick %d has panicked, so the folder keeps the match as it was before, with that game tick's inputs", m.tick.Game)
-		k.GiveUp(k.panicked)
+		k.suspended = fmt.Errorf("game tick %d has panicked, so the folder keeps the match as it was before, with that game tick's inputs", m.tick.Game)
+		k.GiveUp(k.suspended)
 	}
 }
 
-// goOnAfterPanicLocked comes as a game tick begins. Unless Close has begun that, the game accepts what a panic has left.
+// goOnAfterPanicLocked comes as a game tick begins. A game that plays on after a panic is kept again.
+// The game ticks that Close plays are not the game's choice, so they do not count.
 func (m *Match) goOnAfterPanicLocked() {
 	m.driver.panicked = false
 	if m.kept != nil && m.driver.stage == open {
-		m.kept.panicked = nil
+		m.kept.suspended = nil
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package core is a match without its type parameters. It drives a loop, and connects it to the
-// packages history, record and lockstep.
+// packages history, record, folder and lockstep.
 //
 // Three things make it up:
 //   - Each game tick takes its inputs from one source: the game, a log, or peers (tick.go).
@@ -104,17 +104,17 @@ type Match struct {
 	changed sync.Cond
 	updates uint64 // updateLocked has run so often.
 
-	latest     history.Snapshot // The inputs that are not in it are those of tick, and those that are pending.
-	inputs     history.Pending
-	history    history.History
-	keyframes  keyframeSchedule
-	unlogged   unlogged
-	source     source
-	peers      *peers     // Packets go to this lockstep. It may not be the source yet, or any more.
-	tick       *tickState // It is set from Begin to Publish.
-	played     bool       // A game tick has begun since the match was made or reloaded.
-	drawsAhead bool       // Upcoming has been called.
-	halt       *halt      // It is nil unless a checksum has stopped the match.
+	latest         history.Snapshot // It is the loop's Latest, kept here so that Upcoming gets it under one lock with the inputs.
+	inputs         history.Pending
+	history        history.History
+	keyframes      keyframeSchedule
+	unlogged       unlogged
+	source         source
+	peers          *peers     // Packets go to this lockstep. It may not be the source yet, or any more.
+	tick           *tickState // It is set from Begin to Publish.
+	played         bool       // A game tick has begun since the match was made or reloaded.
+	upcomingCalled bool       // Upcoming has been called.
+	halt           *halt      // It is nil unless a checksum has stopped the match.
 
 	requests        []*request // They are in the order of the calls, and have not ended.
 	restarts        restarts
@@ -124,7 +124,7 @@ type Match struct {
 	localReaders    int     // So many goroutines are reading from memory or a disk.
 
 	primary     primary
-	kept        *kept // It is nil until Persist has succeeded.
+	kept        *fileSchedule // It is nil until Persist has succeeded.
 	driver      driver
 	userHorizon int64
 	jobsThrough int64 // The loop has been told to finish the jobs that are due up to this age.
@@ -228,7 +228,7 @@ func (m *Match) horizonLocked() int64 {
 		return stand
 	case r != nil && r.horizon != nil:
 		return min(m.source.horizon(), *r.horizon)
-	case m.driver.persisting || m.driver.stage == settling || m.readsLocallyLocked():
+	case m.driver.inPersist || m.driver.stage == settling || m.readsLocallyLocked():
 		return stand
 	}
 	return min(m.source.horizon(), m.userHorizon)

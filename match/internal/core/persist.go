@@ -31,17 +31,17 @@ func (m *Match) Persist(dir string) error {
 func (m *Match) PersistOn(disk folder.Disk, dir string) error {
 	return m.drive(func() error {
 		var err error
-		m.change(func() { err = m.checkPersistLocked(); m.driver.persisting = err == nil })
+		m.change(func() { err = m.checkPersistLocked(); m.driver.inPersist = err == nil })
 		if err != nil {
 			return err
 		}
-		defer m.change(func() { m.driver.persisting = false })
+		defer m.change(func() { m.driver.inPersist = false })
 
 		opened, err := folder.Open(disk)
 		if err != nil {
 			return fmt.Errorf("match: %w", err)
 		}
-		k := &kept{Keeper: m.recorder.NewKeeper(opened)}
+		k := &fileSchedule{Keeper: m.recorder.NewKeeper(opened)}
 		defer func() {
 			if m.kept == nil {
 				_ = k.Close() // it has no other failure to tell
@@ -69,8 +69,8 @@ func (m *Match) checkPersistLocked() error {
 	return nil
 }
 
-// A keptMatch is the file that Persist has found, read to its end.
-type keptMatch struct {
+// A recovery is the file that Persist has found, read to its end.
+type recovery struct {
 	path  string
 	text  []byte
 	first *history.Checkpoint
@@ -79,12 +79,12 @@ type keptMatch struct {
 }
 
 // readKept returns nil if the folder has no match. It reads all of the file, so that damage changes nothing.
-func (m *Match) readKept(f *folder.Folder, dir string) (*keptMatch, error) {
+func (m *Match) readKept(f *folder.Folder, dir string) (*recovery, error) {
 	name, text, err := f.Read()
 	if name == "" {
 		return nil, nil
 	}
-	found := &keptMatch{path: filepath.Join(dir, name), text: text}
+	found := &recovery{path: filepath.Join(dir, name), text: text}
 	if err == nil {
 		err = found.parse(&m.game, m.rules)
 	}
@@ -94,7 +94,7 @@ func (m *Match) readKept(f *folder.Folder, dir string) (*keptMatch, error) {
 	return found, nil
 }
 
-func (k *keptMatch) parse(game *Game, rules format.Rules) error {
+func (k *recovery) parse(game *Game, rules format.Rules) error {
 	file, err := history.Open(bytes.NewReader(k.text), game.Types)
 	if err == nil {
 		file, err = File{file, file.Snapshot}.take(game, nil)
@@ -126,7 +126,7 @@ func (k *keptMatch) parse(game *Game, rules format.Rules) error {
 }
 
 // persist is the procedure of Persist: recover, begin a file, and wait until that is safe.
-func (r *request) persist(k *kept, found *keptMatch) error {
+func (r *request) persist(k *fileSchedule, found *recovery) error {
 	m := r.m
 	if found != nil {
 		if err := r.recover(found); err != nil {
@@ -143,14 +143,14 @@ func (r *request) persist(k *kept, found *keptMatch) error {
 		err = awaitFile()
 	}
 	if err == nil {
-		_ = k.TakeFailure() // that of the first try, which no driver need tell
+		_ = k.TakeFailure() // Continue has made up for it, so no driver is to return it
 		m.kept = k
 	}
 	return err
 }
 
 // recover plays a kept match to its end. If that differs from the file, the match stands still.
-func (r *request) recover(found *keptMatch) error {
+func (r *request) recover(found *recovery) error {
 	m := r.m
 	if err := r.restart(found.first); err != nil {
 		return err

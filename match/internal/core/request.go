@@ -85,7 +85,7 @@ func (m *Match) ask(k kind, fn func() (*request, error)) (answer <-chan error) {
 			answer = refusal(gametick.ErrClosed)
 			return
 		}
-		if m.driver.persisting && k != kindPersist {
+		if m.driver.inPersist && k != kindPersist {
 			answer = refusal(gametick.ErrBusy)
 			return
 		}
@@ -117,7 +117,7 @@ func (m *Match) lastRequestLocked(k kind) *request {
 
 // movingLocked reports whether the match is about to be at another game tick.
 func (m *Match) movingLocked() bool {
-	return m.driver.persisting || slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && !r.aside })
+	return m.driver.inPersist || slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && !r.aside })
 }
 
 // readsLocallyLocked reports whether the request that is served is reading from memory or a disk.

@@ -194,8 +194,8 @@ func (m *Match) Seeking() bool {
 	return slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && r.kind != kindReload && r.cancelled == nil })
 }
 
-// isSeeking reports whether the game ticks that are played are those of a seek.
-func (m *Match) isSeeking() bool {
+// playsSeek reports whether the game ticks that are played are those of a seek.
+func (m *Match) playsSeek() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.seeking

@@ -86,8 +86,8 @@ type tickState struct {
 	keepsValues bool // The log or Upcoming has a use for the inputs' values.
 }
 
-// needsAgain reports whether the game must get a copy of an input's value, since it may change what it is given.
-func (t *tickState) needsAgain(in *history.Input) bool {
+// needsCopy reports whether the game must get a copy of an input's value, since it may change what it is given.
+func (t *tickState) needsCopy(in *history.Input) bool {
 	maySendAgain, isPresence := in.Peer >= 0 && !in.Foreign, in.Peer < 0 && in.Foreign
 	return t.keepsValues || t.inLockstep && (maySendAgain || isPresence)
 }
@@ -120,7 +120,7 @@ func (m *Match) BeginGameTick(game int64) {
 		m.goOnAfterPanicLocked()
 		m.played, m.tick = true, &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.source.recorded(game)}
 		_, m.tick.inLockstep = m.source.(*peers)
-		m.tick.live, m.tick.keepsValues = m.liveLocked(), m.keepsHistory() || m.drawsAhead
+		m.tick.live, m.tick.keepsValues = m.liveLocked(), m.keepsHistory() || m.upcomingCalled
 		then = m.source.begin(game)
 		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
 	})
@@ -143,7 +143,7 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 		return fail(in.Err)
 	}
 	value := in.Value
-	if m.tick.needsAgain(in) {
+	if m.tick.needsCopy(in) {
 		var err error
 		if value, err = in.CopyOfValue(); err != nil {
 			return fail(err)
@@ -164,7 +164,7 @@ var errSumPanicked = errors.New("the checksum panicked")
 func (m *Match) EndGameTick(snapshot history.Snapshot, published bool) {
 	m.mu.Lock()
 	if !published {
-		m.keepNoHalfGameTickLocked()
+		m.suspendKeptLocked()
 	}
 	t := m.tick
 	needsSum := m.source.needsSum(t.Game) || m.recorder.Recording()
@@ -286,7 +286,7 @@ func (m *Match) onFault(f gametick.Fault) {
 		m.game.OnFault(f)
 	}
 	switch panicked, _ := f.Err.(*gametick.PanicError); { //nolint:errorlint // a creature's own error is untrusted code
-	case m.isSeeking():
+	case m.playsSeek():
 	case m.cfg.OnFault != nil:
 		m.cfg.OnFault(f)
 	case panicked != nil:

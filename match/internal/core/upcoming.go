@@ -13,7 +13,7 @@ func (m *Match) Upcoming() (_ history.Snapshot, next int64, inputs [][]*history.
 	m.mu.Lock()
 	latest, tick := m.latest, m.tick
 	next, inputs = m.upcomingLocked()
-	m.drawsAhead = true
+	m.upcomingCalled = true
 	m.mu.Unlock()
 	if tick != nil && !tick.keepsValues { // This is the first call, and the game may be changing these values.
 		for i, in := range inputs[0] {

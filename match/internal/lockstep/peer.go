@@ -65,7 +65,7 @@ type Peer struct {
 	sums   map[int64]format.Checksum // These are our own, of the last game ticks.
 	outbox outbox
 	join   join
-	names  []uint64 // The lockstep goes by the first.
+	names  []uint64 // The first is the lockstep's name. See learnName for the others.
 	start  *Start   // It is nil for a joiner.
 
 	delay   int64     // We send our packets so many game ticks ahead.

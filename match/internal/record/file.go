@@ -49,7 +49,7 @@ type File struct {
 	answer   chan error
 	hurry    chan struct{}
 	encoder  *format.Encoder // It belongs to the goroutine.
-	kept     *keeping        // It is nil unless the file is a Keeper's.
+	kept     *keptFile       // It is nil unless the file is a Keeper's.
 
 	// The Recorder's lock guards the rest.
 	state    state
@@ -124,7 +124,7 @@ func (f *File) startLocked(text *history.Text, err error) {
 func (f *File) openLocked(makeEncoder func()) {
 	f.started, f.queue = true, slices.Insert(f.queue, 0, makeEncoder)
 	if f.kept != nil {
-		f.kept.newest = f
+		f.kept.keeper.openedLocked(f)
 	}
 	f.wakeLocked(true)
 }
@@ -194,7 +194,7 @@ func (f *File) failLocked(cause error) {
 	case f.err != nil || f.state == over:
 	case !f.isSave:
 		if f.err = fmt.Errorf("%w: %w", ErrStopped, cause); f.kept != nil {
-			f.kept.failedLocked(f)
+			f.kept.keeper.failedLocked(f)
 		}
 	case f.started:
 		f.err = fmt.Errorf("match: the save cannot be written: %w", cause)
@@ -210,7 +210,7 @@ func (f *File) finishLocked() {
 	}
 	f.state, f.queue = over, nil
 	if f.answer <- f.err; f.kept != nil {
-		f.kept.syncs = answer(f.kept.syncs, f.err)
+		f.kept.keeper.finishedLocked(f)
 	}
 	r := f.recorder
 	if at := slices.Index(r.files, f); at >= 0 {
@@ -274,8 +274,7 @@ func (f *File) write() {
 	}
 }
 
-// takeBatch empties the queue. If that is empty already, the goroutine must end. A Keeper's
-// file syncs its first batch, its last, and those that somebody waits for.
+// takeBatch empties the queue. If that is empty already, the goroutine must end.
 func (f *File) takeBatch() (batch []func(), sync bool) {
 	f.recorder.mu.Lock()
 	defer f.recorder.mu.Unlock()
@@ -288,11 +287,7 @@ func (f *File) takeBatch() (batch []func(), sync bool) {
 		return nil, false
 	}
 	f.writeSince = time.Now()
-	if f.kept == nil {
-		return batch, false
-	}
-	f.kept.covered = len(f.kept.syncs)
-	return batch, f.kept.covered > 0 || !f.kept.safe || f.state == draining
+	return batch, f.kept != nil && f.kept.keeper.batchBeganLocked(f)
 }
 
 // endBatch reports whether more of the log may gather, and whether the match must be told.
@@ -303,7 +298,7 @@ func (f *File) endBatch(synced bool, err error) (gather, news bool) {
 	if err != nil {
 		f.abandonLocked(err)
 	} else if synced && f.state != over {
-		news = f.kept.syncedLocked(f)
+		news = f.kept.keeper.syncedLocked(f)
 	}
 	return f.state == recording, news || err != nil
 }

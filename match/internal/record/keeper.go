@@ -29,9 +29,10 @@ type Keeper struct {
 	closed    bool
 }
 
-// keeping is the part of a File that only a Keeper's has.
-type keeping struct {
-	*Keeper
+// keptFile is the part of a File that only a Keeper's has. The File tells the Keeper what
+// happens to it, by the methods from openedLocked to finishedLocked, and changes none of this itself.
+type keptFile struct {
+	keeper   *Keeper
 	file     *folder.File
 	try      int
 	oldWorks bool         // The old file worked when this one was begun, so it is no failure if this one gets no checkpoint.
@@ -90,7 +91,7 @@ func (k *Keeper) Continue(text []byte) {
 
 func (k *Keeper) beginLocked() *File {
 	k.tries++
-	kept := &keeping{Keeper: k, file: k.folder.Create(), try: k.tries, oldWorks: k.worksLocked(), syncs: k.waiting}
+	kept := &keptFile{keeper: k, file: k.folder.Create(), try: k.tries, oldWorks: k.worksLocked(), syncs: k.waiting}
 	f := k.recorder.NewRecording(kept.file)
 	f.kept, k.coming, k.waiting = kept, f, nil
 	k.recorder.files = append(k.recorder.files, f)
@@ -166,6 +167,15 @@ func answer(calls []chan error, err error) []chan error {
 	return nil
 }
 
+// openedLocked is told that f has got its checkpoint.
+func (k *Keeper) openedLocked(f *File) { k.newest = f }
+
+// batchBeganLocked reports whether f must sync that batch: its first, its last, and those that somebody waits for.
+func (k *Keeper) batchBeganLocked(f *File) (sync bool) {
+	f.kept.covered = len(f.kept.syncs)
+	return f.kept.covered > 0 || !f.kept.safe || f.state == draining
+}
+
 // syncedLocked is told that a batch of f is safe. It reports whether that is f's first.
 func (k *Keeper) syncedLocked(f *File) (first bool) {
 	answer(f.kept.syncs[:f.kept.covered], nil)
@@ -200,6 +210,9 @@ func (k *Keeper) failedLocked(f *File) {
 		k.failLocked(f.kept.try, f.err)
 	}
 }
+
+// finishedLocked is told that f is over.
+func (k *Keeper) finishedLocked(f *File) { f.kept.syncs = answer(f.kept.syncs, f.err) }
 
 // Close comes after the files are over. It unlocks the folder, and returns why the match is not all safe, or nil.
 // If the disk hangs, Close gives up after ten seconds, and the lock stays for as long as a write may still happen.
