@@ -54,6 +54,7 @@ func Serve(ctx context.Context, m Match, peers match.Peers, address, web string,
 		mux.Handle("/", http.FileServer(http.Dir(web)))
 	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: DropAfter, IdleTimeout: DropAfter}
+	server.BaseContext = func(net.Listener) context.Context { return ctx } // Close leaves websockets open
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }()
 	return h, nil

@@ -335,6 +335,26 @@ func TestASpectatorWhoseCableIsDeadIsDropped(t *testing.T) {
 	require.Eventually(t, func() bool { _, err := link.Watch(t.Context(), h.address); return err == nil }, time.Minute, 200*time.Millisecond)
 }
 
+func TestServeEndsItsConnectionsWithItsContext(t *testing.T) {
+	t.Parallel()
+	free := httptest.NewServer(nil)
+	address := free.Listener.Addr().String()
+	free.Close()
+	c, err := sim.NewShared(1, 20, 2, gametick.Config{})
+	require.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	_, err = link.Serve(ctx, c, match.Peers{Count: 2, Delay: 2}, address, "", func(string) {})
+	require.NoError(t, err)
+	run(t, c)
+	recording, err := link.Watch(t.Context(), address)
+	require.NoError(t, err)
+	var ended atomic.Bool
+	go func() { _, _ = io.Copy(io.Discard, recording); ended.Store(true) }()
+	stop()
+	soon(t, ended.Load)
+}
+
 func TestASpectatorThatIsBehindGetsAllOfARecordingThatEnds(t *testing.T) {
 	t.Parallel()
 	c, err := sim.NewShared(1, 20, 2, gametick.Config{})
@@ -348,6 +368,7 @@ func TestASpectatorThatIsBehindGetsAllOfARecordingThatEnds(t *testing.T) {
 	begun := make(chan error, 1)
 	go func() { _, err := recording.Read(make([]byte, 1)); begun <- err }()
 	soon(t, func() bool { return c.GameTick() == nil && len(begun) > 0 })
+	require.NoError(t, <-begun)
 	for range 100 {
 		require.NoError(t, c.GameTick())
 	}
