@@ -17,7 +17,8 @@ var ErrMidTick = core.ErrMidTick
 // ErrRecording is wrapped when a recording's writer has failed or fallen too far behind, a
 // snapshot has no checksum, or the game was changed from outside. For Record, one driver
 // call returns it, and so does Close. The game can go on, unrecorded or after another Record.
-// What was written replays as a recording that is cut off.
+// What was written replays as a recording that is cut off. [Match.Persist] returns it
+// likewise, but begins a new file by itself.
 var ErrRecording = record.ErrStopped
 
 // A Codec stores snapshots in place of encoding/json, in saves, keyframes and joins. Package graph

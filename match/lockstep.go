@@ -44,8 +44,10 @@ func (m *Match[W, E, I]) Lockstep(p Peers) error { return m.core.Lockstep(core.P
 //
 // The channel gets nil once the peer plays and Send works, and r can then be closed. Inputs that it
 // had sent before it was dropped, and that did not count, are sent again. If the lockstep is another one,
-// as when its host has restarted, they are dropped instead, so that none counts twice. After an error,
-// Join can be called again. A match that had left a lockstep or taken the recording's world stands still
+// as when its host has restarted, they are dropped instead, so that none counts twice. A peer that has called
+// Lockstep can tell that only once it has played Delay game ticks.
+//
+// After an error, Join can be called again. A match that had left a lockstep or taken the recording's world stands still
 // until then or until GoLive, and another goes on as it was. The others call Drop for a joiner
 // that leaves, as for any peer.
 func (m *Match[W, E, I]) Join(r io.Reader, p Peers) <-chan error {

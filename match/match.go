@@ -70,7 +70,7 @@ type Game[W, E, I any] struct {
 	Codec Codec[W]
 
 	// SetWorld makes the working world a copy of a snapshot. It is called whenever the
-	// match starts from one, in New, Load and Replay too. Reload, GoTo and Join need it.
+	// match starts from one, in New, Load and Replay too. Reload, GoTo, Join and Persist need it.
 	// A game without it copies File.Snapshot into its world before Load or Replay.
 	SetWorld func(W)
 	// Clone copies a snapshot in depth, for a world that is changed in place or reused.
@@ -81,7 +81,8 @@ type Game[W, E, I any] struct {
 	// unless either is empty. A save is not, so that the game can migrate it.
 	Version string
 	// Keyframes is how many game ticks lie between the checkpoints that recordings hold,
-	// and of which the match keeps the last 64 for GoTo. 0 means none.
+	// and of which the match keeps the last 64 for GoTo. 0 means none. It is also how
+	// often Persist writes the whole world; there, 0 means 1,000.
 	Keyframes int
 	// MaxInput is the most bytes of JSON that an input may have, up to 32 MiB. 0 means 8 KiB.
 	MaxInput int
@@ -139,7 +140,8 @@ func (m *Match[W, E, I]) GameTick() error { return m.core.GameTick() }
 // waits ten seconds in all for their readers, and then answers them with ErrClosed. Last it
 // ends the recordings and waits for their writers, up to ten seconds for one write.
 // It returns [ErrRecording] unless all of Record's was written. Inputs that still wait stay
-// in [Match.Waiting], and are in the recordings.
+// in [Match.Waiting], and are in the recordings. After [Match.Persist] it leaves a save in the folder and
+// unlocks that, and returns ErrRecording unless everything is safe.
 //
 // A call that has not been answered holds a goroutine, so close a match that may have one.
 func (m *Match[W, E, I]) Close() error { return m.core.Close() }

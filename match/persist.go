@@ -3,7 +3,7 @@ package match
 // Persist keeps the match in a folder, so that it outlives its process. It makes and locks dir. If a match
 // is kept there, this one goes to its end: the hooks, tasks and OnEngineTick run with [Match.Live] false, and
 // Render does not. What was added, sent or scheduled before the call belongs to a new game, and is then dropped.
-// Send fails during the call. Persist plays no new game tick, and returns when the match is safe on disk.
+// Send and saves fail during the call. Persist plays no new game tick, and returns when the match is safe on disk.
 //
 // It needs Game.SetWorld, and comes once, before Lockstep, Record and the first game tick. From then on the
 // match counts as being recorded, also through rewinds and loads. A new file starts every
@@ -14,14 +14,14 @@ package match
 // If the game goes on instead, so does the folder, from the next game tick at the latest.
 //
 // While a closure, such as a timer of the loop, keeps checkpoints from being taken, the file grows and Close
-// leaves no save; that is logged once. After a rewind, nothing is kept until there is a checkpoint.
+// leaves no save; that is logged once. After a rewind or a failed write, nothing is kept until there is a checkpoint.
 //
 // A torn end of the file is dropped. Other damage is refused with the file's path, and changes nothing. A save
 // opens under any Game.Version, but game ticks only under their own. If they come out differently,
 // the error wraps a [*DesyncError], and the match stands still. Without a file system that has
 // locks, as on wasm, the error wraps errors.ErrUnsupported.
 //
-// If writing fails later, one driver call returns [ErrRecording]. The game can go on, and the match keeps trying.
+// If writing fails later, or takes ten seconds, one driver call returns [ErrRecording]. The game can go on, and the match keeps trying.
 //
 // The peers of a lockstep stop at different places, so only one goes on from its folder, and the others [Match.Join] it.
 func (m *Match[W, E, I]) Persist(dir string) error { return m.core.Persist(dir) }

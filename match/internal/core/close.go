@@ -59,7 +59,10 @@ func (m *Match) Close() error {
 	defer m.mu.Unlock()
 	stopped := cmp.Or(m.primary.close(), m.driver.unreported)
 	m.driver.unreported = nil
-	return errors.Join(err, cmp.Or(notKept, stopped))
+	if errors.Is(stopped, notKept) { // no driver has returned it yet
+		notKept = nil
+	}
+	return errors.Join(err, notKept, stopped)
 }
 
 // noteTheEndLocked comes as Close begins, and after each game tick that it plays. A kept file

@@ -94,14 +94,14 @@ func (m *Match) readKept(f *folder.Folder, dir string) (*recovery, error) {
 	return found, nil
 }
 
-func (k *recovery) parse(game *Game, rules format.Rules) error {
-	file, err := history.Open(bytes.NewReader(k.text), game.Types)
+func (rec *recovery) parse(game *Game, rules format.Rules) error {
+	file, err := history.Open(bytes.NewReader(rec.text), game.Types)
 	if err == nil {
 		file, err = File{file, file.Snapshot}.take(game, nil)
 	}
 	var log *history.LogReader
 	if err == nil {
-		k.first, log, err = file.Start(game.Input)
+		rec.first, log, err = file.Start(game.Input)
 	}
 	if err != nil {
 		return err
@@ -110,16 +110,16 @@ func (k *recovery) parse(game *Game, rules format.Rules) error {
 		var record *history.TickRecord
 		var mark *format.Mark
 		if record, mark, err = log.Read(); record != nil {
-			k.ticks = append(k.ticks, record)
-		} else if mark != nil && len(k.ticks) > 0 {
-			k.ticks[len(k.ticks)-1].Debts = mark
+			rec.ticks = append(rec.ticks, record)
+		} else if mark != nil && len(rec.ticks) > 0 {
+			rec.ticks[len(rec.ticks)-1].Debts = mark
 		}
 	}
-	k.rest = log.Rest()
+	rec.rest = log.Rest()
 	switch {
 	case !errors.Is(err, history.ErrEnd) && !errors.Is(err, format.ErrCut):
 		return err
-	case len(k.ticks) > 0:
+	case len(rec.ticks) > 0:
 		return checkRules(file, rules)
 	}
 	return nil

@@ -78,15 +78,22 @@ func refusal(err error) <-chan error {
 	return answer
 }
 
+// admitLocked returns why no request of a kind can be made now, or nil.
+func (m *Match) admitLocked(k kind) error {
+	switch {
+	case m.driver.stage == closed || k.moves() && m.driver.stage != open: // Moves are refused once Close has begun.
+		return gametick.ErrClosed
+	case m.driver.inPersist && k != kindPersist:
+		return gametick.ErrBusy
+	}
+	return nil
+}
+
 // ask runs fn under the lock, and enqueues the request that it returns.
 func (m *Match) ask(k kind, fn func() (*request, error)) (answer <-chan error) {
 	m.change(func() {
-		if m.driver.stage == closed || k.moves() && m.driver.stage != open { // Moves are refused once Close has begun.
-			answer = refusal(gametick.ErrClosed)
-			return
-		}
-		if m.driver.inPersist && k != kindPersist {
-			answer = refusal(gametick.ErrBusy)
+		if err := m.admitLocked(k); err != nil {
+			answer = refusal(err)
 			return
 		}
 		r, err := fn()

@@ -30,12 +30,12 @@ func (m *Match) writeSoon(w io.Writer, f *record.File) <-chan error {
 	}
 	answer := f.Answer()
 	m.change(func() {
-		r := m.lastRequestLocked(kindWrite)
-		switch {
-		case m.driver.stage == closed:
-			answer = refusal(gametick.ErrClosed)
+		if err := m.admitLocked(kindWrite); err != nil {
+			answer = refusal(err)
 			return
-		case r == nil || r.sealed:
+		}
+		r := m.lastRequestLocked(kindWrite)
+		if r == nil || r.sealed {
 			r = m.newRequest(kindWrite, (*request).write)
 			m.requests = append(m.requests, r)
 		}
@@ -95,6 +95,9 @@ func (m *Match) encodeNow(with func() error) (*history.Text, error) {
 	c, err := func() (*history.Checkpoint, error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
+		if err := m.admitLocked(kindWrite); err != nil {
+			return nil, err
+		}
 		c, err := m.captureNowLocked()
 		if err != nil {
 			return nil, err

@@ -99,7 +99,7 @@ func (m *Match) WatchTimer(call string, n int, cancel func()) func() {
 	case working:
 	case !started && m.unlogged.cancelled > 0:
 		m.unlogged.cancelled--
-	case !started && call == "Spread" && m.recorder.Recording() && !m.recorder.HasGameTicks():
+	case !started && call == "Spread" && m.kept == nil && m.recorder.Recording() && !m.recorder.HasGameTicks():
 		slog.Warn("match: the recording lacks a Spread from outside, so start it again after Replay, or use Compute")
 		m.forgetPastLocked()
 	default:

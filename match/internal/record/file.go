@@ -257,11 +257,7 @@ func (f *File) write() {
 		for _, encode := range batch {
 			encode()
 		}
-		err := f.encoder.Flush()
-		if err == nil && sync {
-			err = guarded{f}.Sync()
-		}
-		gather, news := f.endBatch(sync, err)
+		gather, news := f.endBatch(sync, f.flush(sync))
 		if news {
 			f.recorder.tell()
 		}
@@ -272,6 +268,16 @@ func (f *File) write() {
 			}
 		}
 	}
+}
+
+func (f *File) flush(sync bool) error {
+	if f.kept != nil {
+		defer f.kept.keeper.watch(f)()
+	}
+	if err := f.encoder.Flush(); err != nil || !sync {
+		return err
+	}
+	return guarded{f}.Sync()
 }
 
 // takeBatch empties the queue. If that is empty already, the goroutine must end.

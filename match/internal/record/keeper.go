@@ -9,6 +9,8 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
+var errDiskHangs = fmt.Errorf("the disk has not answered within %v", maxWait)
+
 // A Keeper keeps a match in a folder, as one recording after another. It is safe for concurrent use.
 //
 // The old file takes the log until the new one is safe. But once the new one has its checkpoint, it may
@@ -74,10 +76,15 @@ func (k *Keeper) worksLocked() bool {
 	return k.failure == nil && k.newest != nil && k.newest.state == recording
 }
 
-// Start begins a new file with a checkpoint.
+// Start begins a new file with a checkpoint. It fails while the last one, which has been given up, still
+// waits for the disk. Each further file would wait behind that, and hold its checkpoint in memory.
 func (k *Keeper) Start(c *history.Checkpoint) {
 	k.recorder.mu.Lock()
 	defer k.recorder.mu.Unlock()
+	if f := k.newest; f != nil && f.state == over && !f.writeSince.IsZero() {
+		k.missLocked(errDiskHangs)
+		return
+	}
 	k.recorder.encodeLocked(encoding{checkpoint: c, files: []*File{k.beginLocked()}})
 }
 
@@ -102,6 +109,10 @@ func (k *Keeper) beginLocked() *File {
 func (k *Keeper) Miss(cause error) {
 	k.recorder.mu.Lock()
 	defer k.recorder.mu.Unlock()
+	k.missLocked(cause)
+}
+
+func (k *Keeper) missLocked(cause error) {
 	if k.worksLocked() || k.coming != nil && k.coming.state == recording {
 		return
 	}
@@ -174,6 +185,24 @@ func (k *Keeper) openedLocked(f *File) { k.newest = f }
 func (k *Keeper) batchBeganLocked(f *File) (sync bool) {
 	f.kept.covered = len(f.kept.syncs)
 	return f.kept.covered > 0 || !f.kept.safe || f.state == draining
+}
+
+// watch gives f up if its batch takes too long, also while no game tick ends. It counts in steps, so that
+// a stop of the whole process is not taken for one of the disk. What it returns must be called after the batch.
+func (k *Keeper) watch(f *File) (done func()) {
+	ended := make(chan struct{})
+	go func() {
+		for range maxWait / maxGap {
+			select {
+			case <-ended:
+				return
+			case <-time.After(maxGap):
+			}
+		}
+		f.Abandon(errDiskHangs)
+		k.recorder.tell()
+	}()
+	return func() { close(ended) }
 }
 
 // syncedLocked is told that a batch of f is safe. It reports whether that is f's first.
