@@ -7,12 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // A Disk is one directory. Tests put a simulated one in the place of [Dir].
 type Disk interface {
-	// Lock makes the directory, and fails at once if somebody holds the lock of that name.
+	// Lock makes the directory, and fails if somebody holds the lock of that name.
 	Lock(name string) (io.Closer, error)
 	List() ([]string, error)
 	ReadFile(name string) ([]byte, error)
@@ -32,7 +31,15 @@ type Handle interface {
 
 var errLocked = errors.New("another match is using the folder")
 
-// A Dir is the path of a real directory. What it makes is for its owner alone, since a world holds players' data.
+// A heldLock is an open file with a lock on it.
+type heldLock struct {
+	file   *os.File
+	unlock func() error
+}
+
+func (l heldLock) Close() error { return errors.Join(l.unlock(), l.file.Close()) }
+
+// A Dir is the path of a real directory. Only the user who runs the program may read what a Dir makes, since a world holds players' data.
 type Dir string
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
@@ -68,14 +75,14 @@ func makeDir(path string) error {
 	return syncDir(parent)
 }
 
-// syncDir passes over a directory that cannot be synced at all: one that may be written and not read, and
-// one on a file system that answers EINVAL, as exFAT and SMB may.
+// syncDir returns nil for a directory that can never be synced, because the user may not open it, or because
+// its file system does not sync directories.
 func syncDir(path string) error {
 	dir, err := openDir(path)
 	if err == nil {
 		err = errors.Join(dir.Sync(), dir.Close())
 	}
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || cannotSyncDirs(err) {
 		return nil
 	}
 	return err
@@ -90,16 +97,20 @@ func (d Dir) List() (names []string, _ error) {
 	return names, err
 }
 
-// ReadFile is os.ReadFile.
-func (d Dir) ReadFile(name string) ([]byte, error) { return os.ReadFile(d.path(name)) }
+// ReadFile is os.ReadFile, and tries again after a transient error.
+func (d Dir) ReadFile(name string) (text []byte, _ error) {
+	err := retry(func() (err error) { text, err = os.ReadFile(d.path(name)); return err })
+	return text, err
+}
 
-// Append opens a file at its end.
+// Append opens a file at its end, and tries again after a transient error.
 func (d Dir) Append(name string, create bool) (Handle, error) {
 	flags := os.O_WRONLY // With O_APPEND, Windows withholds the access that FlushFileBuffers asks for.
 	if create {
 		flags |= os.O_CREATE | os.O_EXCL
 	}
-	file, err := os.OpenFile(d.path(name), flags, 0o600)
+	var file *os.File
+	err := retry(func() (err error) { file, err = os.OpenFile(d.path(name), flags, 0o600); return err })
 	if err != nil {
 		return nil, err
 	}
@@ -109,10 +120,12 @@ func (d Dir) Append(name string, create bool) (Handle, error) {
 	return namedFile{file}, nil
 }
 
-// Rename is os.Rename.
-func (d Dir) Rename(from, to string) error { return os.Rename(d.path(from), d.path(to)) }
+// Rename is os.Rename, and tries again after a transient error.
+func (d Dir) Rename(from, to string) error {
+	return retry(func() error { return os.Rename(d.path(from), d.path(to)) })
+}
 
-// Remove is os.Remove.
+// Remove is os.Remove. It does not wait for a file that a backup has open, since the next commit removes what is left.
 func (d Dir) Remove(name string) error { return os.Remove(d.path(name)) }
 
 // SyncNames syncs the directory.

@@ -247,7 +247,11 @@ func (w *File) use(do func(Handle) error) error {
 	}
 	if w.err != nil {
 		f.closeLocked(w.number)
-		f.removeLocked(func(e entry) bool { return e == entry{w.number, true} })
+	}
+	if w.err != nil && w.draft {
+		// The draft may have been renamed before the directory's sync failed. No Sync has confirmed it, so it
+		// goes under either name. Otherwise a directory that cannot be synced would gain a file with each try.
+		f.removeLocked(func(e entry) bool { return e.number == w.number })
 	}
 	return w.err
 }

@@ -166,3 +166,27 @@ func TestARealFolderIsMadeAndLockedAndOtherFilesStay(t *testing.T) {
 	_, err = folder.Open(folder.Dir(filepath.Join(dir, "notes.new")))
 	assert.ErrorContains(t, err, "notes.new")
 }
+
+// An unsyncedDisk fails each sync of its names.
+type unsyncedDisk struct{ folder.Disk }
+
+func (unsyncedDisk) SyncNames() error { return simdisk.ErrBroken }
+
+func TestFilesDoNotPileUpWhileTheDirectoryCannotBeSynced(t *testing.T) {
+	disk, c := simdisk.New(0), new(counter)
+	require.NoError(t, c.run(t, disk, 1))
+	require.NoError(t, c.folder.Close())
+	for range 3 {
+		f, err := folder.Open(unsyncedDisk{disk})
+		require.NoError(t, err)
+		for range 120 {
+			file := f.Create()
+			_, err = io.WriteString(file, line(0))
+			require.NoError(t, err)
+			require.ErrorIs(t, file.Sync(), simdisk.ErrBroken)
+		}
+		names, _ := disk.List()
+		assert.Equal(t, []string{"gametick-000000000001.jsonl"}, names)
+		require.NoError(t, f.Close())
+	}
+}

@@ -53,7 +53,13 @@ func fill(disk Disk, h Handle, text []byte, draft, name string) error {
 		err = install(disk, h, draft, name)
 	}
 	if err != nil {
-		_, _ = h.Close(), disk.Remove(draft)
+		_ = h.Close()
+		_ = retry(func() error { // Nobody would remove this draft later.
+			if err := disk.Remove(draft); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return nil
+		})
 	}
 	return err
 }
