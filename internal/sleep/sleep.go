@@ -30,7 +30,10 @@ type Observer struct{ looked, runs bool }
 func (o *Observer) ClockRuns() bool {
 	if !o.looked {
 		start := time.Now()
-		for reads := readsPerChange(); reads > 0 && !o.runs; reads-- {
+		// In a testing/synctest bubble, a time has no monotonic reading for Round(0) to strip. Seeing that
+		// saves the watching, which takes a tenth of a second on Windows.
+		inBubble := start == start.Round(0) //nolint:staticcheck // Equal would ignore the monotonic reading.
+		for reads := readsPerChange(); reads > 0 && !o.runs && !inBubble; reads-- {
 			o.runs = time.Since(start) > 0
 		}
 		o.looked = true
