@@ -140,6 +140,26 @@ func TestAWorldKeepsTimeThroughAHiddenTab(t *testing.T) {
 	assert.EqualValues(t, 1200, loop.LatestTick())
 }
 
+// A wallClock goes on while the computer sleeps.
+type wallClock struct{}
+
+func (wallClock) Now() time.Time                         { return time.Now().Round(0) } // Round(0) drops the monotonic reading
+func (wallClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
+
+func TestAWorldKeepsTimeThroughASuspend(t *testing.T) {
+	assert.NotContains(t, wallClock{}.Now().String(), " m=", "package time would subtract monotonic readings")
+	synctest.Test(t, func(t *testing.T) {
+		cfg := gametick.Config{Clock: wallClock{}, MaxLag: 12 * time.Hour}
+		loop := walker(t, cfg)
+		require.NoError(t, loop.GameTick())
+		time.Sleep(10 * time.Minute) // the suspend
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		require.ErrorIs(t, loop.Run(ctx), context.DeadlineExceeded)
+		assert.InDelta(t, 1200, loop.LatestTick(), 1)
+	})
+}
+
 func TestASlowGameTickIsLogged(t *testing.T) {
 	var out bytes.Buffer
 	defer slog.SetDefault(slog.Default())

@@ -22,7 +22,7 @@ func files(t *testing.T, patterns ...string) map[string]string {
 		for _, path := range paths {
 			text, err := os.ReadFile(path)
 			require.NoError(t, err)
-			all[path] = strings.ReplaceAll(string(text), "\r\n", "\n")
+			all[filepath.ToSlash(path)] = strings.ReplaceAll(string(text), "\r\n", "\n")
 		}
 	}
 	return all
@@ -54,6 +54,9 @@ func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 
 // The program in the package comment is put in a file, and must compile.
 func TestThePackageCommentsProgramCompiles(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("the test binary runs where Go is not installed")
+	}
 	program := regexp.MustCompile(`(?s)//\tfunc main.*?\n//\t}\n`).FindString(files(t, "../../doc.go")["../../doc.go"])
 	require.NotEmpty(t, program)
 	source := filepath.Join(t.TempDir(), "main.go")

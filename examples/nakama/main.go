@@ -32,8 +32,11 @@ const (
 	maxPlayers  = 32
 	maxMatches  = 1000
 	maxJoinWait = 30 * tickRate // ticks for which a seat waits for its MatchJoin
-	maxMoves    = 4             // of one player in one tick
 	maxIdle     = 60 * tickRate // ticks for which an empty match lives
+
+	// maxMoves limits how far one player can move in one tick. It is no shield against a flood: Nakama queues
+	// match.input_queue_size messages for a match, 128 by default, and drops everybody's messages beyond that.
+	maxMoves = 4
 
 	opMove, opState, opRefused = 1, 2, 3
 )

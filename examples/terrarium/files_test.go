@@ -175,7 +175,8 @@ func TestAnInterruptedRunSavesThoughNobodyReadsItsLines(t *testing.T) {
 func TestASymbolicLinkIsFollowed(t *testing.T) {
 	inTempDir(t)
 	require.NoError(t, os.Mkdir("real", 0o700))
-	if os.Symlink("real", "link") != nil {
+	_ = os.Symlink("real", "link")
+	if _, err := os.Readlink("link"); err != nil { // Wine reports success, and makes no link.
 		t.Skip("this system has no symbolic links")
 	}
 	require.NoError(t, errors.Join(os.Symlink("../target", "real/save"), os.Symlink("loop", "loop")))

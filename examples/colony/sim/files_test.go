@@ -58,14 +58,15 @@ func TestAQuickSaveInTheMiddleOf4000OrdersGoesOnAsTheGameDid(t *testing.T) {
 	after, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Equal(t, file, after, "a failed save leaves the old one whole")
-	assert.ErrorIs(t, c.QuickLoad(path+"?"), os.ErrNotExist)
+	assert.ErrorIs(t, c.QuickLoad(path+".missing"), os.ErrNotExist)
 }
 
 func TestAQuickSaveThroughALinkWritesItsTarget(t *testing.T) {
 	c, dir := colony(t, 3, fake()), t.TempDir()
 	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
 	require.NoError(t, os.WriteFile(target, nil, 0o600))
-	if err := os.Symlink(target, link); err != nil {
+	_ = os.Symlink(target, link)
+	if _, err := os.Readlink(link); err != nil { // Wine reports success, and makes no link.
 		t.Skip("this system allows no links:", err)
 	}
 	require.NoError(t, await(t, c, func() error { return <-c.SaveFile(link) }))

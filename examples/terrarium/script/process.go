@@ -61,6 +61,7 @@ func (p *process) start() error {
 	}
 	cmd := exec.Command(self)
 	cmd.Env = append(os.Environ(), childVariable+"=1")
+	cmd.Dir = os.TempDir() // On Windows, nobody can remove the working folder of a running process.
 	p.stdin, err = cmd.StdinPipe()
 	if err != nil {
 		return err
