@@ -170,7 +170,7 @@ func TestAZoneComesBackTheSameOrIsRefused(t *testing.T) {
 }
 
 // CI also runs this with GOEXPERIMENT=jsonv2, in which the type is an alias, as it is from Go 1.27 on.
-func TestARawMessageHasOneNameInEveryGo(t *testing.T) {
+func TestTheSampleWithARawMessageOpensInEveryGo(t *testing.T) {
 	codec, v := graph.New[[]any](graph.Types(json.RawMessage{}, []json.RawMessage{})), []any{json.RawMessage("1"), []json.RawMessage{[]byte("2")}}
 	stored, err := os.ReadFile("testdata/v1-raw.bin")
 	require.NoError(t, err)

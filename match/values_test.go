@@ -83,7 +83,7 @@ type hero struct {
 	Extra *unsteady `json:",omitempty"`
 }
 
-func TestARecordingOfVersion2KeepsItsChecksumsAndLinks(t *testing.T) {
+func TestTheSampleOfVersion2KeepsItsChecksumsAndLinks(t *testing.T) {
 	file, err := os.ReadFile("testdata/v2-values.jsonl")
 	require.NoError(t, err)
 	var h *hero

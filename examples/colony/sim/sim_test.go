@@ -174,7 +174,7 @@ func TestAnOrderShowsAtOnceAndTheUnitsOfAPlayerWhoHasLeftStrollAgain(t *testing.
 }
 
 // An earlier release has written the sample, in a lockstep that a guest left. Never rewrite it.
-func TestAnOldRecordingStillReplays(t *testing.T) {
+func TestTheSampleRecordingStillReplays(t *testing.T) {
 	file, err := os.ReadFile("testdata/v2-recording.jsonl")
 	require.NoError(t, err)
 	c, err := sim.Open(1, bytes.NewReader(file), true, fake())
