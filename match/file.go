@@ -12,34 +12,46 @@ import (
 	"github.com/gametick/gametick/match/internal/record"
 )
 
-// ErrMidTick is what Save, Record and GoLive return between a game tick's start and the end
-// of its Publish, and during a Reload or a GoTo. SaveSoon and RecordSoon work at any moment.
+// ErrMidTick is returned by Save, Record and GoLive while a game tick is in progress, which is from the
+// game tick's start to the end of its Publish. They also return it during a Reload or a GoTo. SaveFile,
+// SaveSoon and RecordSoon work at any moment.
 var ErrMidTick = core.ErrMidTick
 
-// ErrRecording is wrapped when a recording's writer has failed or fallen too far behind, a snapshot has no
-// checksum, the game was changed from outside, or Record cannot follow a rewind or a Reload.
-// For Record, one driver call returns it, and so does Close. The game can go on, unrecorded or after another Record.
-// What was written can be replayed. [Match.Persist] returns it
-// likewise, but begins a new file by itself.
+// ErrRecording is wrapped by the error that says that a recording, or the file of a kept match, has
+// stopped. These are the causes:
+//
+//   - The writer has failed, or has fallen too far behind.
+//   - A snapshot has no checksum.
+//   - The game was changed from outside, without an input.
+//   - The recording of [Match.Record] cannot follow a rewind or a Reload.
+//
+// One driver call returns the error for the recording of Record, and Close returns it again. The game
+// can go on without a recording, or after another call of Record. What has been written can be
+// replayed.
+//
+// In a kept match, one driver call returns the error too, and the match tries to begin a new file by
+// itself.
 var ErrRecording = record.ErrStopped
 
-// A Codec stores snapshots in place of encoding/json, in saves, keyframes and joins. Package graph
-// has one for any Go value. Its methods must be safe for concurrent use.
+// A Codec stores snapshots in place of encoding/json, in saves, keyframes and joins. Package graph has
+// a Codec for nearly any Go value. A Codec's methods must be safe for concurrent use.
 //
-// Checksum must be the same on every machine, and for a snapshot and what Unmarshal makes of its bytes.
-// A save that comes back with another one is refused, and so is one of more than 48 MiB.
+// Checksum must give the same result on every machine. It must also give the same result for a snapshot
+// and for what Unmarshal makes of that snapshot's bytes. The match refuses a save that comes back with
+// another checksum, and a save of more than 48 MiB.
 //
-// If a Codec also has a method Clone(W) W, the match uses that method where Game.Clone is nil.
+// If a Codec also has a method Clone(W) W and Game.Clone is nil, the match copies snapshots with that
+// method.
 type Codec[W any] interface {
 	Marshal(W) ([]byte, error)
 	Unmarshal([]byte) (W, error)
 	Checksum(W) uint64
 }
 
-// A File is a recording or a save whose start has been read. Give it to [Load], [Replay]
-// or [Match.Reload], once.
+// A File is a recording or a save whose start [Open] has read. Give the File to [Load], [Replay] or
+// [Match.Reload]. A File can be used only once.
 type File[W any] struct {
-	// Snapshot is where the match starts.
+	// Snapshot is the snapshot from which the match starts.
 	Snapshot W
 	// Version is the Game.Version that wrote the file.
 	Version string
@@ -47,12 +59,18 @@ type File[W any] struct {
 	opened *history.File
 }
 
-// Open reads the start of a recording or a save. Its errors name the line. What W
-// has no place for is an error, since it would be lost. The rest is read as it is
-// needed, on other goroutines, so r must stay open during a replay.
+// Open reads the start of a recording or a save. W is the game's snapshot type. If the game has a
+// Game.Codec, use [OpenWith].
+//
+// An error names the line that is wrong. A stored field that W does not have is an error, because the
+// field's value would be lost.
+//
+// The rest of the file is read later, as it is needed, and possibly on other goroutines. So r must stay
+// open until Load has returned, until Reload has answered, or until the replay is closed.
 func Open[W any](r io.Reader) (*File[W], error) { return OpenWith[W](r, nil) }
 
-// OpenWith is [Open] for a game with a [Codec]. It also reads the saves that the game made before it had one.
+// OpenWith is [Open] for a game with a [Codec]. It also reads the JSON saves that the game made before
+// it had a Codec.
 func OpenWith[W any](r io.Reader, c Codec[W]) (*File[W], error) {
 	r, shuffle := reshuffle.Unwrap(r)
 	opened, err := history.Open(r, history.Types{Snapshot: reflect.TypeFor[W](), Codec: untypedCodec(c)})
@@ -65,69 +83,93 @@ func OpenWith[W any](r io.Reader, c Codec[W]) (*File[W], error) {
 	return f, nil
 }
 
-// Load returns a match that goes on from a save. The file gives Game.Initial,
-// Config.FirstTick, Config.Shuffle and the creatures; all else must be as it was.
-// To load into a match that is running, use [Match.Reload].
+// Load returns a new match that goes on from a save. To load a save into a match that is running, use
+// [Match.Reload].
 //
-// Load needs Game.SetWorld. A save of another Version goes through Game.Migrate, or is refused.
+// The save supplies Game.Initial, Config.FirstTick, Config.Shuffle and the creatures. Everything else
+// in game and cfg should be as it was when the save was made.
+//
+// Load fails if Game.SetWorld is nil, or if the save has creatures and Game.Creature is nil. A save of
+// another Version goes through Game.Migrate, or is refused.
 func Load[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
 	return build(game, func(g core.Game) (*core.Match, error) { return core.Load(f.untyped(), g, cfg) })
 }
 
-// Reload puts a save into the running match, at any moment. The driver, the speed and a
-// pause stay. The old creatures get OnRemove, SetWorld and Creature are called, and frames
-// show the save at once. A replay becomes a live match. Recordings end whole, and for that of
-// [Match.Record], one driver call and Close return [ErrRecording].
+// Reload puts a save into the running match, as a quick-load key does. It may be called at any moment.
+// A driver does the work, and the channel then gets one error or nil. The rest of the file is read on
+// another goroutine, so the file's reader must stay open until then.
 //
-// The rest of the file is read on another goroutine, so its reader must stay open until the
-// channel has its one value. A file that cannot be loaded changes nothing. A lockstep
-// refuses until it has stopped or every other peer has been dropped, and is then over.
+// The old creatures get Config.OnRemove, the match calls Game.SetWorld and Game.Creature, and frames
+// show the save at once. The driver goes on running, and the speed and a pause stay as they are.
+//
+// If the file cannot be loaded, nothing changes. In lockstep, Reload is refused until the lockstep has
+// stopped or every other peer has been dropped. Reload then ends the lockstep.
+//
+// Reload turns a replay into a live match. It ends all recordings, and each is complete up to that
+// point. For the recording of [Match.Record], one driver call and Close then return [ErrRecording].
 func (m *Match[W, E, I]) Reload(f *File[W]) <-chan error { return m.core.Reload(f.untyped()) }
 
-// SaveSoon writes all that [Load] or [Match.Reload] needs to go on: the snapshot, the next
-// game tick's number, the scheduled and waiting inputs, and the creatures with their owners
-// and accounts. It may be called at any moment, and changes neither the game nor its pace.
+// SaveSoon writes a save to w. To save to a file, use [Match.SaveFile]. SaveSoon may be called at any
+// moment, and changes neither the game nor its pace. The channel gets one error or nil when the save is
+// over.
 //
-// The drivers, or Close at the latest, take the checkpoint as soon as no game tick is in
-// progress, and wait for the values of its jobs. Both go on for it in a pause. Another
-// goroutine encodes it and calls w.Write once, and then the channel gets one value.
+// The save holds all that [Load] or [Match.Reload] needs: the snapshot, the next game tick's number,
+// the scheduled and waiting inputs, and the creatures with their owners, debts and sleep.
 //
-// Nothing is written if something would be lost, and the error says what: a snapshot that
-// would not come back equal or is over 64 MiB as JSON. If the save fails and its channel has not
-// been read, Close returns the error too. To save to a file, use [Match.SaveFile].
+// A driver takes the checkpoint as soon as no game tick is in progress, and Close takes it at the
+// latest. The save then waits for the values of the jobs of Compute. If the match is paused, the game
+// tick in progress and those jobs go on for the save. Another goroutine encodes the checkpoint, and
+// calls w.Write once.
+//
+// If anything would be lost, nothing is written and the error says what: the snapshot would not come
+// back equal, for example, or has over 64 MiB of JSON. If the save fails and nobody has read its
+// channel, Close returns the error too.
 func (m *handle) SaveSoon(w io.Writer) <-chan error { return m.core.SaveSoon(w) }
 
-// SaveFile is [Match.SaveSoon] into the file at path. It replaces the file in one step or not at all, so
-// a failure or a crash leaves the old save whole. The channel gets nil once the new save would survive a
-// power cut. Of two saves to one path, the later wins.
+// SaveFile saves the match to the file at path, at any moment, as [Match.SaveSoon] describes. The
+// channel gets nil once the save would survive a power cut, or else an error.
 //
-// It follows symbolic links, and keeps the old file's permissions. The folder must exist.
+// SaveFile replaces an old file in one step or not at all, so a failure or a crash leaves the old save
+// whole. If two saves to one path overlap, the file ends up with the later save.
+//
+// The file's folder must exist. SaveFile follows symbolic links, and keeps the old file's permissions.
 func (m *handle) SaveFile(path string) <-chan error { return m.core.SaveFile(path) }
 
-// RecordSoon is [Match.Record] from the checkpoint that [Match.SaveSoon] would take. Any
-// number may run at once, say one for each spectator. The channel gets one value when the
-// recording ends: nil if it is whole. A rewind or a Reload ends it whole. One that fails ends alone, and
-// stops no driver.
+// RecordSoon starts a recording of a match that is already running. The recording starts with the
+// checkpoint that [Match.SaveSoon] would take, and goes on as [Match.Record] describes. Any number of
+// these recordings may run at once, for example one for each spectator.
 //
-// If w was too slow, its last Write may still be running after the answer. So for a writer that
-// must not be used later, such as an http.ResponseWriter, record to an io.Pipe and copy from that.
+// The channel gets one value when the recording ends, which is nil if the recording is complete. A
+// rewind, a Reload and Close end the recording without an error. If the recording fails, the other
+// recordings and the drivers go on.
+//
+// If the recording has failed because w was too slow, the last call of w.Write may still be running
+// after the channel has its value. So if w must not be used later, as with an http.ResponseWriter,
+// record to an io.Pipe and copy from the pipe.
 func (m *handle) RecordSoon(w io.Writer) <-chan error { return m.core.RecordSoon(w) }
 
-// Save is [Match.SaveSoon] for a game that can wait: it encodes and writes on the caller's
-// goroutine. It works only between two game ticks, and fails with [ErrMidTick] otherwise.
-// It also fails while a job of Compute has not ended.
+// Save writes a save to w, and returns when the save is written. It encodes and writes on the caller's
+// goroutine, so it suits tests and games that can wait. Other games use [Match.SaveFile] or
+// [Match.SaveSoon].
+//
+// Save fails with [ErrMidTick] while a game tick is in progress. It also fails while a job of Compute
+// has not ended, and for the same reasons as SaveSoon.
 func (m *handle) Save(w io.Writer) error { return m.core.Save(w) }
 
-// Record writes the match to w from here on: first what [Match.Save] would, under the same
-// conditions, and then each input when it is accepted, and the verdicts and checksum of each
-// game tick. Close ends the recording, and does not close w. Use it to record a match from
-// its start, and [Match.RecordSoon] for one that is running.
+// Record starts a recording, which [Replay] can play. Call Record before the first game tick to record
+// a match from its start. For a match that is running, use [Match.RecordSoon].
 //
-// The writing is done on another goroutine, within 10 ms of each game tick's
-// Publish. If w fails, or falls 10 seconds or 64 MiB behind, the recording stops
-// with [ErrRecording].
+// The recording starts with a save. After that it has each input as the input is accepted, and the
+// verdicts and the checksum of each game tick. Another goroutine does the writing, within 10 ms of each
+// game tick's Publish. Close ends the recording, and does not close w.
 //
-// If w can seek and truncate, as an *os.File can, a rewind cuts the recording back, and the recording goes
-// on. It then holds the game as it finally went. A rewind to before its start begins it anew. Any other
-// rewind ends the recording whole, with ErrRecording, and so does a Reload or a Join.
+// Record fails where [Match.Save] would, and while an earlier recording of Record is running. If w
+// fails later, or falls 10 seconds or 64 MiB behind, the recording stops, and one driver call returns
+// [ErrRecording].
+//
+// If w can seek and truncate, as an *os.File can, a rewind cuts the recording back and the recording
+// goes on. The recording then holds the game as it finally went. A rewind to before the recording's
+// start begins the recording anew. With any other writer, a rewind ends the recording with
+// ErrRecording, and the recording is complete up to that point. A Reload or a Join does the same with
+// any writer.
 func (m *handle) Record(w io.Writer) error { return m.core.Record(w) }

@@ -6,65 +6,89 @@ import (
 	"github.com/gametick/gametick/match/internal/core"
 )
 
-// Peers say who plays a match in lockstep.
+// Peers describes the players of a lockstep, for [Match.Lockstep] and [Match.Join].
 type Peers struct {
-	// Count is how many there can be, up to 256. Self is this one, from 0 to Count-1.
+	// Count is the largest number of peers, up to 256. Self is the number of this peer, from 0 to
+	// Count-1.
 	Count, Self int
-	// Delay, from 1 to 1,024, is how many game ticks an input waits at first, and at least. The game
-	// keeps its speed while the delay is longer than a packet takes to reach a peer.
+	// Delay is the number of game ticks that an input waits before it is applied, from 1 to 1,024. The
+	// delay starts at Delay and never falls below it. The game keeps its speed as long as packets
+	// arrive within the delay.
 	Delay int
-	// Broadcast hands a packet to every other peer's [Match.Receive]. Each must
-	// arrive, in any order, and may arrive twice. It is called on the driving goroutine, and must not wait:
-	// once in each game tick, but twice when the delay rises, and not at all when it falls.
+	// Broadcast hands a packet to your transport, which must pass the packet to every other peer's
+	// [Match.Receive]. Every packet must arrive. Packets may arrive in any order, and more than once.
+	//
+	// Broadcast is called on the driving goroutine, so it must not block. It is called once in each
+	// game tick, twice in a game tick in which the delay rises, and not at all in a game tick in which
+	// the delay falls.
 	Broadcast func(packet []byte)
-	// MaxDelay, up to 1,024, lets each peer's delay follow the time that packets take, from Delay up to
-	// this. It rises within seconds, and falls slowly. One player's slow link raises everybody's delay, and
-	// a single late packet still stalls the game. Call Receive as soon as a packet arrives, not once in a frame, or
-	// a slow peer looks like a slow link. 0 means 64, or Delay if that is more. A MaxDelay equal to Delay fixes the delay.
+	// MaxDelay is the longest delay, up to 1,024 game ticks. 0 means 64, or Delay if Delay is larger.
+	// Make MaxDelay equal to Delay for a fixed delay.
+	//
+	// Between Delay and MaxDelay, each peer's delay follows the time that packets take. The delay rises
+	// within seconds, and falls slowly. One player's slow link raises everybody's delay, and a single
+	// late packet still stalls the game.
 	MaxDelay int
 }
 
-// Lockstep makes each game tick wait until every peer's inputs for it are in. They
-// are applied by peer, and then in the order sent. A peer that is ahead of another slows down
-// by up to 6% until it is not. Peers compare checksums, and a difference stops the match with a
-// [*DesyncError], Delay+1 game ticks later, or up to MaxDelay+2. So play that many past the game tick that decides the result.
+// Lockstep starts online play. From now on, each game tick waits until the inputs of every peer have
+// arrived. The inputs are applied by peer number, and each peer's inputs in the order in which they
+// were sent. A peer that is ahead of another peer slows down by up to 6% until the two are level.
 //
-// All peers must call it on the same game, new or loaded from the same save, before any of
-// them sends anything or starts. To keep a number free for [Match.Join], each calls Drop for it.
-// Time must decide nothing, so a Timeout is refused, and a turn that does not call Charge costs nothing.
+// All peers must call Lockstep on the same game, which is either new or loaded from the same save. All
+// must do so before any peer calls Send or a driver. To leave a number free for a player who will
+// [Match.Join] later, each peer calls [Match.Drop] for that number.
+//
+// Lockstep fails after the first game tick, after Send, and in a replay. It also fails if
+// Limits.Timeout is set, because the peers would not agree on which turns time out. For the same
+// reason, a turn that does not call Charge adds nothing to a creature's debt.
+//
+// The peers compare checksums. If two checksums differ, the drivers return a [*DesyncError] between
+// Delay+1 and MaxDelay+2 game ticks later. So play that many further game ticks before you trust the
+// result of a game.
 func (m *handle) Lockstep(p Peers) error { return m.core.Lockstep(core.Peers(p)) }
 
-// Join makes this match a peer of a lockstep that is running, as one who is new or who comes back
-// after the others have dropped it. It reads from r what a peer writes with [Match.RecordSoon], and
-// catches up with frames going on. The others wait for it only from then on. Whatever the match was
-// doing ends as in [Match.Reload], so it needs Game.SetWorld.
+// Join makes this match a peer of a lockstep that is already running. Use Join for a new player, and
+// for a player who comes back. The other peers must have dropped whoever had the number p.Self.
 //
-// From the call on, pass every peer's packets to Receive and every departure to Drop, with none
-// missing after the first. The others must have dropped whoever had the number p.Self.
+// Any peer calls [Match.RecordSoon], and your transport brings that recording to r. This match plays
+// the recording until it has caught up, and frames go on meanwhile. The other peers do not wait for
+// this peer until then. From the call of Join on, run a driver, pass every peer's packets to Receive,
+// and pass every departure to Drop. No packet or departure may be missing after the first one.
 //
-// The channel gets nil once the peer plays and Send works, and r can then be closed. Inputs that it
-// had sent before it was dropped, and that did not count, are sent again. If the lockstep is another one,
-// as when its host has restarted, they are dropped instead, so that none counts twice. A peer that has called
-// Lockstep can tell that only once it has played Delay game ticks.
+// The channel gets nil once this peer is playing and Send works. You can then close r. Whatever the
+// match was doing before ends as it does for [Match.Reload], so Join needs Game.SetWorld.
 //
-// After an error, Join can be called again. A match that had left a lockstep or taken the recording's world stands still
-// until then or until GoLive, and another goes on as it was. The others call Drop for a joiner
-// that leaves, as for any peer.
+// If the channel gets an error, Join can be called again. Until then, or until GoLive, the match stands
+// still if it has left a lockstep or has taken over the recording's world. Any other match goes on as
+// before. The other peers call Drop for a joining peer that leaves, as for any peer.
+//
+// If this peer sent inputs before it was dropped, and those inputs were never applied, Join sends them
+// again. But if the lockstep is a new one, as after a restart of the host, Join drops those inputs, so
+// that no input counts twice. A peer that called Lockstep can tell that the lockstep is new only if it
+// has played at least Delay game ticks.
 func (m *handle) Join(r io.Reader, p Peers) <-chan error {
 	return m.core.Join(r, core.Peers(p))
 }
 
-// Receive takes a packet that the transport has got from a peer. It refuses one that the peer
-// cannot have made by the rules, and ignores one that it has had. It also refuses a peer of another release, or with
-// another Count, Delay, MaxDelay, Config.Period, first game tick, starting inputs, use of Game.Presence or rules, and names the
-// difference.
+// Receive takes a packet that your transport has got from the peer with the number from. Call Receive
+// as soon as the packet arrives. If you call it only once in each frame, a slow peer looks like a slow
+// link, and the delay rises. A packet that has arrived before is ignored.
+//
+// Receive refuses a packet that the peer could not have made by the protocol's rules. It also refuses a
+// peer that runs another release of gametick, or that differs in Count, Delay, MaxDelay, Config.Period,
+// the first game tick, the starting inputs, the use of Game.Presence, or the game's Version, Limits,
+// Owner or Codec setting. The error names the difference.
 func (m *handle) Receive(from int, data []byte) error { return m.core.Receive(from, data) }
 
-// Drop stops waiting for a peer that has left, or whose checksum differs. Its inputs count up to the
-// first packet that is missing, and not past the game tick in which the difference showed. So the
-// peers that stay must have received the same packets from it, as they have if one relay passes
-// on both packets and departures. It may come back by [Match.Join].
+// Drop stops waiting for a peer that has left, or whose checksum differs. The dropped peer may come
+// back with [Match.Join].
+//
+// The dropped peer's inputs count up to its first missing packet, and not beyond the game tick in which
+// its checksum was seen to differ. So all remaining peers must have received the same packets from the
+// dropped peer. They have if one relay passes on both the packets and the departures.
 func (m *handle) Drop(peer int) (err error) { return m.core.Drop(peer) }
 
-// Awaited returns the peers whose inputs the next game tick lacks. One that is paused is among them.
+// Awaited returns the peers whose inputs the next game tick is still waiting for. Use it to show who is
+// holding the game up. A peer that is paused is among them.
 func (m *handle) Awaited() (peers []int) { return m.core.Awaited() }

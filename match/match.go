@@ -1,32 +1,3 @@
-// Package match saves, records, replays and rewinds a gametick game, keeps it through
-// crashes, and plays it in lockstep with peers.
-//
-// A loop gives the same world for the same inputs, but posts, timers and spreads are
-// closures, which cannot be stored or sent. In a [Match] they are values of the game's
-// own type: [Match.Send] takes the place of Post, [Match.Call] answers a command, [Match.Schedule]
-// takes the place of AfterTicks and Every, and [Match.Compute] that of Spread. Everything that reaches
-// the game from outside must come through Send or Call. OnRemove and OnEngineTick count as outside.
-//
-//	m, err := match.New(game, cfg) // in place of gametick.New
-//	saved := m.SaveFile(path)      // or m.SaveSoon(w) or m.RecordSoon(w), at any moment
-//
-//	f, err := match.Open[World](file)
-//	loaded := m.Reload(f)          // or match.Load or match.Replay, for a new match
-//
-//	err = m.Persist(dir)           // or let the match keep itself, and go on after a crash
-//
-// All of it is made of two things. A checkpoint is what a match needs to go on from
-// between two game ticks, and the log is the inputs, verdicts and checksums after it. A
-// save is a checkpoint, and a recording is a checkpoint and a log. To load, rewind or
-// seek is to go back to a checkpoint, and play the log from there.
-//
-// A keyframe is a further checkpoint along a log, which makes a seek short. A verdict is a turn that was
-// lost to debt or timed out. A job is the work of one call to Compute. In lockstep, each player's
-// machine is a peer: it plays the whole game, and sends the others a packet with its inputs for each game tick.
-//
-// Snapshots and inputs are stored with encoding/json, and are refused unless they come
-// back equal. For a world that is more than plain data, set Game.Codec to one of package graph.
-// docs/format.md describes the files, which open in every later release.
 package match
 
 import (
@@ -38,81 +9,115 @@ import (
 	"github.com/gametick/gametick/match/internal/core"
 )
 
-// A Game is a gametick.Game that takes inputs of type I. Publish and Apply are required.
+// A Game is a gametick.Game that also takes inputs. W is the type of its snapshots, E the type of its
+// creatures' events, and I the type of its inputs. A game without creatures uses struct{} for E.
 //
-// The world may change in place, in whole or in part: the match copies each snapshot that it keeps.
+// Publish and Apply are required, and nearly every game needs SetWorld. The other fields are optional.
+//
+// The world may change in place, in whole or in part, because the match makes its own copy of each
+// snapshot that it stores.
 type Game[W, E, I any] struct {
 	gametick.Game[W, E]
 
-	// Apply turns an input into the task that carries it out. These tasks run
-	// after the game tick's posts and timers, and before RollUp's. Apply is called
-	// before any of them, so only the task should read the world. It is required.
-	Apply func(Input[I]) gametick.Task
-	// Creature returns the code for a creature of a checkpoint. It is called once for
-	// each, after SetWorld, and for a file by rising ID. It is required if there is one.
-	Creature func(gametick.CreatureID) gametick.Creature[W, E]
-	// Presence returns the input that tells the game that a peer of a lockstep has come or gone. That is
-	// applied with Peer -1, in the same game tick for everybody, and a peer's own inputs lie between
-	// the two. In the first game tick that Send can reach, the game is told of every peer's number in order,
-	// also of those that are free. Presence must depend only on its arguments. nil means that the game is not told.
+	// Apply turns an input into the task that carries the input out. Apply is required.
 	//
-	// Inputs that were waiting in a save belong to the lockstep that sent them, and are applied whoever plays now.
-	// Nobody is said to go when a lockstep ends, or when its save is loaded for one player.
+	// The tasks of a game tick's inputs run before the tasks that RollUp returns. Apply may be called
+	// before the earlier inputs' tasks have run, so read the world in the task, and not in Apply
+	// itself.
+	Apply func(Input[I]) gametick.Task
+	// Creature returns the function of the creature with the given ID. A checkpoint holds no code, so
+	// the match calls Creature once for each creature when it starts from a checkpoint. The calls come
+	// after SetWorld, and by rising ID if the checkpoint is from a file. Creature is required if the
+	// checkpoint has a creature.
+	Creature func(gametick.CreatureID) gametick.Creature[W, E]
+	// Presence lets a game in lockstep learn who is playing. It returns the input that means "this peer
+	// now plays", or "this peer no longer plays". Presence must depend only on its arguments. If
+	// Presence is nil, the game is not told.
+	//
+	// Every peer applies that input in the same game tick, with Input.Peer set to -1. A peer's own
+	// inputs all come between its arrival and its departure. When a lockstep starts, the game gets one
+	// such input for each peer number in order, also for the numbers that nobody uses. Those inputs
+	// come in the first game tick that Send can reach.
+	//
+	// Inputs that were waiting in a save are applied whoever plays now, because they belong to the
+	// lockstep that sent them. No departure is announced when a lockstep ends, or when its save is
+	// loaded for one player.
 	Presence func(peer int, plays bool) I
-	// Checksum sums up a snapshot. It runs after Publish while the match is being recorded, replayed
-	// or played in lockstep. A match that is only kept needs it for each game tick that has a sent
-	// input, and once a second. nil means the Codec's, or else a walk
-	// through all of the snapshot, unexported fields included. Of a type with an Equal
-	// method, that counts what JSON stores.
+	// Checksum returns a hash of a snapshot, by which the match notices that a replay, a recovery or a
+	// peer has come out differently. Set it only if the default is too slow for your world.
+	//
+	// If Checksum is nil, the match uses the Codec's checksum. Without a Codec, the match walks the
+	// whole snapshot, unexported fields included. For a type that has an Equal method, the walk counts
+	// only what JSON stores.
+	//
+	// The checksum is taken after every Publish while the match is recorded, replayed or played in
+	// lockstep. A kept match otherwise takes it only in each game tick that has a sent input, and once
+	// a second.
 	Checksum func(W) uint64
-	// Codec stores snapshots. nil means JSON. Inputs are JSON in any case.
+	// Codec stores snapshots. If Codec is nil, snapshots are stored as JSON. Inputs are always stored
+	// as JSON.
 	Codec Codec[W]
 
-	// SetWorld makes a snapshot the game's world. It may keep the snapshot, and change it in place. It is
-	// called whenever the match starts from a snapshot, in New too. Load, Replay, Reload, GoTo, Join and
-	// Persist fail without it.
+	// SetWorld makes a snapshot the game's world: it assigns the snapshot to the variable that your
+	// tasks change. The game may keep the snapshot and change it in place.
+	//
+	// The match calls SetWorld whenever it starts from a snapshot. New calls it with Initial. Load,
+	// Replay, Reload, GoTo, Join and Persist fail if SetWorld is nil.
 	SetWorld func(W)
-	// Clone copies a snapshot in depth, between two game ticks, for each save, keyframe and seek. Most games
-	// leave it nil. The match then uses the Codec's Clone method if there is one, or else its Marshal and
-	// Unmarshal. Without a Codec, plain data is copied directly, and a type that marshals itself goes
-	// through its marshaler. If such a copy fails, the save or the GoTo returns the error. One driver
-	// call returns it when keyframes are lost.
+	// Clone returns a deep copy of a snapshot. The match calls Clone between two game ticks, for each
+	// save, keyframe and seek. Most games leave Clone nil. A large game whose snapshots never change
+	// can save time with a Clone that returns its argument.
 	//
-	// A large game whose snapshots never change saves the time by returning the argument.
+	// If Clone is nil, the match uses the Codec's Clone method if there is one, and otherwise the
+	// Codec's Marshal and Unmarshal. Without a Codec, the match copies plain data directly, and copies
+	// a type that marshals itself through that type's marshaler. If such a copy fails, the save or the
+	// GoTo returns the error. If the copy was for a keyframe, one driver call returns the error.
 	Clone func(W) W
-	// Version names the game's rules. A recording or a peer with another Version is refused, unless
-	// one of the two is empty. For a save or a kept folder, see Migrate.
+	// Version names the version of your game's rules and data. A recording or a peer with another
+	// Version is refused, unless one of the two Versions is empty. A save or a kept folder with another
+	// Version goes through Migrate.
 	Version string
-	// Migrate turns the snapshot of a save or a kept folder that another Version wrote into one of this
-	// Version. It gets that other Version, which may be empty or newer. If it returns an error, Load,
-	// Reload or Persist returns that, and nothing has changed. nil means that a file of another Version
-	// is refused, unless one of the two Versions is empty.
+	// Migrate converts the snapshot of a save or a kept folder that another Version has written. Its
+	// first argument is that other Version, which may be empty, or newer than this one. If Migrate is
+	// nil, a file of another Version is refused, unless one of the two Versions is empty.
 	//
-	// The snapshot has been decoded already, so a field that goes must stay in the type for one more
-	// Version. Inputs are not migrated, and Replay and Join never call Migrate.
+	// If Migrate returns an error, then Load, Reload or Persist returns that error, and nothing has
+	// changed.
+	//
+	// The snapshot has been decoded into W before Migrate gets it. So a field that you want to remove
+	// must stay in W for one more Version. Inputs are not migrated, and Replay and Join never call
+	// Migrate.
 	Migrate func(version string, snapshot W) (W, error)
-	// Keyframes is how many game ticks lie between the checkpoints that the match keeps in memory
-	// for GoTo. It keeps the last 64. 0 means none, and a live match then cannot go back.
+	// Keyframes lets [Match.GoTo] rewind. It is the number of game ticks between the checkpoints that
+	// the match holds in memory. The match holds the last 64, so a rewind reaches about 64 times
+	// Keyframes game ticks back. With 0 there are no such checkpoints, and a live match cannot go back.
 	Keyframes int
-	// FileKeyframes is how many game ticks lie between the checkpoints in a recording, and how many
-	// each file of a kept folder has. 0 means as many as Keyframes says. If both are 0, a
-	// recording has only its first checkpoint, and a kept file has 1,000 game ticks.
+	// FileKeyframes is the number of game ticks between the checkpoints in a recording, and the number
+	// of game ticks in each file of a kept folder. 0 means the value of Keyframes. If both are 0, a
+	// recording has only its first checkpoint, and each file of a kept folder has 1,000 game ticks.
 	FileKeyframes int
-	// MaxInput is the most bytes of JSON that an input may have, up to 32 MiB. 0 means 8 KiB.
+	// MaxInput is the largest size of an input's JSON, in bytes, up to 32 MiB. 0 means 8 KiB.
 	MaxInput int
 }
 
-// A Match is a loop whose inputs are values. Make one with [New], [Load] or [Replay].
+// A Match is a game loop whose inputs are values, so that it can be saved, recorded and played in
+// lockstep. Make a Match with [New], [Load] or [Replay].
 //
-// Drive it with Run, Poll, EngineTick, GameTick and Close. Those also return what stops a
-// replay, a lockstep or a recording. Its other methods are safe for concurrent use.
+// The drivers are Run, Poll, EngineTick, GameTick and Close, as for a [gametick.Loop], and only one
+// driver runs at a time. The drivers also return the errors that stop a replay, a lockstep or a
+// recording. Persist runs as a driver too. All other methods are safe for concurrent use, but Add,
+// Remove, Wake, Hold, Schedule, Cancel and Compute belong in the game's own hooks and tasks.
+//
+// SaveFile, SaveSoon, RecordSoon, Reload, GoTo and Join never wait. Each returns a channel that later
+// gets one error or nil. A driver does their work, so do not wait for that channel in a hook or a task,
+// or on the goroutine that calls the drivers.
 type Match[W, E, I any] struct {
 	handle
 	loop  *gametick.Loop[W, E]
 	codec Codec[W]
 }
 
-// Codec returns Game.Codec. The desync finder compares worlds by it.
+// Codec returns Game.Codec. Package gameticktest uses it to compare worlds as the game does.
 func (m *Match[W, E, I]) Codec() Codec[W] { return m.codec }
 
 // A handle has the methods of a Match that need no type parameters, so that Go compiles them only once.
@@ -122,15 +127,17 @@ type handle struct {
 	keepsDebt bool
 }
 
-// A DesyncError says that a game tick's snapshot differs from the recording's, or
-// from a peer's. The match goes no further. gameticktest.FindDesync looks for the cause.
-// It is also wrapped when a peer has gone on without this one.
+// A DesyncError says that a game tick's snapshot has another checksum than it has in the recording, in
+// the kept folder or on a peer. The match then plays no further game tick. gameticktest.FindDesync
+// looks for the cause.
+//
+// The error that says that another peer has dropped this peer also wraps a DesyncError.
 type DesyncError struct {
 	Tick int64 // the first game tick that differs
-	Peer int   // -1 in a replay
+	Peer int   // the peer whose checksum differs, or -1 in a replay or a recovery
 }
 
-// Error names the game tick.
+// Error names the game tick, and the peer if there is one.
 func (e *DesyncError) Error() string {
 	if e.Peer < 0 {
 		return fmt.Sprintf("match: game tick %d differs from the recording", e.Tick)
@@ -138,48 +145,75 @@ func (e *DesyncError) Error() string {
 	return fmt.Sprintf("match: game tick %d differs from that of peer %d", e.Tick, e.Peer)
 }
 
-// New returns a match that stands before its first game tick. Its error names the field of game or cfg that is wrong.
+// New returns a match for a new game. No game tick runs until you call a driver. If game or cfg is not
+// valid, the error names the field.
 func New[W, E, I any](game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
 	return build(game, func(g core.Game) (*core.Match, error) { return core.New(g, &game.Initial, cfg) })
 }
 
-// Run is the loop's Run. It also ends, with the reason, when a replay or a
-// lockstep can go no further, a recording has failed, or keyframes are lost. A panic that leaves this or
-// another driver first waits for the log to be written.
+// Run plays game ticks in real time until ctx ends, as [gametick.Loop.Run] does. It returns the
+// context's cause after a clean stop. Call [Match.Close] afterwards.
+//
+// Like the loop's Run, it returns early with the error of a task, unless Config.OnTaskError is set. It
+// also returns early, with the reason, when a replay or a lockstep can go no further, when a recording
+// or the kept folder cannot be written ([ErrRecording]), and when a keyframe could not be made. After a
+// task's error, ErrRecording or a lost keyframe, you can call Run again.
+//
+// Before a panic leaves Run or any other driver, the driver waits for the log to be written.
 func (m *handle) Run(ctx context.Context) (err error) { return m.core.Run(ctx) }
 
-// Poll is the loop's Poll, with the further errors of [Match.Run].
+// Poll does the work that is due, for up to budget, as [gametick.Loop.Poll] does. Call it in each frame
+// of an engine that owns the main loop. It can also return the errors that [Match.Run] describes.
 func (m *handle) Poll(budget time.Duration) error { return m.core.Poll(budget) }
 
-// EngineTick is the loop's EngineTick, with the further errors of [Match.Run]. In a replay
-// it waits for the reader.
+// EngineTick runs one engine tick at once, as [gametick.Loop.EngineTick] does. It can also return the
+// errors that [Match.Run] describes. In a replay, EngineTick waits until the next game tick has been
+// read.
 func (m *handle) EngineTick() (report gametick.Report, err error) { return m.core.EngineTick() }
 
-// GameTick is the loop's GameTick, with the further errors of [Match.Run]. In a replay it
-// waits for the reader. The last game tick of a recording returns nil, and the call after it
-// [ErrEnd]. One call does all of a GoTo, or of a Reload from memory or a disk, and nothing more.
+// GameTick runs one game tick at once, as [gametick.Loop.GameTick] does. Use it in tests. It can also
+// return the errors that [Match.Run] describes.
+//
+// In a replay, GameTick waits until the next game tick has been read. The call that plays a recording's
+// last game tick returns nil, and the call after that returns [ErrEnd].
+//
+// After a GoTo, or after a Reload from memory or a disk, one call of GameTick does the whole seek or
+// load, and plays no further game tick.
 func (m *handle) GameTick() error { return m.core.GameTick() }
 
-// Close is the loop's Close, after doing what SaveSoon, Reload and GoTo have asked for. It
-// waits ten seconds in all for their readers, and then answers them with ErrClosed. Last it
-// ends the recordings and waits for their writers, up to ten seconds for one write.
-// It returns [ErrRecording] unless all of Record's was written, and the error of a failed save whose
-// channel has not been read. Inputs that still wait stay in
-// [Match.Waiting], and are in the recordings. After [Match.Persist] it leaves a save in the folder and
-// unlocks that, and returns ErrRecording unless everything is safe.
+// Close ends the match, and finishes its files. Call Close when Run has returned. Close does this, in
+// order:
 //
-// A call that has not been answered holds a goroutine, so close a match that may have one.
+//   - It does what SaveFile, SaveSoon, Reload and GoTo have asked for. It waits up to ten seconds in
+//     all for the readers of those calls, and then answers the calls with gametick.ErrClosed.
+//   - It closes the loop, as [gametick.Loop.Close] does.
+//   - It ends the recordings, and waits up to ten seconds for each write.
+//   - In a kept match, it leaves a save in the folder and unlocks the folder.
+//
+// Close returns [ErrRecording] if the recording of Record is not complete, or if a kept match is not
+// completely on disk. Close also returns the error of a failed save whose channel nobody has read.
+//
+// Inputs that have not been applied stay in [Match.Waiting], and are in the recordings and the kept
+// folder. A call that has not been answered yet holds a goroutine, so close any match that may have
+// such a call.
 func (m *handle) Close() error { return m.core.Close() }
 
-// Live reports whether the game is being played for the first time. It is false in a replay, during a
-// GoTo, while a Join catches up and while [Match.Persist] recovers. It does not change during a game tick.
+// Live reports whether the game tick in progress is being played for the first time. Live is false in a
+// replay, during a GoTo, while a Join catches up, and while [Match.Persist] recovers. Its value does
+// not change during a game tick.
 //
-// Play sounds, send messages and write to databases only while it is true. An effect that a crash must
-// not undo also waits for [Match.Sync], because a game tick that was not synced is played again, live.
+// Tasks run again in all of those cases. So a task should play a sound, send a message or write to a
+// database only if Live is true.
+//
+// After a crash, a game tick that had not been synced is played again with Live true. So an effect that
+// must happen only once, or that a crash must not undo, belongs after [Match.Call] or [Match.Sync] has
+// returned.
 func (m *handle) Live() bool { return m.core.Live() }
 
-// Verdicts returns those that a replay imposes on the game tick in progress, and
-// nil in a live match. A turn that is said to time out is not started. If that
-// timeout stopped other creatures too, say by killing a process that they share,
-// look here in Begin, and keep those from running as well.
+// Verdicts returns the lost turns and timeouts that a replay imposes on the game tick in progress. It
+// returns nil in a live match. Few games need it.
+//
+// A replay does not start a turn that timed out in the recording. If that timeout also stopped other
+// creatures, for example by killing a process that they share, call Verdicts in Begin, and stop those
+// creatures as well.
 func (m *handle) Verdicts() []gametick.Verdict { return m.core.Verdicts() }

@@ -1,44 +1,61 @@
 package match
 
-// Persist keeps the match in a folder, so that it outlives its process. It makes and locks dir, for its
-// owner alone. It needs Game.SetWorld, and comes once, before Lockstep, Record and the first game tick.
-// It returns when the match is safe on disk.
+// Persist keeps the match in the folder dir, so that the match survives the end of its process. If dir
+// already holds a match, Persist first recovers that match. Call Persist once, after setting up a new
+// game, and before Lockstep, Record and the first driver call. It needs Game.SetWorld, and returns when
+// the match is safe on disk.
 //
-// If a match is kept in dir, Persist recovers it. The hooks and tasks of its game ticks run again, with
-// [Match.Live] false and no frames. What was added, sent or scheduled before the call belongs to a new
-// game, and is then dropped. A folder of another Version goes through Game.Migrate, or is refused.
-// Persist then plays, live, through the last of the next two game ticks that has a waiting input. So the
-// inputs of the last process are over before the program goes on. The errors and panics of those game ticks go
-// to Config.OnTaskError or to the log.
+// Persist creates and locks dir. Except on Windows, only the user who runs the program can read what
+// Persist creates. From then on, each input is written at once, and a sync of the disk starts within
+// half a second. [Match.Call] and [Match.Sync] wait for that sync. A new file starts every
+// Game.FileKeyframes game ticks, so a recovery plays at most about that many. The folder also holds the
+// file before the newest one. Close leaves a save in the folder, and unlocks it.
 //
-// From then on each input is written at once, and a sync starts within half a second; [Match.Call] and
-// [Match.Sync] wait for one. A new file starts every Game.FileKeyframes game ticks, so a recovery plays about that
-// many at most. The folder keeps the file before the newest too. Close leaves a save, and unlocks dir.
+// A recovery calls SetWorld with the stored snapshot, and runs the hooks and tasks of the later game
+// ticks again, with [Match.Live] false and without frames. It drops whatever was added, sent or
+// scheduled before Persist, because that belongs to a new game. A folder of another Version goes
+// through Game.Migrate, or is refused.
 //
-// If a recovered game tick has another checksum than it had, Persist still plays every input, and then returns
-// an error that wraps a [*DesyncError]. The game's rules have changed, or it is not deterministic. The folder
-// is unchanged and stays locked, the match stands still, and Send, GoTo, Reload and Join fail.
-// [Match.GoLive] accepts that world, and Close leaves the folder as it was.
+// The last process may have accepted inputs for the next two game ticks. Persist plays those game ticks
+// live, up to the last one that has such an input, so that the old inputs do not arrive after your
+// program has set itself up. Errors and panics in those game ticks go to Config.OnTaskError, or else to
+// log/slog.
 //
-// A torn end of the file is dropped. Other damage is refused, and changes nothing. The error has the file's path,
-// and the game tick at which the match would stand without that file. Without a file system that
-// has locks, as on wasm, the error wraps errors.ErrUnsupported.
+// Persist can fail in these ways:
 //
-// If writing fails later, or takes ten seconds, one driver call returns [ErrRecording]. The game can go on,
-// and the match keeps trying. While the world cannot be stored, the file grows and Close leaves no save; that is
-// logged once. After a rewind, a new file starts only when the match plays on, or for Sync or Close.
+//   - The error wraps a [*DesyncError] if a recovered game tick has another checksum than it had.
+//     Either the game's rules have changed, or the game is not deterministic. Persist has still played
+//     every input. The folder is unchanged and stays locked, the match stands still, and Send, GoTo,
+//     Reload and Join fail. Call [Match.GoLive] to accept the recovered world, or Close to leave the
+//     folder as it was.
+//   - A damaged file is refused, and nothing is changed. The error has the file's path, and the game
+//     tick at which the match would stand without that file. A half-written end of the file is not
+//     damage, and is dropped.
+//   - A folder that another match has locked is refused.
+//   - The error wraps errors.ErrUnsupported if there is no file system with locks, as on wasm.
 //
-// A game tick that a panic breaks off is not kept, but its inputs are, and Close returns ErrRecording. If the
-// game goes on instead, so does the folder, from the next game tick at the latest.
+// If writing fails later, or takes ten seconds, one driver call returns [ErrRecording]. You can call
+// the driver again, and the match keeps trying to write. While the world cannot be stored, the old file
+// goes on growing, Close leaves no save, and one warning is logged.
 //
-// The peers of a lockstep stop at different places, so only one goes on from its folder, and the others [Match.Join] it.
+// If a panic breaks off a game tick, the folder has that game tick's inputs but not the game tick, and
+// Close returns ErrRecording. If the game plays on after the panic, the folder follows it again from
+// the next game tick at the latest. After a rewind, a new file starts only when the match plays on, or
+// for Sync or Close.
+//
+// The peers of a lockstep stop at different game ticks. So after a crash only one peer goes on from its
+// folder, and the other peers [Match.Join] that peer.
 func (m *handle) Persist(dir string) error { return m.core.Persist(dir) }
 
-// Sync answers nil once every input accepted and every game tick published so far would survive a
-// crash or a power cut. No later Send overtakes those inputs. Calls that overlap share one sync of the disk.
-// It needs [Match.Persist]. After a rewind, a load or a failure it waits for a new file, which needs a
-// driver and the values of the jobs of Compute.
+// Sync asks for everything so far to be made safe on disk. The channel gets nil once every accepted
+// input and every published game tick would survive a crash or a power cut. No input from a later Send
+// is applied before those inputs, even after a crash. Calls that overlap share one sync of the disk.
 //
-// While the disk fails, each call tries again, and gives [ErrRecording] if that fails. The inputs
-// then still count, and may or may not survive. After Close it tells whether everything is safe.
+// Sync fails without [Match.Persist]. While the disk is failing, each Sync tries again, and its channel
+// gets [ErrRecording] if that try fails. The inputs are then still applied, but may not survive a
+// crash.
+//
+// Sync usually needs no driver. But after a rewind, a load or a failure, Sync waits for a new file, and
+// a new file needs a driver and the values of the jobs of Compute. After Close, Sync tells whether
+// everything is safe.
 func (m *handle) Sync() <-chan error { return m.core.Sync() }

@@ -7,60 +7,84 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// The ways in which a replay ends, besides a [*DesyncError] and an error that names a damaged line.
+// A driver returns one of these errors at the end of a replay. A replay can also end with a
+// [*DesyncError], or with an error that names a damaged line.
 var (
 	// ErrEnd says that the whole recording has been played.
 	ErrEnd = history.ErrEnd
-	// ErrCut is wrapped, with the line, when a file stops before its end. Every
-	// whole game tick before that has been played, and Waiting has the inputs that were not.
+	// ErrCut is wrapped, with the line's number, when a file stops before its end, as after a crash.
+	// Every complete game tick before that line has been played. [Match.Waiting] returns the inputs
+	// that were accepted and not applied.
 	ErrCut = format.ErrCut
 )
 
-// Replay returns a match that plays a recording, with the same worlds, lost turns
-// and timeouts under any workers, pacing and speed. It waits for no timeout. The
-// file gives Game.Initial, Config.FirstTick, Config.Shuffle and the creatures. The
-// rules, Owner and Limits must be as they were, and Replay refuses what it can tell is not.
-// It needs Game.SetWorld.
+// Replay returns a match that plays a recording. Drive it like any other match. The replay has the same
+// worlds, lost turns and timeouts as the recorded game, with any workers, pacing and speed. It does not
+// wait for the timeouts.
 //
-// The recording may still be being written: Run and Poll wait at the horizon while Read
-// waits, as that of a pipe or a connection does. A file that is still growing says io.EOF instead, which ends
-// the replay, so give it a reader that waits there. The drivers return [ErrEnd] or [ErrCut] at the end, and a [*DesyncError] after
-// the first game tick whose checksum differs.
+// The recording supplies Game.Initial, Config.FirstTick, Config.Shuffle and the creatures. The game's
+// rules, Config.Owner and Config.Limits must be as they were. Replay fails if it can tell that they are
+// not, and if Game.SetWorld is nil.
+//
+// At the end of the recording, the drivers return [ErrEnd] or [ErrCut]. They return a [*DesyncError]
+// after the first game tick whose checksum differs from the recording's.
+//
+// A spectator can replay a recording that is still being written. Run and Poll start no game tick while
+// the reader's Read is waiting, as it does for a pipe or a connection. A file that is still growing
+// returns io.EOF instead, which ends the replay. So wrap such a file in a reader that waits at the
+// file's end.
 func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I], error) {
 	return build(game, func(g core.Game) (*core.Match, error) { return core.Replay(f.untyped(), g, cfg) })
 }
 
-// GoLive ends a replay where it stands, also after it has stopped, and lets the
-// game go on with inputs and verdicts of its own. Inputs that had been accepted by then stay.
-// Debts are exact at a keyframe and at the end of a whole recording. Elsewhere they may be lower.
+// GoLive lets a match play on with its own inputs. It has three uses:
 //
-// After [Match.Persist] has returned a [*DesyncError], GoLive accepts the recovered world. It makes a safe
-// copy of the old file, which is never removed, and does the rest of Persist. If that fails, it can be called again.
+//   - It ends a replay at the present game tick, also after the replay has stopped. The inputs that
+//     had been accepted by then are still applied.
+//   - It accepts the recovered world after [Match.Persist] has returned a [*DesyncError]. GoLive then
+//     copies the old file to a name that the match never removes, and does the rest of Persist. If
+//     that fails, GoLive can be called again.
+//   - It lets a match go on alone that stands still after a failed Join.
 //
-// It also lets a match go on alone that a failed Join has left standing.
-// It lifts the horizon, and does nothing else to a match that is live. It fails with
-// [ErrMidTick]. A Run that has met the end of the recording still returns, and can be called again.
+// GoLive also lifts the horizon of SetHorizon. It does nothing else to a match that is live. It fails
+// with [ErrMidTick] while a game tick is in progress.
+//
+// A Run that has already met the end of the recording still returns, and you can call Run again.
+// Creatures' debts are exact if the replay ends at a keyframe, or at the end of a complete recording.
+// Elsewhere they may be lower than in the recorded game.
 func (m *handle) GoLive() (err error) { return m.core.GoLive() }
 
-// GoTo makes Latest and the frames show the snapshot that a game tick published. One that
-// [Match.Span] does not have means its nearer end. It plays from the nearest checkpoint, in
-// slices and in a pause too. Frames go on meanwhile with the picture that they had, while Latest
-// moves. Config.OnFault is called again, and the game's own calls to Pause and Resume are ignored.
+// GoTo seeks in a replay, or rewinds a live match. Afterwards, Latest and the frames show the snapshot
+// that the given game tick published. A game tick outside [Match.Span] means the nearer end of the
+// span. A driver does the work, also in a pause, and the channel then gets one error or nil.
 //
-// In a live match it is a rewind: inputs that were accepted later are forgotten. [Match.Record] says what
-// happens to a recording. GoTo needs Game.SetWorld. Going back fails in a live match whose Game.Keyframes is 0.
-// It also fails in a replay whose reader cannot seek, such as one through gzip, if the goal lies before the
-// keyframes in memory. A lockstep refuses as it does for [Match.Reload].
+// GoTo goes to the nearest checkpoint and plays the log from there. Meanwhile, frames go on showing
+// what they showed before the GoTo, but Latest moves. The hooks, tasks and Config.OnFault run again,
+// with [Match.Live] false, and their calls to Pause and Resume are ignored.
 //
-// The channel gets one value. If a checkpoint or the log is damaged, that names the line, and the
-// match stays where it was. If the next call is a GoTo too, and comes before this one has
-// arrived, it replaces this one, whose error then wraps context.Canceled.
+// A rewind forgets the inputs that were accepted after the given game tick. [Match.Record] says what a
+// rewind does to a recording.
+//
+// GoTo fails:
+//
+//   - if Game.SetWorld is nil;
+//   - if it has to go back in a live match whose Game.Keyframes is 0;
+//   - if it has to go back beyond the keyframes in memory, in a replay whose reader cannot seek, such
+//     as a gzip reader;
+//   - in lockstep, where [Match.Reload] would;
+//   - if a checkpoint or the log is damaged. The error then names the line, and the match stays where
+//     it was.
+//
+// A second GoTo cancels the first if the first has not arrived, and no other such call has come between
+// the two. The first GoTo's error then wraps context.Canceled.
 func (m *handle) GoTo(tick int64) <-chan error { return m.core.GoTo(tick) }
 
-// Seeking reports whether a GoTo has yet to arrive, a Join is catching up, or Persist is recovering. Game ticks then
-// rush by, so a replay that plays sounds may want to stay silent. Other games use [Match.Live].
+// Seeking reports whether a GoTo has not arrived yet, a Join is catching up, or Persist is recovering.
+// Game ticks rush by at those times. A game that wants sound in its replays plays a sound unless
+// Seeking is true. For other effects, use [Match.Live].
 func (m *handle) Seeking() bool { return m.core.Seeking() }
 
-// Span returns the first and the last game tick that GoTo can go to, as far as is known yet.
-// The first may be the one before the match's start, and stands for the snapshot that it began with.
+// Span returns the first and the last game tick that GoTo can go to, as for a seek bar. In a replay,
+// last grows as more of the file is read. first may be the game tick before the match's start, which
+// stands for the snapshot that the match began with.
 func (m *handle) Span() (first, last int64) { return m.core.Span() }

@@ -12,34 +12,40 @@ import (
 // A ScheduleOption is an option of [Match.Schedule]: [Every], [For] or [Key]. The zero value does nothing.
 type ScheduleOption struct{ options core.Options }
 
-// Every makes a scheduled value due again n game ticks after each time, until it is cancelled or its creature
-// leaves. An n below 1 counts as 1. Apply gets a fresh copy of the value each time, and an error of the task
-// does not end the repeats.
+// Every makes a scheduled value repeat. The value is due again n game ticks after each time, until it
+// is cancelled or its creature is removed. An n below 1 counts as 1. Game.Apply gets a fresh copy of
+// the value each time. An error of the task does not end the repeats.
 func Every(n int) ScheduleOption { return ScheduleOption{core.Options{Every: &n}} }
 
-// For ties a scheduled value to the creature that has this ID now. Once that creature is removed, by Remove
-// or by a fault, the value is dropped and its task starts no further step. Schedule fails if there is no such
-// creature. A value may be tied to several creatures.
+// For ties a scheduled value to the creature that has this ID now. When Remove or a fault removes that
+// creature, the value is dropped, and its task starts no further step. A value may be tied to several
+// creatures. Schedule fails if no creature has the ID.
 func For(id gametick.CreatureID) ScheduleOption {
 	return ScheduleOption{core.Options{For: []gametick.CreatureID{id}}}
 }
 
-// Key names a scheduled value, so that [Match.Cancel] can drop it. The value replaces the one that waits under
-// the same key. Schedule fails unless the key is from 1 to 1,024 bytes of UTF-8.
+// Key names a scheduled value, so that [Match.Cancel] can drop the value. The new value replaces any
+// value that is waiting under the same key. Schedule fails unless the key is from 1 to 1,024 bytes of
+// UTF-8.
 //
-// A value waits until the first step of its task. After that, Key and Cancel only end its repeats.
+// A value counts as waiting until the first step of its task. After that step, a replacement or a
+// Cancel only ends the value's repeats.
 func Key(key string) ScheduleOption { return ScheduleOption{core.Options{Key: &key}} }
 
-// Schedule is a timer that survives a save: the value is applied n game ticks after the one that began
-// last, ahead of that game tick's sent inputs. An n below 1 counts as 1. Values that are due together are
-// applied in the order in which they were set, and a repeat counts as set when its game tick begins.
+// Schedule sets a timer that survives a save and a crash. The value is applied n game ticks after the
+// game tick that began last, ahead of the inputs that were sent for that later game tick. An n below 1
+// counts as 1. Values that are due together are applied in the order in which they were set, and a
+// repeat counts as set when its game tick begins.
 //
-// Call it in the game's own hooks and tasks, whose calls a replay makes again. It may also set up a new
-// match before Record or Persist, and the file then holds the value. Anywhere else it fails. But while the
-// game's code is running, a call from another goroutine cannot be told from the game's. It is accepted,
-// and replays and recoveries lack the value, so other goroutines must use Send.
+// Call Schedule in the game's hooks and tasks. You can also call it to set up a new game, before
+// Record, Persist and the first game tick.
 //
-// It refuses a value as Send does, and fails with gametick.ErrInboxFull if 1,048,576 are scheduled.
+// Schedule fails anywhere else, because a replay would not repeat the call. It refuses a value that
+// Send would refuse, and fails with gametick.ErrInboxFull if 1,048,576 values are scheduled.
+//
+// Other goroutines must use Send. While the game's code is running, the match cannot tell another
+// goroutine's Schedule from the game's own. It accepts such a call, and replays and recoveries then
+// lack the value.
 func (m *Match[W, E, I]) Schedule(n int, value I, options ...ScheduleOption) error {
 	return m.core.Schedule(n, &value, merged(options))
 }
@@ -51,17 +57,21 @@ func merged(options []ScheduleOption) (all core.Options) {
 	return all
 }
 
-// Cancel drops the value that was scheduled with this [Key]. An unknown key is no error.
-// Cancel may be called where [Match.Schedule] may, and fails anywhere else.
+// Cancel drops the value that was scheduled with this [Key]. An unknown key is no error. Call Cancel
+// where you may call [Match.Schedule]; it fails anywhere else.
 func (m *handle) Cancel(key string) error { return m.core.Cancel(key) }
 
-// Compute is [Match.Schedule] for a value that takes long to find. Until the value is
-// due, work runs in spare time, as the Coroutine of a Spread does. It must read only what
-// does not change, and return once yield is false. SaveSoon waits for the value,
-// and stores that.
+// Compute schedules a value that takes a long time to find, such as a path. The function work runs in
+// spare time, and its result is applied n game ticks later, as if it had been given to
+// [Match.Schedule]. The name appears in statistics and errors. Call Compute where you may call
+// Schedule.
 //
-// A value that Schedule would refuse is a task's error when it is due. With a Config.OnTaskError,
-// so is a panic in work. Until then no save can be made, since it would lack that error.
+// work must read only data that does not change. It should call yield often, and must return once yield
+// returns false, as a [gametick.Coroutine] does. A save waits for work to end, and stores the value.
+//
+// If Schedule would refuse the value, a task fails with that error when the value is due. If
+// Config.OnTaskError is set, a panic in work is reported in the same way. No save can be made until
+// then, because the save would lack the error.
 func (m *Match[W, E, I]) Compute(n int, name string, work func(yield func() bool) I) error {
 	if work == nil {
 		return fmt.Errorf("match: Compute(%q) with a nil function", name)

@@ -52,18 +52,21 @@ func TestEverySnippetComesFromCodeThatCompiles(t *testing.T) {
 	assert.Positive(t, found)
 }
 
-// The program in the package comment is put in a file, and must compile.
+// The program in a package comment is put in a file, and must compile.
 func TestThePackageCommentsProgramCompiles(t *testing.T) {
 	if _, err := exec.LookPath("go"); err != nil {
 		t.Skip("the test binary runs where Go is not installed")
 	}
-	program := regexp.MustCompile(`(?s)//\tfunc main.*?\n//\t}\n`).FindString(files(t, "../../doc.go")["../../doc.go"])
-	require.NotEmpty(t, program)
-	source := filepath.Join(t.TempDir(), "main.go")
-	head := `package main; import ("context"; "fmt"; "log"; "github.com/gametick/gametick")` + "\n"
-	require.NoError(t, os.WriteFile(source, []byte(head+strings.ReplaceAll(program, "//\t", "")), 0o600))
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, source).CombinedOutput()
-	assert.NoError(t, err, "%s", out)
+	for _, path := range []string{"../../doc.go", "../../match/doc.go"} {
+		program := regexp.MustCompile(`(?s)//\tfunc main.*?\n//\t}\n`).FindString(files(t, path)[path])
+		require.NotEmpty(t, program)
+		source := filepath.Join(t.TempDir(), "main.go")
+		head := `package main; import ("context"; "fmt"; "log"; "time"; "github.com/gametick/gametick"; "github.com/gametick/gametick/match")
+		var _, _ = time.Second, match.ErrEnd` + "\n"
+		require.NoError(t, os.WriteFile(source, []byte(head+strings.ReplaceAll(program, "//\t", "")), 0o600))
+		out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, source).CombinedOutput()
+		assert.NoError(t, err, "%s: %s", path, out)
+	}
 }
 
 func TestEveryLinkLeadsToAFile(t *testing.T) {
