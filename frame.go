@@ -123,10 +123,10 @@ func (l *core) drawFrame(c call) {
 			l.current.frames.add(end - start)
 			l.current.ownFrames++
 		case standing: // such a frame is no load
-			l.history.addFrame()
+			l.statistics.addFrame()
 		default:
 			l.idleFrames.add(end - start)
-			l.history.addFrame()
+			l.statistics.addFrame()
 		}
 		if l.beat == nil {
 			return

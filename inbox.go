@@ -57,17 +57,17 @@ func (in *inbox) take() *store.Queue[post] {
 
 // drop drops the posts, and those that Go would bring.
 func (in *inbox) drop() {
-	var kept store.Queue[post]
+	var remaining store.Queue[post]
 	for posts := in.take(); posts.Len() > 0; {
 		switch p := posts.Pop(); {
 		case p.panics:
-			kept.Push(p)
+			remaining.Push(p)
 		case p.caller != nil:
 			p.caller.dropped = true
 			p.caller.finish()
 		}
 	}
-	in.posts = kept
+	in.posts = remaining
 	in.work.end(ErrDropped)
 	in.work = nil
 }
@@ -141,13 +141,13 @@ func (l *core) withdraw(c *caller) bool {
 	}
 	in.withdrawn++
 	if in.withdrawn > in.waiting() { // or calls that time out would pile up in a pause
-		var kept store.Queue[post]
+		var remaining store.Queue[post]
 		for in.posts.Len() > 0 {
 			if p := in.posts.Pop(); p.caller == nil || p.caller.state.Load() != callWithdrawn {
-				kept.Push(p)
+				remaining.Push(p)
 			}
 		}
-		in.posts, in.withdrawn = kept, 0
+		in.posts, in.withdrawn = remaining, 0
 	}
 	return true
 }

@@ -57,16 +57,16 @@ func coreOf(h *handle) *core { return h.core.(*core) }
 
 // A core is the state of a Loop, without the game's snapshots and events.
 type core struct {
-	cfg      Config
-	game     typedGame
-	renders  bool // The game has a Render.
-	clock    steadyClock
-	gate     pace.Gate
-	roster   *roster.Roster
-	history  history
-	activity activity
-	spans    *spanLog    // It is nil without an OnSpan.
-	working  atomic.Bool // The scheduler is doing a game tick's work.
+	cfg        Config
+	game       typedGame
+	renders    bool // The game has a Render.
+	clock      steadyClock
+	gate       pace.Gate
+	roster     *roster.Roster
+	statistics statistics
+	activity   activity
+	spans      *spanLog    // It is nil without an OnSpan.
+	working    atomic.Bool // The scheduler is doing a game tick's work.
 
 	// mu guards what other goroutines share with the driver. It is never held while
 	// the game's code runs. Only Restore, State and Close hold it for work that grows
@@ -511,7 +511,7 @@ func (l *core) endEngineTick(c call) {
 		took := l.sched.call(SpanHook, "OnEngineTick", func() { l.cfg.OnEngineTick(l.report()) })
 		l.load.onEngineTick += took
 		if l.draining() {
-			l.history.addToLast(Profile{Callbacks: took})
+			l.statistics.addToLast(Profile{Callbacks: took})
 		}
 	}
 	l.spans.flush()

@@ -413,29 +413,6 @@ func (q *taskQueue) book(name string, took time.Duration) {
 	q.tally.costliest.include(namedTime{name, q.byName.add(name, took)})
 }
 
-// nameTimes holds the time that a game tick's tasks have taken, by name.
-type nameTimes struct {
-	first  [4]namedTime // Most game ticks have few names, and comparing those is far quicker than hashing one.
-	used   int
-	others store.Map[string, time.Duration]
-}
-
-// add returns the name's total.
-func (n *nameTimes) add(name string, took time.Duration) time.Duration {
-	for i := range n.first {
-		if i == n.used {
-			n.first[i], n.used = namedTime{name: name}, i+1
-		}
-		if n.first[i].name == name {
-			n.first[i].time += took
-			return n.first[i].time
-		}
-	}
-	before, _ := n.others.Get(name)
-	n.others.Set(name, before+took)
-	return before + took
-}
-
 // forecastBuilt tells the forecast of what the last steps of a job have built, if that is a Lazy.
 func (q *taskQueue) forecastBuilt(lazy *job, steps int) {
 	book := func(j *job) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gametick/gametick/internal/grid"
 	"github.com/gametick/gametick/internal/pace"
+	"github.com/gametick/gametick/internal/store"
 )
 
 // A Report tells what one engine tick did.
@@ -98,7 +99,7 @@ type Profile struct {
 // It is safe for concurrent use.
 func (h *handle) Stats() Stats {
 	l := coreOf(h)
-	s := l.history.stats(l.cfg.Period)
+	s := l.statistics.stats(l.cfg.Period)
 	s.Creatures = l.roster.Len()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -144,7 +145,7 @@ func (l *core) report() Report {
 // recordBetweenLocked counts steps of a task of Between toward the game tick before them. Like a
 // frame, they are no load while the game stands.
 func (l *core) recordBetweenLocked(name string, took, longest time.Duration) {
-	l.history.addStep(namedTime{name, longest})
+	l.statistics.addStep(namedTime{name, longest})
 	if l.standingLocked() || !l.grid.Started() {
 		return
 	}
@@ -154,7 +155,7 @@ func (l *core) recordBetweenLocked(name string, took, longest time.Duration) {
 		l.load.between += took
 		return
 	}
-	l.history.addToLast(Profile{Tasks: took, Costliest: Costliest{Task: tasks.tally.costliest.name, TaskTime: tasks.tally.costliest.time}})
+	l.statistics.addToLast(Profile{Tasks: took, Costliest: Costliest{Task: tasks.tally.costliest.name, TaskTime: tasks.tally.costliest.time}})
 }
 
 // recordEngineTickLocked adds the engine tick that has just ended to the load and the history.
@@ -172,7 +173,7 @@ func (l *core) recordEngineTickLocked() {
 	}
 	longestStep := l.sched.tasks.tally.longestStep
 	longestStep.include(l.spare.longest)
-	l.history.addEngineTick(&l.current, l.current.after.since(l.current.before), longestStep, &l.load, ended)
+	l.statistics.addEngineTick(&l.current, l.current.after.since(l.current.before), longestStep, &l.load, ended)
 }
 
 const (
@@ -187,7 +188,7 @@ const (
 // A history is what Stats knows of the past: the totals, the present epoch and the
 // one before it. Keeping a Profile for every game tick instead would flush the
 // cache of a busy server. It is safe for concurrent use.
-type history struct {
+type statistics struct {
 	mu                sync.Mutex
 	totals            Stats
 	previous, present epoch
@@ -227,72 +228,95 @@ func (n *namedTime) include(other namedTime) {
 	}
 }
 
-func (h *history) addFrame() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.totals.Frames++
+// nameTimes holds the time that a game tick's tasks have taken, by name.
+type nameTimes struct {
+	first  [4]namedTime // Most game ticks have few names, and comparing those is far quicker than hashing one.
+	used   int
+	others store.Map[string, time.Duration]
+}
+
+// add returns the name's total.
+func (n *nameTimes) add(name string, took time.Duration) time.Duration {
+	for i := range n.first {
+		if i == n.used {
+			n.first[i], n.used = namedTime{name: name}, i+1
+		}
+		if n.first[i].name == name {
+			n.first[i].time += took
+			return n.first[i].time
+		}
+	}
+	before, _ := n.others.Get(name)
+	n.others.Set(name, before+took)
+	return before + took
+}
+
+func (st *statistics) addFrame() {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.totals.Frames++
 }
 
 // addEngineTick counts an engine tick that has ended. If that ends a game tick,
 // profile is not nil.
-func (h *history) addEngineTick(e *engineTickState, done progress, longestStep namedTime, load *gameTickLoad, profile *Profile) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.totals.Frames += int64(e.ownFrames)
-	h.totals.Skipped += int64(e.Skipped)
-	h.totals.Turns += int64(done.turns)
-	h.totals.Faults += int64(done.faults)
-	h.totals.Lost += e.Lost + e.stretched
-	h.totals.WorkTime += done.time
-	h.totals.Stalled += done.stalled
+func (st *statistics) addEngineTick(e *engineTickState, done progress, longestStep namedTime, load *gameTickLoad, profile *Profile) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.totals.Frames += int64(e.ownFrames)
+	st.totals.Skipped += int64(e.Skipped)
+	st.totals.Turns += int64(done.turns)
+	st.totals.Faults += int64(done.faults)
+	st.totals.Lost += e.Lost + e.stretched
+	st.totals.WorkTime += done.time
+	st.totals.Stalled += done.stalled
 	if profile != nil {
-		h.addGameTick(load, profile)
+		st.addGameTick(load, profile)
 	}
-	h.present.longestStep.include(longestStep)
+	st.present.longestStep.include(longestStep)
 }
 
-func (h *history) addGameTick(load *gameTickLoad, profile *Profile) {
-	e := &h.present
+func (st *statistics) addGameTick(load *gameTickLoad, profile *Profile) {
+	e := &st.present
 	if e.len == epochLength {
-		h.previous = *e
+		st.previous = *e
 		*e = epoch{}
 	}
-	h.last, h.lastNeeded = *profile, 0
-	h.addNeeded(load.Needed() + load.onEngineTick + load.between)
+	st.last, st.lastNeeded = *profile, 0
+	st.addNeeded(load.Needed() + load.onEngineTick + load.between)
 	e.costliest.include(profile.Costliest)
 	e.had += float64(load.Period)
 	e.samples[e.len].late, e.samples[e.len].work = load.late, load.Work.Sum(0)
 	e.len++
-	h.speed.add(tickStart{h.totals.GameTicks, load.started})
-	h.totals.GameTicks++
+	st.speed.add(tickStart{st.totals.GameTicks, load.started})
+	st.totals.GameTicks++
 }
 
 // addToLast counts the callbacks and tasks that come after a game tick's end.
-func (h *history) addToLast(more Profile) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.totals.GameTicks == 0 {
+func (st *statistics) addToLast(more Profile) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.totals.GameTicks == 0 {
 		return
 	}
-	h.last.Callbacks, h.last.Tasks = h.last.Callbacks+more.Callbacks, h.last.Tasks+more.Tasks
-	h.last.Costliest.include(more.Costliest)
-	h.present.costliest.include(more.Costliest)
-	h.addNeeded(more.Callbacks + more.Tasks)
+	st.last.Callbacks, st.last.Tasks = st.last.Callbacks+more.Callbacks, st.last.Tasks+more.Tasks
+	st.last.Costliest.include(more.Costliest)
+	st.present.costliest.include(more.Costliest)
+	st.addNeeded(more.Callbacks + more.Tasks)
 }
 
-func (h *history) addStep(step namedTime) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.present.longestStep.include(step)
+func (st *statistics) addStep(step namedTime) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.present.longestStep.include(step)
 }
 
 // addNeeded adds to the time that the last game tick needed.
-func (h *history) addNeeded(d time.Duration) {
-	e := &h.present
+func (st *statistics) addNeeded(d time.Duration) {
+	e := &st.present
 	e.needed += float64(d)
-	h.lastNeeded += d
-	if h.lastNeeded > e.most || e.len == 0 {
-		e.most, e.slowest = h.lastNeeded, h.last
+	st.lastNeeded += d
+	if st.lastNeeded > e.most || e.len == 0 {
+		e.most, e.slowest = st.lastNeeded, st.last
 	}
 }
 
@@ -327,11 +351,11 @@ func (s *speedometer) read(period time.Duration) float64 {
 	return float64(to.number-from.number) * float64(period) / float64(to.at-from.at)
 }
 
-func (h *history) stats(period time.Duration) Stats {
-	h.mu.Lock()
-	s, a, b := h.totals, h.previous, h.present
-	s.Speed = h.speed.read(period)
-	h.mu.Unlock()
+func (st *statistics) stats(period time.Duration) Stats {
+	st.mu.Lock()
+	s, a, b := st.totals, st.previous, st.present
+	s.Speed = st.speed.read(period)
+	st.mu.Unlock()
 	a.longestStep.include(b.longestStep)
 	s.LongestStep, s.LongestStepTime = a.longestStep.name, a.longestStep.time
 	if s.GameTicks == 0 {

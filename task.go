@@ -219,7 +219,7 @@ func (j *job) step() error {
 	case doFunc:
 		return fn()
 	case lazyFunc:
-		return j.keep(fn(j.next - 1))
+		return j.addBuilt(fn(j.next - 1))
 	}
 	more, err := j.fn.(stepsFunc)()
 	if more && err == nil {
@@ -228,8 +228,8 @@ func (j *job) step() error {
 	return err
 }
 
-// keep takes a task that a Lazy has built.
-func (j *job) keep(t Task) error {
+// addBuilt takes a task that a Lazy has built.
+func (j *job) addBuilt(t Task) error {
 	if t.zero() {
 		return errZeroTask
 	}

@@ -23,7 +23,7 @@ func build[W, E, I any](game Game[W, E, I], start func(core.Game) (*core.Match, 
 	m := &Match[W, E, I]{codec: game.Codec}
 	g := game.untyped()
 	g.NewLoop = func(c *core.Match, first history.Snapshot, cfg gametick.Config) (_ core.Loop, err error) {
-		m.core, m.keepsDebt = c, cfg.Limits.Quantum > 0
+		m.core, m.hasQuantum = c, cfg.Limits.Quantum > 0
 		m.loop, err = gametick.New(m.hooks(game.Game, snapshotOf[W](first)), cfg)
 		m.controls = m.loop
 		return m.untypedLoop(), err
@@ -107,8 +107,8 @@ func untypedCodec[W any](c Codec[W]) *history.Codec {
 
 // pictureOr returns the picture that a GoTo keeps, or else f.
 func (m *Match[W, E, I]) pictureOr(f gametick.Frame[W]) gametick.Frame[W] {
-	if kept := m.core.Picture(); kept != nil {
-		return *kept.(*gametick.Frame[W])
+	if frozen := m.core.Picture(); frozen != nil {
+		return *frozen.(*gametick.Frame[W])
 	}
 	return f
 }
@@ -154,7 +154,7 @@ func (m *Match[W, E, I]) hooks(own gametick.Game[W, E], first W) gametick.Game[W
 // metered makes a turn that does not call Charge cost nothing in lockstep, where time must decide nothing.
 // The charge comes last, so that a turn that works until Left runs out still ends.
 func (m *Match[W, E, I]) metered(c gametick.Creature[W, E]) gametick.Creature[W, E] {
-	if c == nil || !m.keepsDebt {
+	if c == nil || !m.hasQuantum {
 		return c
 	}
 	return func(t *gametick.Turn[W, E]) error {

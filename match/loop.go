@@ -101,8 +101,8 @@ func (m *handle) Background(t gametick.Task) (cancel func()) { return m.controls
 // Frame returns the two snapshots to draw and how to blend them, as [gametick.Loop.Frame] does. During
 // a GoTo, Frame returns a clone of the frame from before the GoTo.
 func (m *Match[W, E, I]) Frame() gametick.Frame[W] {
-	if kept := m.core.Picture(); kept != nil {
-		return *kept.(*gametick.Frame[W])
+	if frozen := m.core.Picture(); frozen != nil {
+		return *frozen.(*gametick.Frame[W])
 	}
 	return m.pictureOr(m.loop.Frame()) // a GoTo may have begun to move meanwhile
 }

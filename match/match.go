@@ -122,9 +122,9 @@ func (m *Match[W, E, I]) Codec() Codec[W] { return m.codec }
 
 // A handle has the methods of a Match that need no type parameters, so that Go compiles them only once.
 type handle struct {
-	core      *core.Match
-	controls  controls
-	keepsDebt bool
+	core       *core.Match
+	controls   controls
+	hasQuantum bool
 }
 
 // A DesyncError says that a game tick's snapshot has another checksum than it has in the recording, in

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	kept       = 20  // A Profiler keeps so many game ticks.
+	maxTicks   = 20  // A Profiler keeps so many game ticks.
 	maxWatched = 256 // It can flush so many loops.
 )
 
@@ -111,9 +111,9 @@ func (p *Profiler) endLocked(l *loop) (slow []*gameTick) {
 	delete(p.watched, l)
 	at, _ := slices.BinarySearchFunc(p.slowest, t, func(a, b *gameTick) int { return cmp.Or(cmp.Compare(b.took, a.took), -1) })
 	p.slowest = slices.Insert(p.slowest, at, t)
-	if len(p.slowest) > kept {
-		p.slowest = slices.Delete(p.slowest, kept, kept+1)
-		p.floor.Store(int64(p.slowest[kept-1].took))
+	if len(p.slowest) > maxTicks {
+		p.slowest = slices.Delete(p.slowest, maxTicks, maxTicks+1)
+		p.floor.Store(int64(p.slowest[maxTicks-1].took))
 	}
 	if t.took-t.logged > p.cfg.Slow {
 		return []*gameTick{t}
@@ -169,5 +169,5 @@ func (p *Profiler) slowestSoFar() []*gameTick {
 		l.mu.Unlock()
 	}
 	slices.SortStableFunc(ticks, func(a, b *gameTick) int { return cmp.Compare(b.took, a.took) })
-	return ticks[:min(len(ticks), kept)]
+	return ticks[:min(len(ticks), maxTicks)]
 }

@@ -20,7 +20,7 @@ import (
 // rules leave the zero input out of the log, since in most steps no key is down.
 func (g *Game[W, I]) rules(o Options[W]) match.Game[*snapshot, struct{}, I] {
 	var input I
-	rules := rulesFor[W, I](&g.keeper, o)
+	rules := rulesFor[W, I](&g.bridge, o)
 	rules.Begin = func(gametick.Tick) { input = *new(I) }
 	rules.Apply = func(in match.Input[I]) gametick.Task {
 		return gametick.Do("input", func() error { input = in.Value; return nil })
@@ -40,12 +40,12 @@ func isZero(input any) bool {
 }
 
 func (g *Game[W, I]) callUpdate(input I) {
-	if g.keeper.lost != nil {
+	if g.bridge.lost != nil {
 		return
 	}
-	g.keeper.stored = nil
+	g.bridge.stored = nil
 	if !g.seeking {
-		g.updateErr = g.update(g.keeper.world, input)
+		g.updateErr = g.update(g.bridge.world, input)
 		return
 	}
 	defer func() { // A rewind or a recovery goes past a step in which update has panicked.
@@ -55,7 +55,7 @@ func (g *Game[W, I]) callUpdate(input I) {
 			}
 		}
 	}()
-	_ = g.update(g.keeper.world, input) // Step has returned its error before
+	_ = g.update(g.bridge.world, input) // Step has returned its error before
 }
 
 // do runs the body of a method. Between two calls the match stands at its horizon, so only Step plays a game tick.
@@ -67,7 +67,7 @@ func (g *Game[W, I]) do(body func() error) error {
 		return errClosed
 	}
 	g.busy = true
-	defer func() { g.busy, g.seeking, g.keeper.repeats, g.panics = false, false, false, nil }()
+	defer func() { g.busy, g.seeking, g.bridge.repeats, g.panics = false, false, false, nil }()
 	var err error
 	if g.match != nil {
 		g.match.SetHorizon(math.MinInt64)
@@ -75,7 +75,7 @@ func (g *Game[W, I]) do(body func() error) error {
 			err = g.idle()
 		}
 	}
-	return g.keeper.explain(errors.Join(err, body()))
+	return g.bridge.explain(errors.Join(err, body()))
 }
 
 // idle lets the match do what it has been asked for.

@@ -26,9 +26,9 @@ var (
 )
 
 // explain ends a call of a method. It puts an error of package match into the words that a user of this package knows.
-func (k *keeper[W]) explain(err error) error {
-	failure := k.failure
-	k.stored, k.failure, k.lost, k.leaving = nil, nil, nil, false
+func (b *bridge[W]) explain(err error) error {
+	failure := b.failure
+	b.stored, b.failure, b.lost, b.leaving = nil, nil, nil, false
 	var desync *match.DesyncError
 	switch {
 	case err == nil:

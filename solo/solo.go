@@ -70,7 +70,7 @@ const (
 // used only there, and each method has done its work when it returns. Inside update, only World and Seeking may be called.
 type Game[W, I any] struct {
 	match  *match.Match[*snapshot, struct{}, I]
-	keeper keeper[W]
+	bridge bridge[W]
 	update func(*W, I) error
 
 	file           *os.File // It is the recording that is being written or played, or nil.
@@ -93,7 +93,7 @@ func New[W, I any](world *W, update func(*W, I) error, o Options[W]) (*Game[W, I
 	case o.Codec == nil:
 		o.Codec = graph.New[*W]()
 	}
-	g := &Game[W, I]{keeper: keeper[W]{world: world, codec: o.Codec}, update: update, keeps: o.Keep != "", replays: o.Replay != "", seeking: true}
+	g := &Game[W, I]{bridge: bridge[W]{world: world, codec: o.Codec}, update: update, keeps: o.Keep != "", replays: o.Replay != "", seeking: true}
 	if err := g.do(func() error { return g.start(o) }); err != nil {
 		_ = g.Close() // err says what matters
 		if g.file != nil && !g.replays {
@@ -105,13 +105,13 @@ func New[W, I any](world *W, update func(*W, I) error, o Options[W]) (*Game[W, I
 }
 
 func (g *Game[W, I]) start(o Options[W]) (err error) {
-	if err := g.keeper.checkStorable(); err != nil {
+	if err := g.bridge.checkStorable(); err != nil {
 		return err
 	}
 	rules, cfg := g.rules(o), gametick.Config{Period: time.Second / 60, EngineTicks: 1}
 	if g.replays {
 		var f *match.File[*snapshot]
-		if g.file, f, err = g.keeper.open(o.Replay); err == nil {
+		if g.file, f, err = g.bridge.open(o.Replay); err == nil {
 			g.match, err = match.Replay(f, rules, cfg)
 		}
 	} else {
@@ -121,7 +121,7 @@ func (g *Game[W, I]) start(o Options[W]) (err error) {
 		g.file, err = os.OpenFile(o.Record, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	}
 	if err == nil && g.keeps {
-		if err = g.match.Persist(o.Keep); errors.As(err, new(*match.DesyncError)) && g.keeper.lost == nil {
+		if err = g.match.Persist(o.Keep); errors.As(err, new(*match.DesyncError)) && g.bridge.lost == nil {
 			if len(g.panics) > 1 { // To accept that world would throw those steps away.
 				return fmt.Errorf("%s: update panics in %d of the steps that are kept there, first with: %v", o.Keep, len(g.panics), g.panics[0])
 			}
@@ -140,7 +140,7 @@ func (g *Game[W, I]) start(o Options[W]) (err error) {
 // beginHere makes the present world the oldest that a rewind can reach.
 func (g *Game[W, I]) beginHere() {
 	g.oldest = g.match.LatestTick()
-	g.keeper.startSums(g.oldest)
+	g.bridge.startSums(g.oldest)
 }
 
 // Step calls update once, with the input, and returns update's error as it is. The step counts even if update fails or panics.
@@ -166,7 +166,7 @@ func (g *Game[W, I]) Step(input I) error {
 		if errors.Is(err, match.ErrCut) { // The game was killed, and all that it has recorded has been played.
 			return match.ErrEnd
 		}
-		err, g.untold = errors.Join(err, g.untold, g.keeper.failure), nil
+		err, g.untold = errors.Join(err, g.untold, g.bridge.failure), nil
 		return err
 	})
 	if err == nil {
@@ -183,7 +183,7 @@ func (g *Game[W, I]) World() *W {
 	if g == nil {
 		return nil
 	}
-	return g.keeper.world
+	return g.bridge.world
 }
 
 // Seeking reports whether update is being called again for a step that has been played, by Rewind or by New. Play sounds only while it is false.
@@ -210,18 +210,18 @@ func (g *Game[W, I]) Rewind(steps int) error {
 			return nil
 		}
 		g.untold = errors.Join(g.untold, g.idle()) // What the last step has asked for needs the present world.
-		g.seeking, g.keeper.repeats, g.keeper.leaving, g.keeper.failure = true, true, !g.replays, nil
-		if err := errors.Join(g.await(g.match.GoTo(goal)), g.keeper.lost); err != nil {
+		g.seeking, g.bridge.repeats, g.bridge.leaving, g.bridge.failure = true, true, !g.replays, nil
+		if err := errors.Join(g.await(g.match.GoTo(goal)), g.bridge.lost); err != nil {
 			return err
 		}
-		return g.keeper.checkArrival(g.match.LatestTick())
+		return g.bridge.checkArrival(g.match.LatestTick())
 	})
 }
 
 // Save writes the world to a file. It replaces the file in one step or not at all, so a failure leaves the old save whole.
 func (g *Game[W, I]) Save(path string) error {
 	return g.do(func() error {
-		if err := g.keeper.checkStorable(); err != nil {
+		if err := g.bridge.checkStorable(); err != nil {
 			return err
 		}
 		return g.await(g.match.SaveFile(path))
@@ -232,12 +232,12 @@ func (g *Game[W, I]) Save(path string) error {
 // A replay becomes a live game. A recording ends here and is whole, and Close then returns an error that wraps match.ErrRecording.
 func (g *Game[W, I]) Load(path string) error {
 	return g.do(func() error {
-		file, f, err := g.keeper.open(path)
+		file, f, err := g.bridge.open(path)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = file.Close() }() // it was only read
-		g.untold, g.keeper.leaving = errors.Join(g.untold, g.idle()), true
+		g.untold, g.bridge.leaving = errors.Join(g.untold, g.idle()), true
 		loaded := g.match.Reload(f)
 		for len(loaded) == 0 {
 			_ = g.idle() // Close tells of the recording's end, and Sync of the folder's failure.
@@ -265,7 +265,7 @@ func (g *Game[W, I]) Close() error {
 	}
 	g.busy = true
 	defer func() { g.busy, g.match = false, nil }()
-	return g.keeper.explain(errors.Join(m.Close(), g.closeFile()))
+	return g.bridge.explain(errors.Join(m.Close(), g.closeFile()))
 }
 
 func (g *Game[W, I]) closeFile() error {

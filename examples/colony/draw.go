@@ -20,7 +20,7 @@ const (
 	cellSize                  = 4
 	panelTop, panelHeight     = sim.Height * cellSize, 132
 	screenWidth, screenHeight = sim.Width * cellSize, panelTop + panelHeight
-	keptFrames                = 440 // one pixel each in the graph, and one pixel a millisecond
+	shownFrames               = 440 // one pixel each in the graph, and one pixel a millisecond
 )
 
 var (
@@ -114,7 +114,7 @@ func drawWalls(m *sim.Map) *ebiten.Image {
 func (g *game) drawPanel(screen *ebiten.Image) {
 	now := time.Now()
 	g.lastFrame, g.lastFrameTime = now, now.Sub(cmp.Or(g.lastFrame, now))
-	g.frameTimes = append(g.frameTimes[max(0, len(g.frameTimes)+1-keptFrames):], g.lastFrameTime)
+	g.frameTimes = append(g.frameTimes[max(0, len(g.frameTimes)+1-shownFrames):], g.lastFrameTime)
 	for i, d := range g.frameTimes {
 		height, paint := min(float32(d.Seconds()*1000), 100), green
 		if d > 50*time.Millisecond {

@@ -33,9 +33,9 @@ type Host struct {
 }
 
 type seat struct {
-	token     string
-	wire      *wire     // nil while its player is away
-	keptUntil time.Time // if it is away
+	token         string
+	wire          *wire     // nil while its player is away
+	reservedUntil time.Time // if it is away
 }
 
 // Serve is NewHost with a server on an address, until ctx ends. Unless web is empty, that also serves the files of this folder.
@@ -209,7 +209,7 @@ func (h *Host) sit(w *wire, token string) (self int, refusal error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if self = h.seatOf(token); self < 0 {
-		self = 1 + slices.IndexFunc(h.seats[1:], func(s seat) bool { return s.wire == nil && time.Now().After(s.keptUntil) })
+		self = 1 + slices.IndexFunc(h.seats[1:], func(s seat) bool { return s.wire == nil && time.Now().After(s.reservedUntil) })
 	}
 	switch {
 	case len(token) < 16:
@@ -259,7 +259,7 @@ func (h *Host) drop(peer int, why error) error {
 	if status := websocket.CloseStatus(why); errors.Is(why, errGoodbye) || status == websocket.StatusNormalClosure || status == websocket.StatusGoingAway {
 		h.seats[peer], why = seat{}, errGoodbye
 	} else {
-		h.seats[peer] = seat{token: h.seats[peer].token, keptUntil: time.Now().Add(KeepSeat)}
+		h.seats[peer] = seat{token: h.seats[peer].token, reservedUntil: time.Now().Add(KeepSeat)}
 	}
 	h.relay(departure, peer, nil)
 	return errors.Join(why, h.match.Drop(peer))

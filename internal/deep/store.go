@@ -138,7 +138,7 @@ func unmarshalWhole(data []byte, into reflect.Value) error {
 func Decode(what string, t reflect.Type, data []byte, links []Link, goNames bool) (pointer any, err error) {
 	value := reflect.New(t).Elem()
 	if err = unmarshalWhole(data, value); err == nil {
-		err = checkKept(what, data, value)
+		err = checkNothingLost(what, data, value)
 	}
 	if err == nil && links != nil {
 		err = applyLinks(value, links, goNames)

@@ -113,7 +113,7 @@ func (p *pages) sweep(pageAt int, left func(*Member)) (next int) {
 		}
 		return -1
 	}
-	page, kept := p.index[pageAt].page, 0
+	page, remaining := p.index[pageAt].page, 0
 	if !page.hasLeavers {
 		return pageAt + 1
 	}
@@ -122,23 +122,23 @@ func (p *pages) sweep(pageAt int, left func(*Member)) (next int) {
 		for to < len(page.members) && page.notBefore[to] != leaving {
 			to++
 		}
-		if kept < from {
-			copy(page.members[kept:], page.members[from:to])
-			copy(page.notBefore[kept:], page.notBefore[from:to])
+		if remaining < from {
+			copy(page.members[remaining:], page.members[from:to])
+			copy(page.notBefore[remaining:], page.notBefore[from:to])
 		}
-		kept, from = kept+to-from, to
+		remaining, from = remaining+to-from, to
 		if to < len(page.members) {
 			left(&page.members[to])
 			p.len--
 		}
 	}
-	clear(page.members[kept:])
-	page.members, page.notBefore, page.hasLeavers = page.members[:kept], page.notBefore[:kept], false
+	clear(page.members[remaining:])
+	page.members, page.notBefore, page.hasLeavers = page.members[:remaining], page.notBefore[:remaining], false
 	switch {
-	case kept == 0:
+	case remaining == 0:
 		p.index = slices.Delete(p.index, pageAt, pageAt+1)
 		return pageAt
-	case kept < cap(page.members)/4:
+	case remaining < cap(page.members)/4:
 		*page = *newPage(page.members, page.notBefore, 0)
 	}
 	return pageAt + 1

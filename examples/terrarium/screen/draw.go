@@ -46,11 +46,11 @@ func (v *view) draw(f gametick.Frame[*sim.World]) {
 	left := 0 // of the panel; in a narrow window it takes all the room
 	if width >= panelWidth+10 {
 		left = width - panelWidth
-		v.drawField(f, image.Pt(left-1, height-keptFaults))
+		v.drawField(f, image.Pt(left-1, height-shownFaults))
 	}
 	v.drawPanel(f, left)
 	for i, text := range v.faults {
-		v.screen.PutStrStyled(0, max(height-keptFaults, panelHeight)+i, text, colour(tcell.ColorRed))
+		v.screen.PutStrStyled(0, max(height-shownFaults, panelHeight)+i, text, colour(tcell.ColorRed))
 	}
 	v.screen.Show()
 }

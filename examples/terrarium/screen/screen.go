@@ -20,7 +20,7 @@ const (
 	loadStep, maxLoad  = sim.Period / 5, 3 * sim.Period
 	minSpeed, maxSpeed = 0.25, 16
 	slowFrame          = 120 * time.Millisecond
-	keptFaults         = 3
+	shownFaults        = 3
 	frameInterval      = 50 * time.Millisecond
 	spike              = time.Second
 )
@@ -164,5 +164,5 @@ func (v *view) report(r gametick.Report) {
 func (v *view) note(text string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.faults = append(v.faults[max(0, len(v.faults)+1-keptFaults):], text)
+	v.faults = append(v.faults[max(0, len(v.faults)+1-shownFaults):], text)
 }

@@ -64,7 +64,7 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 func (t *tickState) needsCopy(in *history.Input) bool {
 	maySendAgain, isPresence := in.Peer >= 0 && !in.Foreign, in.Peer < 0 && in.Foreign
 	repeats := in.Timing != nil && in.Timing.Every > 0
-	return t.keepsValues || repeats || t.inLockstep && (maySendAgain || isPresence)
+	return t.needsValues || repeats || t.inLockstep && (maySendAgain || isPresence)
 }
 
 func isZero(t *gametick.Task) bool { return t.Name() == "" && reflect.ValueOf(*t).IsZero() }

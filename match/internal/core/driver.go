@@ -75,7 +75,7 @@ func (m *Match) Run(ctx context.Context) error {
 func (m *Match) Poll(budget time.Duration) error {
 	return m.explain(m.drive(func() error {
 		m.mu.Lock()
-		m.waitForFreeLocked(func() bool { return !m.readsLocallyLocked() })
+		m.waitOnStoppedClockLocked(func() bool { return !m.readsLocallyLocked() })
 		m.mu.Unlock()
 		return m.loop.Poll(budget)
 	}), true)

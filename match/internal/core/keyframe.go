@@ -15,11 +15,11 @@ type keyframes struct {
 	lost     error // The last one is missing for this reason. It is nil if that one was taken.
 }
 
-// keepsHistory reports whether there is any use for keyframes in memory.
-func (m *Match) keepsHistory() bool { return m.game.Keyframes > 0 && m.game.SetWorld != nil }
+// usesKeyframes reports whether there is any use for keyframes in memory.
+func (m *Match) usesKeyframes() bool { return m.game.Keyframes > 0 && m.game.SetWorld != nil }
 
 // takeKeyframeSoonLocked calls keep under the lock, unless start says no or there is no checkpoint that a log could follow.
-func (m *Match) takeKeyframeSoonLocked(start func() bool, keep func(*history.Checkpoint)) {
+func (m *Match) takeKeyframeSoonLocked(start func() bool, store func(*history.Checkpoint)) {
 	c, k := new(capture), &m.keyframes
 	_ = m.between(m.captureTask(c, start), do("checkpoint", func() { // a loop that refuses needs no more keyframes
 		m.change(func() {
@@ -29,7 +29,7 @@ func (m *Match) takeKeyframeSoonLocked(start func() bool, keep func(*history.Che
 				m.driver.report(k.lost)
 			case c.err == nil && !m.spoiledLocked(c): // whatever has spoiled it has asked for another
 				k.lost = nil
-				keep(c.checkpoint)
+				store(c.checkpoint)
 			}
 		})
 	}))
@@ -39,7 +39,7 @@ func (m *Match) takeKeyframeSoonLocked(start func() bool, keep func(*history.Che
 func (m *Match) forgetPastLocked() {
 	k := &m.keyframes
 	m.history.ForgetKeyframes()
-	if k.starting || !m.keepsHistory() {
+	if k.starting || !m.usesKeyframes() {
 		return
 	}
 	if started, _ := m.loop.MidTick(); started {
@@ -54,15 +54,15 @@ func (m *Match) forgetPastLocked() {
 	m.takeKeyframeSoonLocked(start, func(c *history.Checkpoint) {
 		c.Waiting = m.inputs.Waiting()
 		m.inputs.TakeRecent() // they are in the checkpoint, so the log must not have them too
-		m.history.Keep(c)
+		m.history.AddKeyframe(c)
 	})
 }
 
-// keepKeyframesLocked comes at the end of each game tick.
-func (m *Match) keepKeyframesLocked() {
+// takeDueKeyframesLocked comes at the end of each game tick.
+func (m *Match) takeDueKeyframesLocked() {
 	next, interval := m.inputs.Next(), int64(m.game.Keyframes)
 	m.history.Trim(next, interval)
-	forMemory := m.keepsHistory() && (next%interval == 0 || m.keyframes.overdue) && !m.history.Has(next)
+	forMemory := m.usesKeyframes() && (next%interval == 0 || m.keyframes.overdue) && !m.history.Has(next)
 	forFiles := m.game.FileKeyframes > 0 && next%int64(m.game.FileKeyframes) == 0 && m.recorder.TakesKeyframes()
 	if !forMemory && !forFiles || m.mode.halt != nil {
 		return
@@ -72,7 +72,7 @@ func (m *Match) keepKeyframesLocked() {
 	m.takeKeyframeSoonLocked(func() bool { return m.noRestartSinceLocked(mark) }, func(c *history.Checkpoint) {
 		c.Waiting = m.inputs.WaitingAtTickEnd()
 		if forMemory {
-			m.history.Keep(c)
+			m.history.AddKeyframe(c)
 			m.history.Trim(next, interval)
 		}
 		if forFiles {

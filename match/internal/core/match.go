@@ -169,9 +169,9 @@ func (m *Match) waitLocked(d time.Duration, done func() bool) bool {
 	return done()
 }
 
-// waitForFreeLocked waits for done, but only while the game has a Clock of its own that has not
+// waitOnStoppedClockLocked waits for done, but only while the game has a Clock of its own that has not
 // advanced. On such a clock, what is read from memory or a disk therefore always comes in time.
-func (m *Match) waitForFreeLocked(done func() bool) {
+func (m *Match) waitOnStoppedClockLocked(done func() bool) {
 	if m.cfg.Clock == nil || done() {
 		return
 	}

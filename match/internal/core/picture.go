@@ -7,8 +7,8 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// keepPicture keeps the present frame until the seek lands, with clones of the snapshots that the seek may change.
-func (r *request) keepPicture(from start) error {
+// freezePicture keeps the present frame until the seek lands, with clones of the snapshots that the seek may change.
+func (r *request) freezePicture(from start) error {
 	m := r.m
 	if m.picture != nil || from.checkpoint == nil && m.inputs.Next() > from.target {
 		return nil // the GoTo that this one replaces has kept it, or nothing is going to move

@@ -102,9 +102,9 @@ func (rec *recovery) noteDifference(game int64) {
 // game does not come to are left out, or each later recovery would differ too.
 func (rec *recovery) ticksToKeep() (ticks []*history.TickRecord) {
 	for _, tick := range rec.ticks {
-		kept := *tick
-		kept.HasSum = kept.HasSum && (rec.differsAt == none || kept.Game < rec.differsAt)
-		ticks = append(ticks, &kept)
+		copied := *tick
+		copied.HasSum = copied.HasSum && (rec.differsAt == none || copied.Game < rec.differsAt)
+		ticks = append(ticks, &copied)
 	}
 	return ticks
 }

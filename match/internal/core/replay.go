@@ -217,7 +217,7 @@ func (m *Match) restoreDebtsLocked(mark *format.Mark) {
 // A restart stops the reader, and Close has a limit of its own.
 func (m *Match) awaitLogLocked() {
 	if r := m.mode.replay; r != nil && r.starved() && r.reader.Stream().Local() {
-		m.waitForFreeLocked(func() bool { return m.mode.replay != r || !r.starved() || m.mode.restarting || m.mode.stage != open })
+		m.waitOnStoppedClockLocked(func() bool { return m.mode.replay != r || !r.starved() || m.mode.restarting || m.mode.stage != open })
 	}
 }
 

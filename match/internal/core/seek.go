@@ -41,7 +41,7 @@ func (r *request) goTo(tick int64) error {
 
 	from, err := r.findStart(tick)
 	if err == nil {
-		err = r.keepPicture(from)
+		err = r.freezePicture(from)
 	}
 	if err == nil && from.checkpoint != nil {
 		err = r.restartFrom(from)
@@ -229,7 +229,7 @@ func (m *Match) Span() (first, last int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if r := m.mode.replay; r != nil && r.index != nil && r.reader.Stream().Local() {
-		m.waitForFreeLocked(r.index.Built)
+		m.waitOnStoppedClockLocked(r.index.Built)
 	}
 	return m.spanLocked()
 }

@@ -66,7 +66,7 @@ type tickState struct {
 	inputs      []*history.Input
 	live        bool
 	inLockstep  bool
-	keepsValues bool // The log or Upcoming has a use for the inputs' values.
+	needsValues bool // The log or Upcoming has a use for the inputs' values.
 
 	// The match's lock guards these.
 	started []*history.Input // These inputs can be dropped, and it is too late for that in this game tick.
@@ -93,7 +93,7 @@ func (m *Match) BeginGameTick(game int64) {
 		m.tick = &tickState{TickRecord: history.TickRecord{Game: game}, recorded: m.mode.source.recorded(game)}
 		m.tick.inLockstep = m.mode.peers != nil
 		m.inLockstep.Store(m.tick.inLockstep)
-		m.tick.live, m.tick.keepsValues = m.liveLocked(), m.keepsHistory() || m.upcomingCalled
+		m.tick.live, m.tick.needsValues = m.liveLocked(), m.usesKeyframes() || m.upcomingCalled
 		then = m.mode.source.begin(game)
 		m.tick.inputs = m.inputs.Take(game, m.loop.Held())
 	})
@@ -186,7 +186,7 @@ func (m *Match) logGameTickLocked(differs bool, sumErr error) {
 	if repeated != nil && repeated.Debts != nil {
 		m.restoreDebtsLocked(repeated.Debts)
 	}
-	m.keepKeyframesLocked()
+	m.takeDueKeyframesLocked()
 	if m.mode.stage == closing {
 		m.noteTheEndLocked()
 	}

@@ -15,7 +15,7 @@ func (m *Match) Upcoming() (_ history.Snapshot, next int64, inputs [][]*history.
 	next, inputs = m.upcomingLocked()
 	m.upcomingCalled = true
 	m.mu.Unlock()
-	if tick != nil && !tick.keepsValues { // This is the first call, and the game may be changing these values.
+	if tick != nil && !tick.needsValues { // This is the first call, and the game may be changing these values.
 		for i, in := range inputs[0] {
 			value, _ := in.CopyOfValue() // its JSON has been read before
 			inputs[0][i] = &history.Input{Peer: in.Peer, Value: value}

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// KeptKeyframes is how many keyframes a match keeps in memory.
-const KeptKeyframes = 64
+// MaxKeyframes is how many keyframes a match keeps in memory.
+const MaxKeyframes = 64
 
 // Reach returns by how many game ticks the oldest keyframe lies behind the match at most.
-func Reach(interval int64) int64 { return 2 * KeptKeyframes * interval }
+func Reach(interval int64) int64 { return 2 * MaxKeyframes * interval }
 
 // A History is the part of a match that is in memory: the log from the oldest keyframe on,
 // and in a replay as far as it has been read. A keyframe is a checkpoint along the log.
@@ -63,7 +63,7 @@ func (h *History) ForgetUnfinished() {
 // Trim drops what is not needed any more, given the next game tick and the interval of the keyframes.
 // Keyframes also go by age, or the log would grow while the world cannot be copied.
 func (h *History) Trim(next, interval int64) {
-	for len(h.keyframes) > KeptKeyframes || len(h.keyframes) > 0 && next-h.keyframes[0].Next > Reach(interval) {
+	for len(h.keyframes) > MaxKeyframes || len(h.keyframes) > 0 && next-h.keyframes[0].Next > Reach(interval) {
 		h.keyframes = slices.Delete(h.keyframes, 0, 1)
 	}
 	if len(h.keyframes) > 0 {
@@ -85,8 +85,8 @@ func (h *History) Has(next int64) bool {
 	return found
 }
 
-// Keep adds a keyframe, unless there is one in its place.
-func (h *History) Keep(c *Checkpoint) {
+// AddKeyframe adds a keyframe, unless there is one in its place.
+func (h *History) AddKeyframe(c *Checkpoint) {
 	if at, found := h.find(c.Next); !found {
 		h.keyframes = slices.Insert(h.keyframes, at, c)
 	}

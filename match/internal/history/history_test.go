@@ -78,7 +78,7 @@ func TestAHistoryKeepsTheLogFromItsOldestKeyframeOn(t *testing.T) {
 	h := history.New(0)
 	for game := range int64(1000) {
 		if game%10 == 0 {
-			h.Keep(&history.Checkpoint{State: stateAt(game)})
+			h.AddKeyframe(&history.Checkpoint{State: stateAt(game)})
 		}
 		h.Add(&history.TickRecord{Game: game})
 		h.Trim(game+1, 10)

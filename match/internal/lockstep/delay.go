@@ -8,7 +8,7 @@ import (
 const (
 	roundTime   = 250 * time.Millisecond // A round times the packets that we send within so long.
 	maxSamples  = 1024                   // It ends sooner if it has so many.
-	keptRounds  = 16
+	maxRounds   = 16
 	stepDownGap = 750 * time.Millisecond // The delay falls by one game tick in so long at most.
 
 	// After a fall that had to be undone, the delay stays up for so long. That doubles each time.
@@ -43,7 +43,7 @@ func (r *roundTrips) add(e echo, now time.Duration) {
 	slices.Sort(r.times)
 	n := len(r.times)
 	r.usual = [2]time.Duration{r.usual[1], r.times[min(n*3/4, max(0, n-2))]} // never a single late one
-	r.longest = append(r.longest[max(0, len(r.longest)+1-keptRounds):], r.times[n-1])
+	r.longest = append(r.longest[max(0, len(r.longest)+1-maxRounds):], r.times[n-1])
 	r.start, r.times = now, r.times[:0]
 }
 
@@ -52,7 +52,7 @@ func (r *roundTrips) atLeast() time.Duration { return min(r.usual[0], r.usual[1]
 
 // atMost returns a time that nearly all packets have kept to for a good while, if it can tell.
 func (r *roundTrips) atMost() (_ time.Duration, known bool) {
-	if len(r.longest) <= keptRounds/2 {
+	if len(r.longest) <= maxRounds/2 {
 		return 0, false
 	}
 	return max(slices.Sorted(slices.Values(r.longest))[len(r.longest)*3/4], r.usual[1]), true

@@ -8,7 +8,7 @@ import (
 )
 
 // A seat remembers so many memberships, so that it knows their late packets.
-const keptMemberships = 8
+const maxMemberships = 8
 
 // A seat is a peer's number, and those who have had it or asked for it.
 type seat struct {
@@ -28,8 +28,8 @@ type past []byte
 const pastEntry = 16
 
 func (p past) with(joinID uint64, until int64) past {
-	kept := p[max(0, len(p)-(keptMemberships-1)*pastEntry):]
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(slices.Clone(kept), joinID), uint64(until))
+	recent := p[max(0, len(p)-(maxMemberships-1)*pastEntry):]
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(slices.Clone(recent), joinID), uint64(until))
 }
 
 func (p past) until(joinID uint64) (game int64, known bool) {
@@ -115,7 +115,7 @@ func (s *seat) membership(joinID uint64) *membership {
 
 // makeRoomFor forgets a membership that is over, if a new one needs its place.
 func (s *seat) makeRoomFor(joinID uint64) error {
-	if len(s.known) < keptMemberships || s.find(joinID) != nil {
+	if len(s.known) < maxMemberships || s.find(joinID) != nil {
 		return nil
 	}
 	at := slices.IndexFunc(s.known, func(m *membership) bool { return m != s.holder && m.standing == gone })

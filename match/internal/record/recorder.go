@@ -157,7 +157,7 @@ func (r *Recorder) limitUnfinishedLocked() {
 		if e.isKeyframe {
 			keyframes++
 		}
-		if keyframes > history.KeptKeyframes {
+		if keyframes > history.MaxKeyframes {
 			e.deliverLocked(nil, nil)
 			r.unfinished = slices.Delete(r.unfinished, i, i+1)
 			return

@@ -11,10 +11,10 @@ import (
 	"strings"
 )
 
-// checkKept fails if value, which was read from data, has lost some of it. encoding/json
+// checkNothingLost fails if value, which was read from data, has lost some of it. encoding/json
 // silently drops the end of an array, rounds to a float32, and lets keys that differ only
 // in case overwrite each other.
-func checkKept(what string, data []byte, value reflect.Value) error {
+func checkNothingLost(what string, data []byte, value reflect.Value) error {
 	again, err := json.Marshal(value.Addr().Interface())
 	if err != nil || bytes.Equal(again, data) {
 		return nil // a value that cannot be written again is refused when it is

@@ -17,8 +17,8 @@ type snapshot struct {
 	data    []byte
 }
 
-// A keeper owns the world, and is the match's Codec.
-type keeper[W any] struct {
+// A bridge owns the world, and is the match's Codec.
+type bridge[W any] struct {
 	world *W
 	codec match.Codec[*W]
 
@@ -31,7 +31,7 @@ type keeper[W any] struct {
 	stored  []byte // Unless it is nil, it has the world's bytes.
 	failure error  // The Codec has failed. The match's words for that are of no use to a player.
 	leaving bool   // A Rewind or a Load is about to replace the world.
-	lost    error  // The match has gone to a world that cannot be read, so k.world is not that one.
+	lost    error  // The match has gone to a world that cannot be read, so b.world is not that one.
 }
 
 type stepSum struct {
@@ -40,26 +40,26 @@ type stepSum struct {
 	known bool
 }
 
-func rulesFor[W, I any](k *keeper[W], o Options[W]) match.Game[*snapshot, struct{}, I] {
+func rulesFor[W, I any](b *bridge[W], o Options[W]) match.Game[*snapshot, struct{}, I] {
 	theWorld := &snapshot{isWorld: true}
 	rules := match.Game[*snapshot, struct{}, I]{
 		Game: gametick.Game[*snapshot, struct{}]{Initial: theWorld, Publish: func(t gametick.Tick) *snapshot {
-			k.sumUp(t.Game)
+			b.sumUp(t.Game)
 			return theWorld
 		}},
-		SetWorld: k.setWorld, Codec: k, Checksum: func(*snapshot) uint64 { return k.sumAt(k.step).sum },
+		SetWorld: b.setWorld, Codec: b, Checksum: func(*snapshot) uint64 { return b.sumAt(b.step).sum },
 		Version: o.Version, Keyframes: stepsInMemory, FileKeyframes: stepsInFiles,
 	}
 	if o.Migrate != nil {
 		rules.Migrate = func(version string, s *snapshot) (*snapshot, error) {
-			world, err := k.decode(s.data)
+			world, err := b.decode(s.data)
 			if err == nil {
 				err = o.Migrate(version, world)
 			}
 			if err != nil {
 				return nil, err
 			}
-			data, err := k.encode(world)
+			data, err := b.encode(world)
 			return &snapshot{data: data}, err
 		}
 	}
@@ -67,40 +67,40 @@ func rulesFor[W, I any](k *keeper[W], o Options[W]) match.Game[*snapshot, struct
 }
 
 // Marshal is for the match.
-func (k *keeper[W]) Marshal(s *snapshot) (data []byte, err error) {
+func (b *bridge[W]) Marshal(s *snapshot) (data []byte, err error) {
 	switch {
 	case !s.isWorld:
 		return s.data, nil
-	case k.lost != nil:
-		return nil, k.lost
-	case k.stored == nil:
-		k.stored, err = k.encode(k.world)
+	case b.lost != nil:
+		return nil, b.lost
+	case b.stored == nil:
+		b.stored, err = b.encode(b.world)
 	}
-	if err != nil && k.leaving { // The match wants a copy to go back to if SetWorld fails, which it never does.
-		k.failure = nil
+	if err != nil && b.leaving { // The match wants a copy to go back to if SetWorld fails, which it never does.
+		b.failure = nil
 		return []byte{0}, nil
 	}
-	return k.stored, err
+	return b.stored, err
 }
 
 // Unmarshal is for the match.
-func (*keeper[W]) Unmarshal(data []byte) (*snapshot, error) { return &snapshot{data: data}, nil }
+func (*bridge[W]) Unmarshal(data []byte) (*snapshot, error) { return &snapshot{data: data}, nil }
 
 // Checksum is for the match's check of what it has stored.
-func (k *keeper[W]) Checksum(s *snapshot) uint64 {
-	data, _ := k.Marshal(s) // the match has met any error in its own call
+func (b *bridge[W]) Checksum(s *snapshot) uint64 {
+	data, _ := b.Marshal(s) // the match has met any error in its own call
 	return uint64(crc32.ChecksumIEEE(data))
 }
 
 // guard calls the Codec, and notes its error or its panic.
-func (k *keeper[W]) guard(what string, call func() error) (err error) {
+func (b *bridge[W]) guard(what string, call func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("%v", p)
 		}
 		if err != nil {
 			err = fmt.Errorf("solo: %s: %w", what, err)
-			k.failure = err
+			b.failure = err
 		}
 	}()
 	return call()
@@ -108,14 +108,14 @@ func (k *keeper[W]) guard(what string, call func() error) (err error) {
 
 const cannotStore = "the world cannot be stored"
 
-func (k *keeper[W]) encode(world *W) (data []byte, err error) {
-	err = k.guard(cannotStore, func() error { data, err = k.codec.Marshal(world); return err })
+func (b *bridge[W]) encode(world *W) (data []byte, err error) {
+	err = b.guard(cannotStore, func() error { data, err = b.codec.Marshal(world); return err })
 	return data, err
 }
 
-func (k *keeper[W]) decode(data []byte) (world *W, err error) {
-	err = k.guard("the stored world cannot be read", func() error {
-		if world, err = k.codec.Unmarshal(data); err == nil && world == nil {
+func (b *bridge[W]) decode(data []byte) (world *W, err error) {
+	err = b.guard("the stored world cannot be read", func() error {
+		if world, err = b.codec.Unmarshal(data); err == nil && world == nil {
 			return errors.New("it is nil")
 		}
 		return err
@@ -123,49 +123,49 @@ func (k *keeper[W]) decode(data []byte) (world *W, err error) {
 	return world, err
 }
 
-func (k *keeper[W]) checksum(world *W) (sum uint64, err error) {
-	err = k.guard(cannotStore, func() error { sum = k.codec.Checksum(world); return nil })
+func (b *bridge[W]) checksum(world *W) (sum uint64, err error) {
+	err = b.guard(cannotStore, func() error { sum = b.codec.Checksum(world); return nil })
 	return sum, err
 }
 
 // checkStorable proves that the world would come back from its bytes.
-func (k *keeper[W]) checkStorable() error {
-	data, err := k.Marshal(&snapshot{isWorld: true})
+func (b *bridge[W]) checkStorable() error {
+	data, err := b.Marshal(&snapshot{isWorld: true})
 	if err != nil {
 		return err
 	}
-	loaded, err := k.decode(data)
+	loaded, err := b.decode(data)
 	if err != nil {
 		return err
 	}
-	return k.guard(cannotStore, func() error {
-		if k.codec.Checksum(loaded) != k.codec.Checksum(k.world) {
+	return b.guard(cannotStore, func() error {
+		if b.codec.Checksum(loaded) != b.codec.Checksum(b.world) {
 			return errors.New("it comes back from the Codec with another checksum")
 		}
 		return nil
 	})
 }
 
-func (k *keeper[W]) setWorld(s *snapshot) {
+func (b *bridge[W]) setWorld(s *snapshot) {
 	if s.isWorld {
 		return
 	}
 	var world *W
-	if world, k.lost = k.decode(s.data); k.lost == nil {
-		k.world = world
+	if world, b.lost = b.decode(s.data); b.lost == nil {
+		b.world = world
 	}
-	*s, k.stored, k.leaving = snapshot{isWorld: true}, nil, false // the match has given s away
+	*s, b.stored, b.leaving = snapshot{isWorld: true}, nil, false // the match has given s away
 }
 
 // open reads the start of a save or a recording, and proves that its world can be read.
-func (k *keeper[W]) open(path string) (*os.File, *match.File[*snapshot], error) {
+func (b *bridge[W]) open(path string) (*os.File, *match.File[*snapshot], error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := match.OpenWith(file, k)
+	f, err := match.OpenWith(file, b)
 	if err == nil {
-		_, err = k.decode(f.Snapshot.data)
+		_, err = b.decode(f.Snapshot.data)
 	}
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
@@ -173,25 +173,25 @@ func (k *keeper[W]) open(path string) (*os.File, *match.File[*snapshot], error) 
 	return file, f, nil
 }
 
-func (k *keeper[W]) sumAt(step int64) *stepSum { return &k.sums[uint64(step)%uint64(len(k.sums))] }
+func (b *bridge[W]) sumAt(step int64) *stepSum { return &b.sums[uint64(step)%uint64(len(b.sums))] }
 
-func (k *keeper[W]) sumUp(step int64) {
-	k.step = step
-	if s := k.sumAt(step); !k.repeats || !s.known || s.step != step {
-		sum, err := k.checksum(k.world)
+func (b *bridge[W]) sumUp(step int64) {
+	b.step = step
+	if s := b.sumAt(step); !b.repeats || !s.known || s.step != step {
+		sum, err := b.checksum(b.world)
 		*s = stepSum{step, sum, err == nil}
 	}
 }
 
-func (k *keeper[W]) startSums(step int64) {
-	clear(k.sums[:])
-	k.sumUp(step)
+func (b *bridge[W]) startSums(step int64) {
+	clear(b.sums[:])
+	b.sumUp(step)
 }
 
 // checkArrival compares the world with the one that a step has left when it was played.
-func (k *keeper[W]) checkArrival(step int64) error {
-	sum, err := k.checksum(k.world)
-	if s := k.sumAt(step); err == nil && s.known && s.step == step && s.sum != sum {
+func (b *bridge[W]) checkArrival(step int64) error {
+	sum, err := b.checksum(b.world)
+	if s := b.sumAt(step); err == nil && s.known && s.step == step && s.sum != sum {
 		return &match.DesyncError{Tick: step, Peer: -1}
 	}
 	return err
