@@ -5,44 +5,44 @@ import (
 	"github.com/gametick/gametick/internal/roster"
 )
 
-// A typedGame does for the core all that needs the types of the game's snapshots and events.
-// Those never leave it: putting one in an interface would allocate.
+// A typedGame does for the core everything that needs the types of the game's snapshots and events.
+// Snapshots and events never leave the typedGame, because putting one into an interface would allocate.
 type typedGame interface {
-	// These call the game's hooks, if it has them.
+	// These methods call the game's hooks, and do nothing for a hook that is nil.
 	begin(Tick)
 	rollUp(Tick) []Task
 	publish(Tick)
 	render(_ Tick, alpha float64)
 
-	showPublishedLocked() // It makes what was published the Latest.
-	advanceFramesLocked() // It makes Cur the Prev, and Latest the Cur.
-	settleFramesLocked()  // It makes Latest both Prev and Cur.
+	showPublishedLocked() // makes the published snapshot the Latest
+	advanceFramesLocked() // makes Cur the Prev, and Latest the Cur
+	settleFramesLocked()  // makes Latest both Prev and Cur
 
 	newWorker() typedWorker
-	mergeEvents() (done bool) // It merges a batch of what the workers have handed over.
+	mergeEvents() (done bool) // merges one batch of the events that the workers have handed over
 	freeEvents()
 }
 
 // A typedWorker holds a worker's Turn, and the events that its turns have emitted.
 type typedWorker interface {
-	newTurn() *turnState // The other methods then act on this Turn.
+	newTurn() *turnState // makes the Turn on which the other methods act
 	showWorld()
 	forgetWorld()
 
 	nextBuffer()
-	commit(place int) // It gives the buffer's new events their place in the lineup.
+	commit(place int) // files the buffer's new events under a place in the lineup
 	dropEventsFrom(mark int)
-	detach() // It leaves the buffer to a turn that is left behind.
+	detach() // gives the buffer up to a timed-out turn that is still running
 	handOverEvents()
 }
 
 // An adapter is the typedGame of a Loop.
 type adapter[W, E any] struct {
 	hooks     Game[W, E]
-	published W // Only the driver and the turns use it.
+	published W // Only the driver and the turns use this field.
 	events    merge.Merger[Event[E]]
 
-	// The driver writes these under the core's lock, and other goroutines read them under it.
+	// The driver writes these fields, and other goroutines read them, under the core's lock.
 	prev, cur, latest W
 }
 
@@ -120,7 +120,7 @@ func (w *workerAdapter[W, E]) setBuffer(events []Event[E]) {
 	w.turn.events, w.turn.state.buffered, w.turn.state.capacity = events, len(events), cap(events)
 }
 
-// code returns c as the roster keeps it, and nil if c is nil.
+// code returns c in the form that the roster stores, or nil if c is nil.
 func (c Creature[W, E]) code() roster.Code {
 	if c == nil {
 		return nil

@@ -11,25 +11,28 @@ import (
 	"github.com/gametick/gametick/internal/store"
 )
 
-// A betweenQueue holds the work that belongs to no engine tick, and so goes on in a pause and at
-// the horizon: the tasks of Between and Reset, and what they or FinishSpreads wait for.
+// A betweenQueue holds the work that belongs to no engine tick, and that therefore goes on in a pause
+// and at the horizon. That work is the tasks of Between and Reset, and whatever those tasks or
+// FinishSpreads are waiting for.
 type betweenQueue struct {
-	used atomic.Bool // Until it is used, the queue costs the driver nothing.
+	used atomic.Bool // Until the queue is first used, the driver does not look at it.
 
-	// The loop's lock guards these.
+	// The loop's lock guards these fields.
 	tasks          store.Queue[betweenJob]
-	spreadsThrough int64         // Spreads that are due up to this age must finish their work.
+	spreadsThrough int64         // Spreads that are due up to this age (see worldTime) must finish their work.
 	running        bool          // A step of one of the tasks is running.
-	busySince      time.Duration // Tasks have been running since then. It is Never while there are none.
+	busySince      time.Duration // When the present run of tasks began, or Never if there is no task.
 
-	// These belong to the driver.
+	// Only the driver uses these fields.
 	stepper stepper
 	drew    bool // A frame has been drawn for this work, and none of the work has run since.
 }
 
 type betweenJob struct {
 	job
-	isReset bool // It waits for the spreads that FinishSpreads has named, and its errors are not the game's.
+	// isReset marks the job of a Reset. That job waits for the spreads that FinishSpreads has named,
+	// and its errors do not go to OnTaskError.
+	isReset bool
 }
 
 // waitingLocked drops the tasks that are over, and reports whether any is left. Only the driver may call it.
@@ -44,17 +47,18 @@ func (q *betweenQueue) waitingLocked() bool {
 	return q.tasks.Len() > 0
 }
 
-// Between, which most games never need, runs t between two game ticks: as soon as the one in progress has
-// published, or at once if none is. No game tick starts until t is over. Tasks run in
-// the order given, in slices with frames in between, and in Close at the latest.
-//
-// One that t queues comes before the next game tick too, so a task must not queue itself
-// for ever. To run after every game tick, call Between in Publish.
-//
-// It works in a pause and at the horizon too. In a pause the rest of the game
-// tick's work is done for it, while the frames' snapshots and Alpha stand.
+// Between runs t between two game ticks, when the world is whole. Most games never need it. The task
+// runs as soon as the game tick in progress has published, or in the next driver call if no game tick
+// is in progress. No game tick starts until t is over. Tasks run in the order given, with frames
+// between their steps, and in Close at the latest.
 //
 // Between fails with [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
+//
+// A task that t passes to Between also runs before the next game tick, so a task must not queue itself
+// for ever. To run a task after every game tick, call Between in Publish.
+//
+// Between also works in a pause and at the horizon. In a pause, the loop first finishes the work of the
+// game tick in progress, while the frames' snapshots and Alpha stand still.
 func (h *handle) Between(t Task) error {
 	l := coreOf(h)
 	if t.zero() {
@@ -70,12 +74,13 @@ func (h *handle) Between(t Task) error {
 	return nil
 }
 
-// FinishSpreads, which most games never need, lets the work of the spreads that are due up to the given
-// game tick go on in a pause or a hold, as behind a loading screen. If a game tick up to that one is in progress, its work
-// is done first, as for Between. Close and Reset finish that work before they drop the spreads.
+// FinishSpreads lets the work of spreads go on during a pause or a hold, as behind a loading screen.
+// Most games never need it. It applies to the spreads that are due up to the given game tick. If that
+// game tick or an earlier one is in progress, the loop first finishes that game tick's work, as it does
+// for Between. Close and Reset finish the work of those spreads before they drop the spreads.
 //
-// It holds until the next call or Reset, and math.MinInt64 asks for nothing. It is safe for
-// concurrent use.
+// The request lasts until the next call of FinishSpreads or Reset. Pass math.MinInt64 to withdraw it.
+// FinishSpreads is safe for concurrent use.
 func (h *handle) FinishSpreads(game int64) {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -90,7 +95,7 @@ func (l *core) wakeBetweenLocked() {
 	l.clock.wakeUp()
 }
 
-// An betweenPiece is what workBetween has to do next. At most one field is set.
+// A betweenPiece is what workBetween has to do next. At most one field is set.
 type betweenPiece struct {
 	gameTick bool // The game tick in progress has work left.
 	spread   *scheduled
@@ -104,7 +109,7 @@ func (l *core) nextBetweenLocked(c call) betweenPiece {
 	if l.current.open || l.hurriedLocked() && l.inProgress() {
 		return betweenPiece{} // engine ticks come first, and they are running
 	}
-	if l.midTick { // tasks wait for its end, and the spreads that are due in it are in its queue
+	if l.midTick { // tasks wait for the game tick's end, and the spreads that are due in it are in the task queue
 		return betweenPiece{gameTick: paused && (hasTask || l.world.age <= q.spreadsThrough)}
 	}
 	spread, due, hasSpread := l.timetable.timers.NextWork()
@@ -120,8 +125,8 @@ func (l *core) nextBetweenLocked(c call) betweenPiece {
 	return betweenPiece{}
 }
 
-// workBetween does a slice of that work, starting nothing from idleUntil on. It
-// reports whether it has got anywhere, and otherwise whether a piece has to wait.
+// workBetween does one slice of the betweenQueue's work, and starts nothing from idleUntil on. It
+// reports whether it has done any work, and if not, whether there is work that has to wait.
 func (l *core) workBetween(c call, idleUntil time.Duration) (worked, waits bool, err error) {
 	q := &l.between
 	if !q.used.Load() {
@@ -157,7 +162,8 @@ func (l *core) workBetween(c call, idleUntil time.Duration) (worked, waits bool,
 	return worked, !worked, err
 }
 
-// workInPause goes on with the game tick, and reports false if the pacing has held it back at once.
+// workInPause goes on with the game tick's work. It reports false if the pacer has held back the very
+// first piece.
 func (l *core) workInPause(c call) (worked bool, _ error) {
 	before := l.sched.progress()
 	if err := l.work(c); err != nil || l.sched.phase == PhaseDone {
@@ -188,7 +194,8 @@ func (l *core) runBetween(now time.Duration, j *job) error {
 	return q.stepper.run(l.tick, j)
 }
 
-// finishBetween does all of that work that can be done now, for a driver that has no budget.
+// finishBetween does all the betweenQueue's work that can be done now. It is for a driver that has no
+// budget.
 func (l *core) finishBetween(c call) error {
 	for {
 		if worked, _, err := l.workBetween(c, grid.Never); !worked || err != nil {
@@ -215,11 +222,16 @@ func (q *betweenQueue) init(e env) {
 	q.stepper.init(e, SpanBetween)
 }
 
-// MidTick, which most games never need, reports whether a game tick has started and not published.
-// A world that is changed
-// in place is whole only while none has. working is true while the driver is in a hook, a turn, a queued
-// task, or a game tick's OnFault, OnVerdict or OnRemove, and false in Render, OnEngineTick, Between and spare time. It is
-// safe for concurrent use, and tells any goroutine what the driver is doing.
+// MidTick reports what the driver is doing. Most games never need it.
+//
+// started is true if a game tick has started and has not published yet. A world that changes in place
+// is whole only while started is false.
+//
+// working is true while the driver is in Begin, RollUp, Publish, a turn or a queued task, or in a game
+// tick's OnFault, OnVerdict or OnRemove. It is false in Render, in OnEngineTick, in a task of Between
+// and in spare time.
+//
+// MidTick is safe for concurrent use, and gives the same answer to every goroutine.
 func (h *handle) MidTick() (started, working bool) {
 	l := coreOf(h)
 	l.mu.Lock()

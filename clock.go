@@ -12,37 +12,36 @@ import (
 	"github.com/gametick/gametick/internal/sleep"
 )
 
-// A Clock tells the time and waits. clock.New() and clock.NewMock() of
-// github.com/benbjohnson/clock fit as they are, and so does gameticktest.Clock.
+// A Clock gives the loop its time. Set Config.Clock to a fake Clock in tests. gameticktest.Clock is a
+// Clock, and so are clock.NewMock() and clock.New() of github.com/benbjohnson/clock.
 //
-// Now must be safe for concurrent use if the loop has workers or is called from
-// other goroutines. If the Clock also has a method Since(time.Time)
-// time.Duration, the loop reads that instead, so the two must agree, also where
-// Since is inherited. While a Clock goes backwards it counts as standing still.
-// After is called only by [Loop.Run], to wait for an engine tick or a frame, and
-// always with a duration above 0.
+// Now must be safe for concurrent use if the loop has workers, or if other goroutines call the loop.
+// Only [Loop.Run] calls After, to wait for an engine tick or a frame, and always with a duration above
+// 0. While a Clock goes backwards, the loop treats it as standing still.
+//
+// If the Clock also has a method Since(time.Time) time.Duration, the loop calls Since in place of Now.
+// So Since must agree with Now, also if Since comes from an embedded type.
 type Clock interface {
 	Now() time.Time
 	After(time.Duration) <-chan time.Time
 }
 
-// Work that costs nothing never moves a clock that does not run by itself, so
-// a driver would repeat it for ever. After stillLimit rounds with the clock standing
-// still, the driver stops.
+// Work that takes no fake time never moves a fake clock, so a driver would repeat that work for ever. A
+// driver therefore stops after stillLimit rounds in which the clock has stood still.
 const stillLimit = 100
 
-// A steadyClock turns a Clock into a time that never falls, and waits on it.
-// Only Now and wakeUp are safe for concurrent use.
+// A steadyClock reads a Clock as a duration that never decreases, and waits on that Clock. Only Now and
+// wakeUp are safe for concurrent use.
 type steadyClock struct {
 	origin      time.Time
 	since       func(time.Time) time.Duration
-	high, shift atomic.Int64 // They hold the highest reading, and how far an injected clock has gone back in all.
+	high, shift atomic.Int64 // The highest reading, and the total by which an injected clock has gone back.
 
-	injected Clock // It is nil on the system clock.
+	injected Clock // nil on the system clock
 	system   sleep.Observer
 	precise  bool
 
-	wakeUps chan struct{} // It has room for one.
+	wakeUps chan struct{} // holds at most one wake-up
 	timer   *time.Timer
 	yielder sleep.Yielder
 
@@ -64,7 +63,8 @@ func (t *steadyClock) init(c Clock, precise bool) {
 	}
 	t.injected, t.origin = c, c.Now()
 	t.since = func(origin time.Time) time.Duration {
-		// Loading these first tells a clock that went back from a reader that was overtaken.
+		// Loading high and shift before the reading tells a clock that went back from a reader that
+		// another goroutine overtook.
 		high, shift := t.high.Load(), t.shift.Load()
 		now := int64(since(origin)) + shift
 		if now < high {
@@ -77,7 +77,8 @@ func (t *steadyClock) init(c Clock, precise bool) {
 // Now returns the present. It is inlined, so a hot loop calls time.Since itself.
 func (t *steadyClock) Now() time.Duration { return t.since(t.origin) }
 
-// raise moves an injected clock's reading up to now, and returns where it stands.
+// raise makes now the highest reading of an injected clock, unless there has been a higher one. It
+// returns the highest reading.
 func (t *steadyClock) raise(now time.Duration) time.Duration {
 	for {
 		high := t.high.Load()
@@ -87,7 +88,7 @@ func (t *steadyClock) raise(now time.Duration) time.Duration {
 	}
 }
 
-// wakeUp ends the present wait, or else the next one.
+// wakeUp ends the present wait, or the next wait if the driver is not waiting.
 func (t *steadyClock) wakeUp() {
 	select {
 	case t.wakeUps <- struct{}{}:
@@ -95,8 +96,8 @@ func (t *steadyClock) wakeUp() {
 	}
 }
 
-// forgetWakeUp clears a wake-up. Call it before reading the state that may have
-// caused one, so that no change is missed.
+// forgetWakeUp clears a wake-up. Call it before reading the state whose change may have caused the
+// wake-up, so that no change is missed.
 func (t *steadyClock) forgetWakeUp() {
 	if t.woken() {
 		<-t.wakeUps
@@ -105,8 +106,8 @@ func (t *steadyClock) forgetWakeUp() {
 
 func (t *steadyClock) woken() bool { return len(t.wakeUps) > 0 }
 
-// wait returns at due, or before that for a wake-up or the end of ctx. The
-// caller must look at the clock afterwards.
+// wait returns at due, or earlier for a wake-up or the end of ctx. The caller must read the clock
+// afterwards.
 func (t *steadyClock) wait(ctx context.Context, due time.Duration) {
 	defer t.yielder.Yield()
 	now := due
@@ -129,7 +130,7 @@ func (t *steadyClock) wait(ctx context.Context, due time.Duration) {
 	case <-ctx.Done():
 	case <-t.after(now, due):
 		if t.injected != nil && t.Now() < due && t.shift.Load() != shift {
-			t.raise(due) // the wait is over, though a jump back hides it
+			t.raise(due) // the wait is over, although the clock's jump back hides that
 		}
 	}
 }
@@ -152,10 +153,11 @@ func (t *steadyClock) after(now, due time.Duration) <-chan time.Time {
 	return t.timer.C
 }
 
-// runsByItself reports whether time passes whatever the game does. No injected clock promises that.
+// runsByItself reports whether time passes whatever the game does. The loop never assumes that of an
+// injected clock.
 func (t *steadyClock) runsByItself() bool { return t.injected == nil && t.system.ClockRuns() }
 
-// stuck reports, once in stillLimit calls, that the clock is not moving.
+// stuck reports true once the clock has not moved for stillLimit calls, and then starts counting again.
 func (t *steadyClock) stuck() bool {
 	if t.runsByItself() {
 		return false

@@ -12,141 +12,164 @@ import (
 	"github.com/gametick/gametick/internal/roster"
 )
 
-// A Game is what the loop runs. W is its snapshot of the world and E the event
-// that its creatures emit. Every field is optional.
+// A Game holds the functions that the loop calls, which are called hooks. W is the type of the game's
+// snapshots of the world, and E is the type of the events that its creatures emit. A game without
+// creatures uses struct{} for E. Every field is optional.
 //
-// The hooks run on the driving goroutine, one at a time. A panic in one is not
-// recovered: the hook counts as run, and the next driver call goes on after it.
+// The hooks run on the driving goroutine, one at a time. The loop does not recover a panic in a hook.
+// That hook counts as having run, and the next driver call goes on after it.
 type Game[W, E any] struct {
 	// Initial is the first snapshot.
 	Initial W
-	// Begin runs once in each game tick, before the first creature.
+	// Begin runs once in each game tick, before the first creature's turn.
 	Begin func(Tick)
-	// RollUp runs after the last creature, and turns the events into tasks. It
-	// gets them in creature order, then in the order emitted. The slice is the
-	// game's for good, so a timer or a snapshot may keep it.
+	// RollUp runs once in each game tick, after the last creature's turn, even if there are no events.
+	// It returns the tasks that change the world, which run after the game tick's posts and timers.
+	//
+	// The events are in creature order, and each creature's events are in the order in which they were
+	// emitted. The loop never uses the slice again, so a timer or a snapshot may hold on to it.
 	RollUp func(Tick, []Event[E]) []Task
-	// Publish runs after the last task, and returns the snapshot for the next
-	// game tick. If it is nil, the snapshot stays.
+	// Publish runs after the last task, and returns the snapshot for the next game tick. If Publish is
+	// nil, the snapshot stays the same.
 	Publish func(Tick) W
-	// Render runs at the start of an engine tick, or on the beat of
-	// [Config.FrameInterval].
+	// Render draws a frame. It runs at the start of each engine tick, or once in each
+	// [Config.FrameInterval] if that is set.
 	Render func(Frame[W])
 }
 
-// Config is how a game is run. The zero value gives game ticks of ten 50 ms
-// engine ticks on the system clock.
+// Config holds the settings of a loop. The zero Config gives game ticks of 500 ms, each cut into ten
+// engine ticks of 50 ms, on the system clock.
 type Config struct {
 	// ── Time ──
 	//
 	// Period is the length of a game tick, up to 24 hours. 0 means 500 ms.
 	Period time.Duration
-	// EngineTicks is how many engine ticks a game tick has: up to 10,000, each
-	// 1 µs or longer. 0 means Period / 50 ms, at least 1. With 1 this is a plain
-	// fixed-step loop.
+	// EngineTicks is the number of engine ticks in a game tick, up to 10,000. An engine tick must be at
+	// least 1 µs long. 0 means Period / 50 ms, and at least 1. With 1, the loop is a plain fixed-step
+	// loop, which suits a server.
 	EngineTicks int
-	// FirstTick is the number of the first game tick, to go on from a saved game.
+	// FirstTick is the number of the first game tick. Set it to go on from a saved game.
 	FirstTick int64
-	// MaxLag is how late a game tick may start and still be caught up. A later
-	// one gives its lateness up, as [Report.Lost]. With one engine tick it gives up whole Periods
-	// only, as a time.Ticker does, so that staggered loops stay staggered. 0 means 50 ms.
-	// A world that must keep time through a hidden browser tab sets it to the longest gap to make up.
+	// MaxLag is how late a game tick may start without the game losing time. 0 means 50 ms. Up to
+	// MaxLag, the following game ticks come sooner until the game has caught up. A game tick that
+	// starts later than MaxLag gives up its lateness, and [Report.Lost] says how much that was.
+	//
+	// With EngineTicks 1, the loop gives up only whole Periods, as a time.Ticker does. So loops that
+	// were started at different moments of a Period stay apart.
+	//
+	// If the world must keep time while a browser tab is hidden, set MaxLag to the longest gap that the
+	// game should make up. That alone does not make up for a computer's sleep, during which Go's
+	// monotonic clock stops on Linux and macOS. docs/scheduling.md has a Clock for that.
 	MaxLag time.Duration
 
 	// ── Frames and pacing ──
 	//
-	// FrameInterval, from 100 µs to 24 hours, gives frames a beat of their own in
-	// Clock time. A frame that is due then comes before the next turn, step or hook: in
-	// the drain, at any speed and while paused. Missed frames are dropped, and
-	// work that waits gets a quarter of the time however slow Render is. 0 means
-	// that a frame starts each engine tick.
+	// FrameInterval is the time between two calls of Render, from 100 µs to 24 hours. 0 means that
+	// Render is called at the start of each engine tick, and so not during a long drain.
+	//
+	// With a FrameInterval, a frame that is due is drawn before the next turn, step or hook. That holds
+	// in the drain, at any speed, and in a pause. Missed frames are dropped. However slow Render is,
+	// waiting work gets at least a quarter of the time.
 	FrameInterval time.Duration
-	// Pacing spreads the work over the engine ticks. The default is Eager.
+	// Pacing says how a game tick's work is spread over its engine ticks. The default is Eager.
 	Pacing Pacing
-	// SnapToHost is for a host that calls Poll at about the game's rate, or at a
-	// multiple or a fraction of it. Game ticks then come at an even beat of calls,
-	// however those jitter, and start up to two calls off their time. Only a real
-	// difference in rate adds or drops one, so nothing drifts.
+	// SnapToHost evens out the game ticks of a program that calls Poll at about the game's rate, or at
+	// a multiple or a fraction of that rate. Without it, jitter gives some calls two game ticks and
+	// other calls none. With it, game ticks come at an even number of calls, and may start up to two
+	// calls off their exact time. Only a real difference in rate adds or drops a game tick, so the game
+	// does not drift.
 	SnapToHost bool
-	// Precise makes Run wake within microseconds on Linux, for a little more CPU.
-	// Other systems have only the Go timer to sleep on, and may wake some hundred
-	// microseconds late. Without it, and with a core to spare, Run wakes within
-	// about a millisecond. It has no effect on fake time or on wasm.
+	// Precise makes Run wake within microseconds of the right time on Linux, and costs a little more
+	// CPU. On other systems Run has only Go's timer to sleep on, and may still wake some hundred
+	// microseconds late. Without Precise, and with a core to spare, Run wakes within about a
+	// millisecond. Precise has no effect on fake time or on wasm.
 	Precise bool
 
 	// ── Creatures ──
 	//
-	// Workers is how many goroutines run creatures, up to 1,024. With 0 they
-	// run on the driving goroutine.
+	// Workers is the number of goroutines that run creatures, up to 1,024. With 0, creatures run on the
+	// driving goroutine.
 	Workers int
-	// Limits restrain creatures.
+	// Limits protect the game from creatures that are slow, or that never return.
 	Limits Limits
-	// Owner tells whose Quantum and debt a creature shares. It is asked once for
-	// each creature, on the driving goroutine, before its first turn. The debt is
-	// settled once per game tick, and outlives the creatures until it is repaid.
-	// With a Timeout too, an owner whose turns in one game tick have taken longer than
-	// both that and ten times MaxDebt loses its other turns in that game tick.
-	// nil means that each creature has its own.
+	// Owner lets several creatures share one Quantum and one debt, so that a player gains no time by
+	// adding creatures. It returns the owner of a creature. If Owner is nil, each creature has its own
+	// Quantum and debt.
+	//
+	// The loop calls Owner once for each creature, on the driving goroutine, before that creature's
+	// first turn. An owner's debt is settled once in each game tick. The debt remains after the owner's
+	// creatures have left, until it is repaid.
+	//
+	// With a Timeout too, an owner's time in one game tick is limited to the Timeout or to ten times
+	// MaxDebt, whichever is longer. Beyond that limit, the owner's other creatures lose their turns in
+	// that game tick.
 	Owner func(CreatureID) uint64
-	// Shuffle, unless 0, seeds a fresh creature order for each game tick. A seed
-	// gives the same orders in every release. Otherwise creatures go by rising ID.
+	// Shuffle is a seed that gives the creatures a new order in each game tick. A seed gives the same
+	// orders in every release. With 0, creatures take their turns by rising ID.
 	Shuffle uint64
 
 	// ── Posts and the clock ──
 	//
-	// InboxSize is how many posted tasks may wait. 0 means 4,096.
+	// InboxSize is the number of tasks from Post and Call that may be waiting. 0 means 4,096.
 	InboxSize int
-	// Clock is the loop's time. nil means the system clock.
+	// Clock is where the loop gets the time. nil means the system clock. Tests set a fake Clock.
 	Clock Clock
 
 	// ── Callbacks ──
 	//
-	// OnEngineTick is called after each engine tick. Like the rest below, it
-	// runs on the driving goroutine and may be nil.
+	// OnEngineTick is called after each engine tick. Like the other callbacks below, it runs on the
+	// driving goroutine and may be nil.
 	OnEngineTick func(Report)
-	// OnFault is told of each fault. If it is nil, faults go to log/slog.
+	// OnFault is called when a creature is removed for a fault, or begins to lose turns to debt. If
+	// OnFault is nil, faults go to log/slog.
 	OnFault func(Fault)
-	// OnTaskError is told of each error and each panic of the game's tasks, and the driver goes on. For a
-	// panic, Err wraps a [*PanicError]. The task of a [Loop.Call] reports to its caller instead, and a hook's
-	// panic still leaves the driver. OnTaskError may change the world, unless the task is a background task.
-	// nil means that the driver returns the error, and that a panic leaves the driver.
+	// OnTaskError is called for each error and each panic of the game's tasks, and the driver then goes
+	// on. A server should set it. If OnTaskError is nil, the driver returns a task's error, and a
+	// task's panic leaves the driver.
+	//
+	// For a panic, TaskError.Err wraps a [*PanicError]. The errors and panics of a task from
+	// [Loop.Call] go to the caller instead. A panic in a hook always leaves the driver. OnTaskError may
+	// change the world, unless the task is a background task.
 	OnTaskError func(*TaskError)
-	// OnRemove is called once for each creature that was added, when it has
-	// left and its last turn has returned. Free its resources here. It may call
-	// [Loop.Go], in Close too, to store a player who has left.
+	// OnRemove is called once for each creature that was added, after the creature has left and its
+	// last turn has returned. Free the creature's resources here. To write a leaving player to a
+	// database, OnRemove may call [Loop.Go], also during Close.
 	OnRemove func(CreatureID)
-	// OnSpan is told where the driver's time has gone, in order. Every Span is given before the driver
-	// waits or returns, and at the end of its engine tick at the latest. Package profile turns
-	// them into log lines and pictures.
+	// OnSpan is called for each [Span] of the driver's time, in order. Package profile turns spans into
+	// log lines and pictures. OnSpan gets every Span before the driver waits or returns, and at the end
+	// of the Span's engine tick at the latest.
 	OnSpan func(Span)
 
 	// ── For package match; most games never need these ──
 	//
-	// OnVerdict is called for each turn that is lost to debt or times out, in
-	// creature order, before RollUp. Package match records them with it.
+	// OnVerdict is called for each turn that is lost to debt or that times out, in creature order and
+	// before RollUp. Package match records those turns with it.
 	OnVerdict func(Verdict)
-	// Verdicts is asked in each game tick, before Begin. If impose is true, these
-	// verdicts hold in that game tick and the loop reaches none of its own: a turn
-	// that is said to time out is not even started, and only what turns Charge becomes
-	// debt. Package match replays with it.
+	// Verdicts is called in each game tick, before Begin. Package match replays a recording with it.
+	//
+	// If impose is true, the loop applies the returned verdicts in that game tick, and makes none of
+	// its own. It does not start a turn whose verdict is a timeout. Only what turns pass to Charge then
+	// adds to debt.
 	Verdicts func(game int64) (verdicts []Verdict, impose bool)
 }
 
-// Limits restrain creatures. Only MaxEvents holds by default.
+// Limits protect the game from creature code that is slow, never returns or emits too much. By default
+// only MaxEvents applies. docs/creatures.md says how to choose the values.
 type Limits struct {
-	// Quantum is the fair time for a turn. What a turn takes beyond it becomes
-	// debt, up to ten times MaxDebt, and what it leaves pays debt off. 0 means
-	// that no debt is kept.
+	// Quantum is the fair time for one turn. The time that a turn takes beyond Quantum is added to the
+	// creature's debt, up to ten times MaxDebt. The part of Quantum that a turn does not use pays debt
+	// off. 0 means that creatures have no debt.
 	Quantum time.Duration
-	// MaxDebt is the debt that is tolerated. Above it a creature loses turns,
-	// each of which repays a Quantum. 0 means ten quanta. Without a Quantum it
-	// has no effect.
+	// MaxDebt is the largest debt with which a creature still gets its turn. A creature with more debt
+	// loses turns, and each lost turn repays one Quantum. 0 means ten times Quantum. Without a Quantum,
+	// MaxDebt has no effect.
 	MaxDebt time.Duration
-	// Timeout is the longest turn, on the system clock. A turn that reaches it
-	// removes the creature, and with workers the loop does not wait for it to
-	// return. 0 means none.
+	// Timeout is the longest time that a turn may take, on the system clock. A creature whose turn
+	// reaches Timeout is removed. With Workers, the loop does not wait for that turn to return. 0 means
+	// no limit.
 	Timeout time.Duration
-	// MaxEvents is how many events one turn may emit. 0 means 65,536.
+	// MaxEvents is the number of events that one turn may emit. A creature that emits more is removed.
+	// 0 means 65,536.
 	MaxEvents int
 }
 
@@ -164,7 +187,7 @@ const (
 	maxPeriod        = 24 * time.Hour
 	maxEngineTicks   = 10_000
 	maxWorkers       = 1024
-	// These two leave room to count on and to add up.
+	// These two limits leave room in an int64 to count further game ticks and to add durations up.
 	maxFirstTick = 1 << 62
 	maxDuration  = 1 << 61
 )
@@ -228,25 +251,29 @@ func notNegative[N ~int | ~int64](field string, value N) error {
 
 func tenfold(d time.Duration) time.Duration { return 10 * min(d, maxDuration/10) }
 
-// Pacing says how a game tick's work is spread over its engine ticks. It never
-// changes the order of the work, nor what comes of it. As text, for flag.TextVar
-// and JSON, it is "eager", "classic" or "smooth".
+// Pacing says how a game tick's work is spread over its engine ticks. The pacing never changes the
+// order of the work, or its result. As text, for flag.TextVar and JSON, a Pacing is "eager", "classic"
+// or "smooth".
 type Pacing int
 
 const (
-	// Eager works until each deadline, so results come soonest.
+	// Eager works until each engine tick's deadline, so results come as soon as possible. It suits
+	// servers.
 	Eager Pacing = iota
-	// Classic gives the first half of the engine ticks equal shares of the
-	// creatures, and the second half equal shares of the tasks.
+	// Classic gives each engine tick in the first half of a game tick an equal share of the creatures,
+	// and each engine tick in the second half an equal share of the tasks.
 	Classic
-	// Smooth learns what creatures and tasks cost, and holds back one that would
-	// make a frame late or overrun Poll's budget, if the game tick has time to
-	// spare. When a game tick is going to end late, Alpha slows to match. If it has
-	// slowed too much, it catches up at twice its pace before the next one starts.
+	// Smooth suits games that people watch. It learns what creatures and tasks cost. If the game tick
+	// has time to spare, Smooth holds back a turn or a step that would make a frame late or overrun
+	// Poll's budget.
 	//
-	// With a FrameInterval, the frame comes early if there is no time to spare.
-	// Without one, lasting overload stretches all engine ticks alike, up to
-	// tenfold, and that time is reported as lost.
+	// When a game tick is going to end late, Frame.Alpha slows down so that motion does not stop. If
+	// Alpha has slowed too much, it catches up at twice its normal pace before the next game tick
+	// starts.
+	//
+	// With a FrameInterval and no time to spare, Smooth draws the frame early instead of holding work
+	// back. Without a FrameInterval, lasting overload stretches all engine ticks equally, up to ten
+	// times. [Report.Lost] includes the added time.
 	Smooth
 )
 

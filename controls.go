@@ -8,17 +8,18 @@ import (
 // controls are the settings that change while a game runs.
 type controls struct {
 	paused  bool
-	steps   int // So many game ticks may still end while it is paused.
+	steps   int // The number of game ticks that Step still allows in this pause.
 	speed   float64
 	nudge   float64
 	horizon int64
 	hold    bool // The next game tick is to be held.
 }
 
-// A worldTime is time as creatures, timers and spreads count it.
+// A worldTime is the time that creatures, timers and spreads go by. It stands still in a held game
+// tick.
 type worldTime struct {
 	held bool  // The game tick that started last is held.
-	age  int64 // That game tick would have this number if held ones had none.
+	age  int64 // The number of the game tick that started last, not counting held game ticks.
 }
 
 // next returns the age of the next game tick that is not held.
@@ -27,26 +28,29 @@ func (w worldTime) next() int64 { return w.age + 1 }
 func (c *controls) frozen() bool    { return c.paused && c.steps == 0 }
 func (c *controls) unlimited() bool { return math.IsInf(c.speed, 1) }
 
-// Pause stops the game's time and Alpha at once. An engine tick under way
-// finishes, and posts wait, so Resume cannot come through Post. EngineTick and
-// GameTick ignore it. Calls do not add up: one Resume ends them all. To stop the
-// world and still take posts, use [Loop.Hold]. Pause is safe for concurrent use.
+// Pause stops the game's time and Frame.Alpha at once, until [Loop.Resume]. An engine tick that is
+// under way finishes. Posted tasks wait during a pause, so a posted task cannot call Resume. To stop
+// the world and still run posts, use [Loop.Hold].
+//
+// Pauses do not add up: one Resume ends them all. EngineTick and GameTick ignore a pause. Pause is safe
+// for concurrent use.
 func (h *handle) Pause() {
 	coreOf(h).change(func(c *controls) { c.paused, c.steps = true, 0 })
 }
 
-// Resume goes on from the point at which the game was paused. It is safe for
+// Resume ends a pause, and the game goes on from the point at which it was paused. Resume is safe for
 // concurrent use.
 func (h *handle) Resume() {
 	coreOf(h).change(func(c *controls) { c.paused, c.steps = false, 0 })
 }
 
-// Hold stops the world from the next game tick on, or releases it. The last call wins.
+// Hold(true) stops the creatures and timers from the next game tick on, and Hold(false) releases them.
+// Use a hold where players give orders while the world stands still. Posts keep running, so a task can
+// both hold and release the world. If Hold is called more than once, the last call counts.
 //
-// A held game tick has its number, hooks, posts, Add, Remove and frames, but no turns. Timers,
-// spreads, sleep and debt do not count it, and Wake waits for the release. So players can give
-// orders in a held world, which a pause would keep waiting, and a task can both hold and release it.
-// Hold is safe for concurrent use.
+// A held game tick has its number, its hooks, its posts and its frames, and Add and Remove take effect.
+// But no creature has a turn. Timers, spreads, sleep and debt do not count a held game tick, and Wake
+// takes effect after the release. Hold is safe for concurrent use.
 func (h *handle) Hold(on bool) {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -54,8 +58,8 @@ func (h *handle) Hold(on bool) {
 	l.controls.hold = on
 }
 
-// Held reports whether the game tick in progress is held. Once that has published, it tells of
-// the next one. It is safe for concurrent use.
+// Held reports whether the game tick in progress is held. Between two game ticks, Held reports on the
+// next one. It is safe for concurrent use.
 func (h *handle) Held() bool {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -66,10 +70,12 @@ func (h *handle) Held() bool {
 	return l.controls.hold
 }
 
-// Step lets a paused game run until one more game tick has ended. The first Step
-// after a Pause finishes the game tick in progress, which may have published
-// already, so Latest may not change. Calls add up, until Pause or Resume. Step
-// does nothing unless the game is paused, and is safe for concurrent use.
+// Step lets a paused game run until one more game tick has ended, as a debugger's single step does. It
+// does nothing unless the game is paused.
+//
+// The first Step after a Pause finishes the game tick in progress. That game tick may have published
+// already, so Latest may not change. Calls of Step add up, until the next Pause or Resume. Step is safe
+// for concurrent use.
 func (h *handle) Step() {
 	l := coreOf(h)
 	l.change(func(c *controls) {
@@ -79,7 +85,7 @@ func (h *handle) Step() {
 	})
 }
 
-// Paused reports whether the game is paused, as it still is during a Step. It is
+// Paused reports whether the game is paused. The game still counts as paused during a Step. Paused is
 // safe for concurrent use.
 func (h *handle) Paused() bool {
 	l := coreOf(h)
@@ -88,9 +94,9 @@ func (h *handle) Paused() bool {
 	return l.controls.paused
 }
 
-// SetSpeed divides the Period by x, at once. 1 is real time, and at +Inf the
-// loop never waits. Every other duration stays Clock time. It fails unless x is
-// above 0, and is safe for concurrent use.
+// SetSpeed makes game ticks come x times as fast, at once. 1 is real time, and at +Inf the loop never
+// waits. Only the Period is scaled: every other duration, given or reported, stays in the Clock's time.
+// SetSpeed fails unless x is above 0. It is safe for concurrent use.
 func (h *handle) SetSpeed(x float64) error {
 	l := coreOf(h)
 	if x <= 0 || math.IsNaN(x) {
@@ -100,10 +106,10 @@ func (h *handle) SetSpeed(x float64) error {
 	return nil
 }
 
-// Nudge, which most games never need, makes the game's time run faster by a share, or slower if
-// that is negative: -0.03 is 3% slower. It is for keeping in step with another clock, and [Loop.Speed]
-// does not show it. A share beyond one half counts as one half, and 0 ends the nudge. It is
-// safe for concurrent use.
+// Nudge makes the game's time run slightly faster or slower, to keep in step with another clock. Most
+// games never need it. A share of 0.03 is 3% faster, -0.03 is 3% slower, and 0 ends the nudge. The
+// share is limited to between -0.5 and 0.5. [Loop.Speed] does not show the nudge. Nudge is safe for
+// concurrent use.
 func (h *handle) Nudge(share float64) {
 	l := coreOf(h)
 	if math.IsNaN(share) {
@@ -120,8 +126,8 @@ func (l *core) setGridSpeedLocked() {
 	l.grid.SetSpeed(l.clock.Now(), speed)
 }
 
-// Speed returns what SetSpeed last set, or 1. [Stats] has the speed that is
-// delivered. It is safe for concurrent use.
+// Speed returns the speed that SetSpeed set last, or 1. [Stats.Speed] is the speed that the game really
+// reaches. Speed is safe for concurrent use.
 func (h *handle) Speed() float64 {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -129,12 +135,12 @@ func (h *handle) Speed() float64 {
 	return l.controls.speed
 }
 
-// SetHorizon, which most games never need, lets no game tick with a number above game start.
-// At first there is
-// no horizon, and math.MaxInt64 lifts one. Run and Poll wait at the horizon, and
-// EngineTick and GameTick return [ErrHorizon]. Unlike a pause it does not stop
-// the game's time: a wait of up to [Config.MaxLag] is caught up, and a longer one
-// is lost. It is safe for concurrent use.
+// SetHorizon sets the last game tick that may start. Most games never need it. A new loop has no
+// horizon, and math.MaxInt64 removes the horizon. At the horizon, Run and Poll start no game tick until
+// the horizon moves, and EngineTick and GameTick return [ErrHorizon].
+//
+// Unlike a pause, the horizon does not stop the game's time. The loop catches up after a wait of up to
+// [Config.MaxLag], and counts a longer wait as lost. SetHorizon is safe for concurrent use.
 func (h *handle) SetHorizon(game int64) {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -146,7 +152,8 @@ func (h *handle) SetHorizon(game int64) {
 	}
 }
 
-// change applies a control, and makes it count in the middle of work or a wait.
+// change changes the controls, and interrupts the driver's work or wait so that the change takes effect
+// at once.
 func (l *core) change(apply func(*controls)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

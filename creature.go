@@ -13,10 +13,11 @@ import (
 	"github.com/gametick/gametick/internal/watchdog"
 )
 
-// ErrDuplicateID is what [Loop.Add] wraps when the ID is taken.
+// ErrDuplicateID is wrapped by the error of [Loop.Add] when another creature has the ID.
 var ErrDuplicateID = errors.New("gametick: duplicate creature ID")
 
-// The faults for which the loop gives the reason. Test for them with errors.Is.
+// [Fault.Err] wraps one of these errors when a creature breaks one of the [Limits]. Test for them with
+// errors.Is.
 var (
 	ErrTimeout       = errors.New("gametick: the turn reached Limits.Timeout")
 	ErrInDebt        = errors.New("gametick: the creature's debt is over Limits.MaxDebt")
@@ -26,38 +27,42 @@ var (
 // A CreatureID is the game's own number for a creature.
 type CreatureID uint64
 
-// A Creature takes one turn in each game tick: it reads the snapshot and emits
-// events. If it returns an error, panics, times out or emits too many events,
-// it is removed, that turn's events are dropped, and the others go on.
+// A Creature is the code of something that acts by itself, such as a monster or a player's bot. The
+// loop calls it once in each game tick, and that call is the creature's turn. A creature reads the
+// snapshot and emits events. It must not change the world.
+//
+// A creature is removed if it returns an error, panics, times out or emits too many events. The events
+// of that turn are dropped, and the other creatures go on.
 type Creature[W, E any] func(*Turn[W, E]) error
 
-// An Event is what a creature emitted.
+// An Event is a value that a creature has emitted, together with that creature's ID.
 type Event[E any] struct {
 	From  CreatureID
 	Value E
 }
 
-// A Turn is a creature's view of the game. It is valid until the creature
-// returns, and is not safe for concurrent use.
+// A Turn is a creature's view of the game during one call. It is valid until the creature returns, and
+// is not safe for concurrent use.
 type Turn[W, E any] struct {
 	state  turnState
 	world  W
 	events []Event[E]
 }
 
-// A turnState is a Turn without its type parameters. A Turn is all that a creature can reach,
-// and each worker has its own. So a turn that is left behind keeps it, and shares nothing.
+// A turnState is a Turn without its type parameters. A creature can reach nothing but its Turn, and
+// each worker has its own Turn. So when a timed-out turn is left running, it keeps that Turn, and
+// shares nothing with the loop.
 type turnState struct {
-	run       func(roster.Code) error // It calls a creature with this Turn.
+	run       func(roster.Code) error // calls a creature with this Turn
 	id        CreatureID
 	tick      Tick
 	start     time.Duration
 	missed    int
 	allowance time.Duration
 	clock     *steadyClock
-	slot      *watchdog.Slot // It is nil without a watchdog.
+	slot      *watchdog.Slot // nil without a watchdog
 
-	buffered, capacity int // The Turn's events have this length, and were given this capacity.
+	buffered, capacity int // The length of the Turn's events, and the capacity that the slice started with.
 	mark, maxEvents    int // This turn's events start at mark.
 
 	requests                     turnRequests
@@ -66,7 +71,7 @@ type turnState struct {
 
 func (t *turnState) bufferIsFull() bool { return t.capacity-t.buffered < merge.Reserve }
 
-// countEvent reports whether the turn may emit one more.
+// countEvent reports whether the turn may emit one more event.
 func (t *turnState) countEvent() bool {
 	if t.buffered-t.mark >= t.maxEvents {
 		t.requests.used, t.requests.flooded = true, true
@@ -78,7 +83,7 @@ func (t *turnState) countEvent() bool {
 
 // turnRequests are what a turn has done besides emitting events.
 type turnRequests struct {
-	used             bool // It is true if any other field is set.
+	used             bool // true if any other field is set
 	flooded, metered bool
 	charged          time.Duration
 	sleep            int
@@ -87,25 +92,26 @@ type turnRequests struct {
 // ID returns the ID under which the creature was added.
 func (t *Turn[W, E]) ID() CreatureID { return t.state.id }
 
-// Tick returns the present tick. Its Engine depends on timing, so a game that
-// must be repeatable reads only Game.
+// Tick returns the present game tick and engine tick. The engine tick depends on timing, so a game that
+// must be repeatable reads only Tick.Game.
 func (t *Turn[W, E]) Tick() Tick { return t.state.tick }
 
 // World returns the game tick's snapshot, which the creature must not change.
 func (t *Turn[W, E]) World() W { return t.world }
 
-// Emit hands an event to this game tick's RollUp.
+// Emit adds an event for this game tick's [Game.RollUp].
 func (t *Turn[W, E]) Emit(e E) {
 	if t.state.countEvent() {
 		t.events = append(t.events, Event[E]{t.state.id, e})
 	}
 }
 
-// Missed returns how many turns the creature has lost to debt since its last one.
+// Missed returns the number of turns that the creature has lost to debt since its last turn.
 func (t *Turn[W, E]) Missed() int { return t.state.missed }
 
-// Context returns a context that ends, with the cause [ErrTimeout], if the turn
-// reaches [Limits.Timeout]. Nothing else ends it, not even the turn's return.
+// Context returns a context that ends, with the cause [ErrTimeout], when the turn reaches
+// [Limits.Timeout]. Pass it to a script engine, so that an endless script stops. Nothing else ends the
+// context, not even the end of the turn.
 func (t *Turn[W, E]) Context() context.Context { return t.state.Context() }
 
 func (t *turnState) Context() context.Context {
@@ -115,14 +121,15 @@ func (t *turnState) Context() context.Context {
 	return t.slot.Context()
 }
 
-// Sleep gives up the creature's turns in the next n game ticks, or until
-// [Loop.Wake]. Each of them repays a Quantum, and none counts as missed. The last
-// call in a turn holds, and an n below 1 means no sleep.
+// Sleep gives up the creature's turns in the next n game ticks, or until [Loop.Wake]. A sleeping
+// creature costs nothing. Each game tick of sleep repays one Quantum of debt, and does not count for
+// [Turn.Missed]. If a turn calls Sleep more than once, the last call counts. An n below 1 means no
+// sleep.
 func (t *Turn[W, E]) Sleep(n int) { t.state.requests.used, t.state.requests.sleep = true, n }
 
-// Charge meters the turn: it is charged the sum of its calls instead of the time
-// it took, so debts come out the same on every machine. A negative d counts as 0.
-// [Limits.Timeout] stays on the system clock.
+// Charge sets the cost of the turn. A turn that calls Charge is charged the sum of its calls instead of
+// the time that it took. Use Charge with a VM that counts instructions, so that debts are the same on
+// every machine. A negative d counts as 0. [Limits.Timeout] still goes by the system clock.
 func (t *Turn[W, E]) Charge(d time.Duration) { t.state.Charge(d) }
 
 func (t *turnState) Charge(d time.Duration) {
@@ -130,12 +137,12 @@ func (t *turnState) Charge(d time.Duration) {
 	t.requests.charged = roster.SaturatingSum(t.requests.charged, max(0, d))
 }
 
-// Left returns what this turn can still be charged without losing a later one,
-// or the longest Duration if there is no Quantum. Creatures that share an Owner
-// get equal parts of what it has left, whatever their order.
+// Left returns how much more this turn can be charged before the creature would lose a later turn. Use
+// it as the fuel for a VM. Without a Quantum, Left returns the longest Duration. Creatures that share
+// an Owner each get an equal part of what the owner has left, whatever their order.
 //
-// Until the turn calls Charge, Left counts the time that it has taken, which is
-// reading the clock. So a metered turn calls Charge(0) before it first asks.
+// Until the turn has called Charge, Left subtracts the time that the turn has taken, so its result
+// depends on the clock. A turn that must be repeatable calls Charge(0) before it calls Left.
 func (t *Turn[W, E]) Left() time.Duration { return t.state.Left() }
 
 func (t *turnState) Left() time.Duration {
@@ -148,7 +155,7 @@ func (t *turnState) Left() time.Duration {
 	return max(0, t.allowance-(t.clock.Now()-t.start))
 }
 
-// Add gives c a turn in every game tick, from the next one on. It fails with
+// Add adds a creature, which gets a turn in every game tick from the next one on. Add fails with
 // [ErrDuplicateID] or [ErrClosed], or if c is nil. It is safe for concurrent use.
 func (l *Loop[W, E]) Add(id CreatureID, c Creature[W, E]) error { return l.add(id, c.code()) }
 
@@ -169,42 +176,40 @@ func (l *core) addCreature(id CreatureID, c roster.Code) error {
 	return nil
 }
 
-// Remove takes a creature out from the next game tick on, and frees its ID at
-// once. It ignores an unknown ID. It is safe for concurrent use.
+// Remove removes a creature from the next game tick on. The ID can be used again at once. Remove
+// ignores an unknown ID, and is safe for concurrent use.
 //
-// The creature still has its turn and its events in the game tick in progress, so a dead one can
-// act once more. To prevent that, tie the tasks for its events to it with [Loop.For].
+// The creature still has its turn and its events in the game tick in progress, so a dead creature can
+// act once more. To prevent that, wrap the tasks for the creature's events in [Loop.For].
 func (h *handle) Remove(id CreatureID) { coreOf(h).roster.Remove(uint64(id)) }
 
-// Has reports whether a creature has this ID: it has been added, and neither Remove nor a fault
-// has taken it out. It is safe for concurrent use.
+// Has reports whether a creature with this ID has been added, and has not been removed by Remove or by
+// a fault. It is safe for concurrent use.
 func (h *handle) Has(id CreatureID) bool { return coreOf(h).roster.Has(uint64(id)) }
 
-// Wake gives a sleeping creature a turn in the next game tick, even if it goes to
-// sleep only later in this one. It ignores an unknown ID. It is safe for
-// concurrent use.
+// Wake gives a sleeping creature a turn in the next game tick. That also holds if the creature goes to
+// sleep later in the present game tick. Wake ignores an unknown ID, and is safe for concurrent use.
 func (h *handle) Wake(id CreatureID) { coreOf(h).roster.Wake(uint64(id)) }
 
-// A Fault tells that a creature was removed, or has begun to lose turns to debt.
+// A Fault tells [Config.OnFault] that a creature has been removed, or has begun to lose turns to debt.
 type Fault struct {
 	ID   CreatureID
 	Tick Tick
-	// Err is the creature's own error, a [*PanicError], [ErrTimeout],
-	// [ErrTooManyEvents] or [ErrInDebt]. If a turn went wrong in several ways,
-	// Err wraps them all.
+	// Err is the creature's own error, a [*PanicError], [ErrTimeout], [ErrTooManyEvents] or
+	// [ErrInDebt]. If a turn went wrong in several ways, Err wraps all of those errors.
 	Err error
-	// Removed is false only for ErrInDebt.
+	// Removed says that the creature has been removed. It is false only for ErrInDebt.
 	Removed bool
 }
 
-// A PanicError is a panic in a creature, or its call to runtime.Goexit. The errors for a panic
-// in a task or in the work of Go wrap one too.
+// A PanicError describes a panic in a creature, or a creature's call of runtime.Goexit. The error for a
+// panic in a task, or in the work of Go, also wraps a PanicError.
 type PanicError struct {
-	Value any    // nil for runtime.Goexit
+	Value any    // what was passed to panic, or nil for runtime.Goexit
 	Stack []byte // as debug.Stack gives it
 }
 
-// Error gives the value without the stack.
+// Error returns a text with the panic's value, and without the stack.
 func (e *PanicError) Error() string {
 	if e.Value == nil {
 		return "gametick: the creature called runtime.Goexit"
@@ -212,7 +217,7 @@ func (e *PanicError) Error() string {
 	return fmt.Sprintf("gametick: the creature panicked: %v", e.Value)
 }
 
-// Unwrap returns Value if that is an error.
+// Unwrap returns Value if Value is an error, and otherwise nil.
 func (e *PanicError) Unwrap() error {
 	err, _ := e.Value.(error)
 	return err
@@ -235,16 +240,16 @@ func logFault(f Fault) {
 	faultlog.Log(uint64(f.ID), f.Tick.String(), f.Err, stack, f.Removed)
 }
 
-// An Account is where a creature or an owner stands before its next turn.
+// An Account holds the debt and sleep of a creature or an owner, as they stand before the next turn.
 type Account struct {
-	// Debt is as in [Limits]. For a creature that has an Owner, it is the owner's,
-	// once Owner has been asked.
+	// Debt is the debt that [Limits] describes. For a creature with an owner, it is the owner's debt,
+	// once the loop has called Config.Owner for the creature.
 	Debt time.Duration
-	// Used is all that it has been charged. An owner is forgotten, with its Used,
-	// once it has neither creatures nor debt.
+	// Used is the total time that has been charged. When an owner has neither creatures nor debt, the
+	// loop forgets the owner, and its Used with it.
 	Used time.Duration
-	// Missed is how many turns a creature has lost since its last one, and Sleep
-	// for how many more game ticks it sleeps. Both are 0 for an owner.
+	// Missed is the number of turns that a creature has lost since its last turn. Sleep is the number
+	// of game ticks for which the creature still sleeps. Both are 0 for an owner.
 	Missed, Sleep int64
 }
 
@@ -254,17 +259,20 @@ type Ledger struct {
 	Owners    map[uint64]Account
 }
 
-// A Verdict is what time has decided about a turn: it was lost to debt, or it
-// timed out. Nothing else about a game depends on time, unless it reads the clock.
+// A Verdict says that a creature's turn was lost to debt, or timed out. Verdicts are the only results
+// of a game that depend on timing, unless the game reads the clock. Package match records them, so that
+// a replay can repeat them.
 type Verdict struct {
 	ID       CreatureID
 	TimedOut bool
 }
 
-// Ledger returns the accounts of the owners and of the creatures that are added
-// and not removed. Its cost grows with their number, and the loop waits while it
-// copies them. It is safe for concurrent use, but fails with [ErrBusy] while a turn
-// is running, which is never the case in a hook, a task or an On… callback.
+// Ledger returns the accounts of all owners and creatures, for example to show which player's bots use
+// the most time. The loop waits while Ledger copies the accounts, which takes longer with more
+// creatures.
+//
+// Ledger is safe for concurrent use, but fails with [ErrBusy] while a turn is running. No turn is
+// running during a hook, a task or an On… callback.
 func (h *handle) Ledger() (Ledger, error) {
 	l := coreOf(h)
 	var creatures []roster.MemberEntry
@@ -282,10 +290,10 @@ func (h *handle) Ledger() (Ledger, error) {
 	return ledger, nil
 }
 
-// Restore, which most games never need, gives a new loop the accounts of an earlier one.
-// Call it after adding
-// the creatures and before the first game tick, or else in a task of [Loop.Between].
-// It fails, and changes nothing, for a creature that has not been added or a
+// Restore gives a new loop the accounts of an earlier loop. Most games never need it. Call Restore
+// after adding the creatures and before the first game tick, or in a task of [Loop.Between].
+//
+// Restore fails, and changes nothing, if the ledger has a creature that has not been added, or a
 // negative figure. It is safe for concurrent use.
 func (h *handle) Restore(ledger Ledger) error {
 	l := coreOf(h)

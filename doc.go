@@ -40,19 +40,22 @@
 //		until the deadline, or until the game tick's work is done:
 //			do the next piece: Begin, a creature's turn, RollUp, a task's step, Publish
 //
-// With [Config.FrameInterval], frames leave that loop and keep their own beat:
-// one that is due is drawn before the next piece, in the drain too.
+// With [Config.FrameInterval], frames come at that interval instead. A frame that is due is then
+// drawn before the next piece, in the drain too.
 //
 // So time decides when work runs, and never what comes out. Given the same inputs, a game
 // that reads neither the clock nor [Tick.Engine], and sets no Quantum or Timeout, gets the
 // same world under every driver, pacing and number of workers.
 //
-// Nothing that a published snapshot can reach may change. A game that stays on
-// the driving goroutine (no workers, and no Frame or Latest from elsewhere) may
-// instead keep one mutable world, by pointer. That world is whole only between
-// game ticks: a frame, or a look between two Polls, can see it half changed.
+// Frames and creatures read a snapshot while tasks change the world, so nothing that a published
+// snapshot can reach may change. There is one exception. If the game has no workers, and no other
+// goroutine calls Frame or Latest, the snapshot may be a pointer to one world that changes in place.
+// Such a world is whole only between game ticks: a frame, or your code between two calls of Poll,
+// can see it half changed.
 //
 // # Which driver
+//
+// A driver is a method that makes the loop go. Nothing runs unless a driver is running.
 //
 //   - [Loop.Run] for a server, or any program that lets the loop keep time.
 //   - [Loop.Poll] inside an engine that owns the main loop.
@@ -66,8 +69,9 @@
 //
 //   - A hook is a function of [Game]: Begin, RollUp, Publish or Render.
 //   - A turn is one call of a creature, and a step one call of a task. A piece is a turn, a step or a hook.
-//   - An engine tick's window is its 50 ms, and its deadline the end of that. The windows lie on
-//     a grid that work does not move.
+//   - An engine tick's window is its 50 ms, and its deadline is the end of that window. The windows
+//     lie on a fixed grid of times, which slow work does not move.
+//   - The drain is the last engine tick, which has no deadline and finishes the game tick's work.
 //   - A post is a task that was given to [Loop.Post].
 //   - Spare time is the time that Run would spend waiting, and what is left of Poll's budget.
 //   - The host is the program that calls Poll.
@@ -78,12 +82,14 @@
 // [Loop] lists its methods by job. The rest can wait until it is needed:
 //
 //   - A game that is watched: set [Smooth] and [Config.FrameInterval].
-//   - A server: [Loop.Post] and [Loop.Call] for commands, and [Loop.Go] for what blocks.
+//   - A server: [Loop.Post] and [Loop.Call] for commands, [Loop.Go] for what blocks, and
+//     [Config.OnTaskError], so that a task that fails does not end Run.
 //   - Timers: [Loop.AfterTicks] and [Loop.Every], with [Loop.For] if they belong to a creature.
 //   - Long jobs: [Loop.Spread] and [Coroutine].
 //   - Creature code that may misbehave: [Limits].
 //   - Why a game tick was slow: package profile.
-//   - Saves, crash recovery, replays and lockstep: package match.
+//   - Saves and rewind for an ordinary game with one player: package solo.
+//   - A server that survives crashes, replays and online play: package match.
 //   - Tests: package gameticktest.
 //
 // In the source, start at core.engineTick in loop.go.

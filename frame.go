@@ -9,12 +9,13 @@ import (
 	"github.com/gametick/gametick/internal/pace"
 )
 
-// A Frame is what to draw: Prev blended into Cur by Alpha. Cur is the snapshot
-// that this game tick's creatures read, and Prev the one before it.
+// A Frame is what to draw. For smooth motion, draw each thing between its place in Prev and its place
+// in Cur, at the fraction Alpha. Cur is the snapshot that the present game tick's creatures read, and
+// Prev is the snapshot before Cur.
 type Frame[W any] struct {
 	Tick      Tick
 	Prev, Cur W
-	Alpha     float64 // how far the game tick has come, from 0 to 1; it never falls within one
+	Alpha     float64 // how far the game tick has come, from 0 to 1; it never falls during a game tick
 }
 
 type frameTotals struct {
@@ -24,23 +25,27 @@ type frameTotals struct {
 
 func (f *frameTotals) add(took time.Duration) { f.count, f.time = f.count+1, f.time+took }
 
-// Frame returns what to draw now. It is safe for concurrent use.
+// Frame returns what to draw now. Call it from an engine's draw function, in place of setting
+// Game.Render. It is safe for concurrent use.
 func (l *Loop[W, E]) Frame() Frame[W] {
 	l.lock()
 	defer l.unlock()
 	return l.game.frame(l.frameLocked())
 }
 
-// Latest returns what Publish last returned, or Initial before that: the
-// snapshot to save or to assert on. It is safe for concurrent use.
+// Latest returns the snapshot that Publish returned last, or Game.Initial before the first Publish. Use
+// it to save the game, or to check the world in a test. Latest is safe for concurrent use, but it does
+// not copy the snapshot. So another goroutine may read the snapshot only if the game never changes a
+// snapshot that it has published.
 func (l *Loop[W, E]) Latest() W {
 	l.lock()
 	defer l.unlock()
 	return l.game.latest
 }
 
-// LatestTick returns the number of the game tick that published [Loop.Latest]. At first that is
-// FirstTick-1, and after a Reset Next-1. It is safe for concurrent use.
+// LatestTick returns the number of the game tick that published [Loop.Latest]. Before the first game
+// tick, that number is Config.FirstTick-1. After a Reset, it is State.Next-1. LatestTick is safe for
+// concurrent use.
 func (h *handle) LatestTick() int64 {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -66,14 +71,15 @@ func (l *core) frameAtLocked(now time.Duration) (_ Tick, alpha float64) {
 	return l.tick, l.grid.Alpha(now)
 }
 
-// startBeat sets the first frame for the first driver call.
+// startBeat schedules the first frame, in the first driver call.
 func (l *core) startBeat() {
 	if l.beat == nil && l.cfg.FrameInterval > 0 {
 		l.beat = grid.NewBeat(l.cfg.FrameInterval, l.clock.Now())
 	}
 }
 
-// nextFrame returns when the beat wants a frame from this call.
+// nextFrame returns when the next frame of the FrameInterval is due, or Never if this call draws no
+// such frame.
 func (l *core) nextFrame(c call) time.Duration {
 	if l.beat == nil || c.haste == pace.Draining || c.ctx.Err() != nil {
 		return grid.Never
@@ -93,8 +99,8 @@ func (l *core) drawFrameIfDue(c call) (drawn bool) {
 	return true
 }
 
-// frameIsOverdue is for frames without a beat, at times when engine ticks come too
-// quickly or not at all. It reports whether there has been none for a whole window.
+// frameIsOverdue reports whether no frame has been drawn for the length of an engine tick. A loop
+// without a FrameInterval asks this while engine ticks come too quickly, or not at all.
 func (l *core) frameIsOverdue(c call) bool {
 	now := l.clock.Now()
 	return c.haste != pace.Draining && now < c.until && now-l.lastFrame >= l.cfg.Period/time.Duration(l.cfg.EngineTicks)
@@ -122,7 +128,7 @@ func (l *core) drawFrame(c call) {
 		case l.current.open:
 			l.current.frames.add(end - start)
 			l.current.ownFrames++
-		case standing: // such a frame is no load
+		case standing: // a frame in a pause or at the horizon does not count toward the load
 			l.statistics.addFrame()
 		default:
 			l.idleFrames.add(end - start)
@@ -144,7 +150,7 @@ func (l *core) drawFrame(c call) {
 	}
 }
 
-// momentLocked tells the pacer where the loop stands.
+// momentLocked describes the present moment for the pacer.
 func (l *core) momentLocked(c call, now time.Duration) pace.Moment {
 	m := pace.Moment{
 		Now: now, Engine: l.tick.Engine, Deadline: l.deadline, End: l.grid.End(now), Period: l.grid.Period(), Window: l.grid.Window(),
@@ -161,7 +167,7 @@ func (l *core) momentLocked(c call, now time.Duration) pace.Moment {
 	return m
 }
 
-// openGate sets how far work may go from now, and returns the deadline.
+// openGate sets the time up to which the scheduler may work, and returns the engine tick's deadline.
 func (l *core) openGate(c call) (deadline time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -170,8 +176,8 @@ func (l *core) openGate(c call) (deadline time.Duration) {
 	return m.Deadline
 }
 
-// holdBack does what the pacer decides about the next piece. If it neither waits
-// nor ends the engine tick, the piece may start.
+// holdBack asks the pacer what to do about the next piece, and does it. If holdBack returns neither a
+// time to wait for nor the end of the engine tick, the piece may start.
 func (l *core) holdBack(c call, cost time.Duration) (idleUntil time.Duration, over bool) {
 	l.mu.Lock()
 	m := l.momentLocked(c, l.clock.Now())
@@ -191,8 +197,8 @@ func (l *core) aimAlphaLocked(c call, now time.Duration) {
 	}
 }
 
-// landAlphaLocked ends a game tick. If Alpha has fallen behind, the next one may wait for
-// it, so that the picture does not jump.
+// landAlphaLocked is called when a game tick ends. If Alpha has not reached 1, the next game tick may
+// wait until it has, so that the picture does not jump.
 func (l *core) landAlphaLocked(c call) {
 	if m := l.momentLocked(c, l.clock.Now()); l.pacer.MayLinger(&m, l.load.MaxLag) {
 		l.grid.ExpectEnd(m.Now, 0)

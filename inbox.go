@@ -12,36 +12,37 @@ import (
 )
 
 var (
-	// ErrInboxFull is what [Loop.Post] and [Loop.Call] return when [Config.InboxSize] tasks are waiting.
+	// ErrInboxFull is returned by [Loop.Post] and [Loop.Call] when [Config.InboxSize] tasks are
+	// waiting.
 	ErrInboxFull = errors.New("gametick: the inbox is full")
-	// ErrDropped is what [Loop.Call] returns if a Reset, or the end of a creature that its task
-	// was tied to with [Loop.For], has dropped the task before it started. It is wrapped if some
-	// of the task's steps had run by then.
+	// ErrDropped is returned by [Loop.Call] if its task was dropped before the task started. A Reset
+	// drops a task, and so does the removal of a creature to which [Loop.For] has tied the task. If
+	// some of the task's steps had already run, Call returns an error that wraps ErrDropped.
 	ErrDropped = errors.New("gametick: the task was dropped")
 )
 
-// The inbox holds tasks from the call that hands them in until they run.
+// The inbox holds the tasks of Post, Call and Go until their game tick starts.
 type inbox struct {
 	posts     store.Queue[post]
-	batch     int // The posts have been taken out so often.
-	withdrawn int // The callers of so many posts have given up.
+	batch     int // The number of times that take has been called.
+	withdrawn int // The number of posts whose Call has given up.
 
-	work        *blockingWork // It is nil until Go is called, and after a Reset has dropped the posts.
-	working     int           // So many goroutines of Go are running, those that were dropped too.
-	refusesWork bool          // Close would not wait for further work.
+	work        *blockingWork // nil until Go is called, and after a Reset has dropped the posts
+	working     int           // The number of Go's goroutines that are running, including dropped ones.
+	refusesWork bool          // Go is refused, because Close would not wait for further work.
 }
 
 // A post is a task from Post, Call or Go.
 type post struct {
 	Task
-	caller *caller // It is nil unless the task is from Call.
-	panics bool    // It carries a panic of Go's work, and so no Reset drops it.
+	caller *caller // nil unless the task is from Call
+	panics bool    // The task carries a panic of Go's work, so a Reset must not drop it.
 }
 
 // waiting returns how many posts take a place in the inbox.
 func (in *inbox) waiting() int { return in.posts.Len() - in.withdrawn }
 
-// unsaved also counts the posts that Go is still to bring.
+// unsaved returns the number of waiting posts, plus the posts that running work of Go will bring.
 func (in *inbox) unsaved() int {
 	if in.work == nil {
 		return in.waiting()
@@ -72,10 +73,13 @@ func (in *inbox) drop() {
 	in.work = nil
 }
 
-// Post queues t for the next game tick, ahead of that one's timers and RollUp's
-// tasks. An accepted task runs exactly once, in the order posted, in Close at
-// the latest, unless [Loop.Reset] drops it. Post never waits: it fails with
-// [ErrInboxFull] or [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
+// Post queues t for the next game tick, and returns at once. Use Post to change the world from outside,
+// such as for a player's command. To wait for the task's result, use [Loop.Call]. Posted tasks run in
+// the order posted, before the game tick's timers and RollUp's tasks.
+//
+// Post fails with [ErrInboxFull] or [ErrClosed], or if t is the zero Task. A task that Post has
+// accepted runs exactly once, in Close at the latest, unless [Loop.Reset] or [Loop.For] drops it. Post
+// is safe for concurrent use.
 func (h *handle) Post(t Task) error { return coreOf(h).post(post{Task: t}) }
 
 func (l *core) post(p post) error {
@@ -100,14 +104,18 @@ func (l *core) post(p post) error {
 	return nil
 }
 
-// Call posts t and waits for its end, so that a command can have a reply. t's errors go to the
-// caller as they are, and not to the driver. So does its panic, as an error that wraps a [*PanicError].
+// Call posts t and waits until t has run. Use it on a connection's goroutine for a command that needs a
+// reply, while another goroutine runs a driver. The task can leave its result in a variable of the
+// caller.
 //
-// If ctx ends before t starts, t never runs, and Call returns context.Cause(ctx). After that it
-// waits for t whatever ctx does. Otherwise it is a post: it fails as Post does, it waits in a pause and at
-// the horizon, and Close runs it. It also fails with [ErrDropped].
+// Call returns the errors of t unchanged, and the driver never sees them. A panic in t comes back as an
+// error that wraps a [*PanicError]. Call also fails as [Loop.Post] does, and with [ErrDropped].
 //
-// Call is for other goroutines. In a hook or a task it would wait for itself, until ctx ends.
+// If ctx ends before t starts, t never runs, and Call returns context.Cause(ctx). Once t has started,
+// Call waits for its end even if ctx ends. Like any post, t waits during a pause and at the horizon,
+// and Close runs it.
+//
+// Do not use Call in a hook or a task. It would wait for its own goroutine, until ctx ends.
 func (h *handle) Call(ctx context.Context, t Task) error {
 	l := coreOf(h)
 	if ctx.Err() != nil {
@@ -128,7 +136,7 @@ func (h *handle) Call(ctx context.Context, t Task) error {
 	return c.result()
 }
 
-// withdraw takes a call back, unless its task has started.
+// withdraw takes a Call's post back, unless its task has started.
 func (l *core) withdraw(c *caller) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -155,11 +163,11 @@ func (l *core) withdraw(c *caller) bool {
 // A caller is a goroutine that waits in Call.
 type caller struct {
 	ctx   context.Context
-	batch int // Its post is in the inbox while this is inbox.batch.
+	batch int // The caller's post is still in the inbox as long as this equals inbox.batch.
 	state atomic.Int32
 	done  chan struct{}
 
-	// These belong to the driver until done is closed.
+	// Only the driver uses these fields until done is closed.
 	ran, dropped bool
 	errs         []error
 }
@@ -183,7 +191,7 @@ func (c *caller) start(j *job) bool {
 	return started
 }
 
-// note keeps what has gone wrong in a step.
+// note records the error of a step.
 func (c *caller) note(e *TaskError) {
 	if _, panicked := e.Err.(*stepPanic); panicked { //nolint:errorlint // the stepper has not wrapped it
 		e.Err = fmt.Errorf("gametick: task %q %w", e.Name, e.Err)
@@ -207,29 +215,31 @@ func (c *caller) result() error {
 	return ErrDropped
 }
 
-// A blockingWork is the calls to Go whose tasks are still wanted.
+// A blockingWork stands for all the calls of Go whose tasks are still wanted.
 type blockingWork struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	running int
 }
 
-// end ends their contexts. w may be nil.
+// end ends the context of that work. w may be nil.
 func (w *blockingWork) end(cause error) {
 	if w != nil {
 		w.cancel(cause)
 	}
 }
 
-// Go runs work on a goroutine of its own, and posts the task that it returns, even into a full inbox.
-// The zero Task means none. It is for what blocks, such as a database: work must not touch the world,
-// and its task brings the result in. In which game tick that comes depends on time, as for any post.
+// Go runs work on a new goroutine, and then posts the task that work returns. Use Go for anything that
+// blocks, such as a database query. work must not touch the world; the task that it returns brings the
+// result into the world. work may return the zero Task if there is nothing to bring.
 //
-// [Loop.Close] waits for work and runs its task, so a write that has begun is not lost. Close ends work's
-// context only after ten seconds. So work that only listens belongs on a goroutine of the game's own.
+// The task is posted even if the inbox is full. As for any post, the game tick in which the task runs
+// depends on timing. A panic in work counts as a panic of that task. Go fails with [ErrClosed], or if
+// work is nil. It is safe for concurrent use.
 //
-// A panic in work counts as a panic of its task. A Reset that drops the posts ends work's context, and drops
-// its task. Go fails with [ErrClosed], or if work is nil. It is safe for concurrent use.
+// [Loop.Close] waits for work and runs its task, so a write that has begun is not lost. Close ends
+// work's context only after ten seconds, so work that only listens for something belongs on a goroutine
+// of your own. A Reset that drops the posts ends work's context, and drops its task.
 func (h *handle) Go(work func(context.Context) Task) error {
 	l := coreOf(h)
 	if work == nil {
@@ -244,7 +254,7 @@ func (h *handle) Go(work func(context.Context) Task) error {
 	if in.work == nil {
 		in.work = new(blockingWork)
 	}
-	if in.work.ctx == nil || in.work.ctx.Err() != nil { // Close may have ended the last one
+	if in.work.ctx == nil || in.work.ctx.Err() != nil { // Close may have ended the last context
 		in.work.ctx, in.work.cancel = context.WithCancelCause(context.Background())
 	}
 	in.work.running++
@@ -273,7 +283,8 @@ func (l *core) runBlocking(ctx context.Context, w *blockingWork, work func(conte
 	result = work(ctx)
 }
 
-// Close waits this long for the work of Go, on the system clock, before it ends that work's context.
+// workPatience is how long Close waits for the work of Go, on the system clock, before it ends that
+// work's context.
 const workPatience = 10 * time.Second
 
 // awaitBlocking waits until all work of Go has returned. After the last wait, Go is refused.

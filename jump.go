@@ -10,20 +10,20 @@ import (
 	"github.com/gametick/gametick/internal/timers"
 )
 
-// A State is where a loop stands between two game ticks, without the game's code.
-// [Loop.State] takes one, and [Loop.Reset] goes back to it.
+// A State is everything about a loop between two game ticks, except for the game's code. [Loop.State]
+// takes a State, and [Loop.Reset] goes back to one.
 type State[W any] struct {
 	Next     int64  // the number of the next game tick
-	Shuffle  uint64 // as in Config; it takes the place of that
-	Snapshot W      // that the next game tick reads
-	Held     bool   // as [Loop.Held] says
+	Shuffle  uint64 // the seed, which replaces Config.Shuffle
+	Snapshot W      // the snapshot that the next game tick reads
+	Held     bool   // whether the next game tick is held
 
-	// These are in no particular order.
+	// Creatures and Owners are in no particular order.
 	Creatures []CreatureState
 	Owners    []OwnerState
 
-	// Posts and Timers count what was waiting and is not in the State, because it is
-	// code. Posts includes the work of Go, and Timers includes spreads.
+	// Posts and Timers are the numbers of tasks that were waiting. A State cannot hold those tasks,
+	// because they are code. Posts includes the work of Go, and Timers includes spreads.
 	Posts, Timers int
 
 	taken place
@@ -33,7 +33,7 @@ type State[W any] struct {
 type CreatureState struct {
 	ID CreatureID
 	Account
-	// Owner is what Config.Owner has said of it, if HasOwner is true.
+	// Owner is what Config.Owner has returned for the creature, if HasOwner is true.
 	Owner    uint64
 	HasOwner bool
 }
@@ -42,12 +42,13 @@ type CreatureState struct {
 type OwnerState struct {
 	ID uint64
 	Account
-	// Orphan is true if its last creature has left. It is then forgotten once it has no debt.
+	// Orphan is true if the owner's last creature has left. The loop forgets an orphan once its debt is
+	// repaid.
 	Orphan bool
 }
 
-// A place identifies one moment between two game ticks. A Reset can give another moment the
-// same number, but not the same timelineID.
+// A place identifies one moment between two game ticks. After a Reset, another moment can have the same
+// game tick number, but it has another timelineID.
 type place struct {
 	timeline timelineID
 	next     int64
@@ -55,15 +56,15 @@ type place struct {
 
 func (l *core) placeLocked() place { return place{l.timeline, l.tick.Game + 1} }
 
-// A timelineID identifies a run of game ticks with no Reset to somewhere else, among all loops.
+// A timelineID identifies a run of game ticks that no Reset has interrupted. It is unique among all
+// loops.
 type timelineID *byte
 
-// State, which most games never need, returns where the loop stands. ok is false during a game tick
-// or a Reset, and after Close. It is safe for concurrent use.
+// State returns the loop's state, for a later [Loop.Reset]. Most games never need it. ok is false
+// during a game tick, during a Reset, and after Close. State is safe for concurrent use.
 //
-// If yield is nil, the loop and its other methods wait while the creatures are
-// copied. In a [Coroutine] that runs by [Loop.Between], pass its yield, and the
-// copying is done in slices.
+// If yield is nil, the loop and its other methods wait while State copies the creatures. To let frames
+// go on, call State in a [Coroutine] that runs by [Loop.Between], and pass that coroutine's yield.
 func (l *Loop[W, E]) State(yield func() bool) (_ State[W], ok bool) {
 	var snapshot W
 	s, ok := l.state(yield, func() { snapshot = l.game.latest })
@@ -106,11 +107,11 @@ func (h *handle) state(yield func() bool, takeSnapshot func()) (_ bareState, ok 
 	return s, ok
 }
 
-// A jump takes the loop to another game tick without waiting: a Reset or a FastForward.
-// When it has arrived, the loop stands there as a new one does.
+// A jump is a Reset or a FastForward, which takes the loop to another game tick without waiting. When
+// the jump has arrived, the loop stands before that game tick as a new loop stands before its first.
 type jump struct {
-	// The loop's lock guards these.
-	resets    int   // So many Resets have been asked for, and have not ended.
+	// The loop's lock guards these fields.
+	resets    int   // The number of Resets that have been asked for and have not ended.
 	replacing bool  // A Reset is replacing the creatures.
 	forward   bool  // A FastForward is under way.
 	target    int64 // The FastForward ends with this game tick.
@@ -118,12 +119,16 @@ type jump struct {
 	arrived bool // The jump has ended, and the driver must return once. Only the driver uses this.
 }
 
-// FastForward, which most games never need, plays up to the end of the given game tick without
-// waiting, in a pause too. Frames go on. At the horizon it waits, and goes on when that moves. The loop then stands as
-// after a Reset: frames show what was published last, and Poll, EngineTick and GameTick return.
+// FastForward makes the drivers play up to the end of the given game tick without waiting, even in a
+// pause. Most games never need it. Frames go on meanwhile. At the horizon, the loop waits until the
+// horizon moves.
 //
-// A later call replaces an earlier one, so a game tick that is past ends it, once the one in
-// progress is finished. Reset and Close call it off. It is safe for concurrent use.
+// When the loop arrives, frames show the snapshot that was published last, and Poll, EngineTick and
+// GameTick return, as they do after a Reset.
+//
+// A later FastForward replaces an earlier one. So a call with a past game tick ends the fast-forward,
+// once the game tick in progress is finished. Reset and Close also end it. FastForward is safe for
+// concurrent use.
 func (h *handle) FastForward(game int64) {
 	l := coreOf(h)
 	l.mu.Lock()
@@ -158,7 +163,8 @@ func (l *core) arriveLocked() {
 	l.jump.arrived = true
 }
 
-// reportArrival reports, once, that a jump has arrived and the tasks of Between behind it have run.
+// reportArrival reports true once for each jump, when the jump has arrived and the tasks of Between
+// that were queued after it have run.
 func (l *core) reportArrival(c call) bool {
 	if !l.jump.arrived {
 		return false
@@ -174,21 +180,26 @@ func (l *core) reportArrival(c call) bool {
 	return over
 }
 
-// Reset, which most games never need, puts the loop at s.
-// It queues a task of [Loop.Between] and returns, and the drivers
-// finish the game tick in progress for it without waiting. Only a loop that has never been driven
-// is reset before the call returns. It does not copy the slices of s.
+// Reset puts the loop back to the state s, for example to start a level again. Most games never need
+// it. The function code returns the function of each creature in s. Reset does not copy the slices of
+// s.
 //
-// The old creatures get OnRemove, and code is then asked for each one of s. Posts, timers
-// and spreads are dropped, unless s is the loop's present State. Background
-// tasks, the speed, a pause and the horizon stay. Frames show s.Snapshot at once. Poll,
-// EngineTick and GameTick then return, so that their caller sees it too.
+// Reset queues a task of [Loop.Between] and returns. The drivers finish the game tick in progress
+// without waiting, and then run that task. Only a loop that has never been driven is reset before Reset
+// returns.
 //
-// What is added, posted or set before that task runs belongs to the old game, and goes with it.
-// So call Between after Reset, and let that task put the game's own world back and set up what is new.
+// The task calls Config.OnRemove for the old creatures, and then code for each new creature. It drops
+// the posts, timers and spreads, unless s is the loop's present State. Background tasks, the speed, a
+// pause and the horizon stay. Frames show s.Snapshot at once, and Poll, EngineTick and GameTick return,
+// so that their caller sees the snapshot too.
 //
-// A creature that cannot be added is left out, and the driver returns the error. Reset fails
-// with [ErrClosed], if s.Next is no valid FirstTick, or if code is needed and nil. It is safe for concurrent use.
+// Creatures, posts and timers that you add before the task runs belong to the old game, and are dropped
+// with it. So call Between after Reset, and let that second task restore your own world and set up the
+// new game.
+//
+// Reset fails with [ErrClosed], if s.Next is not a valid Config.FirstTick, or if s has creatures and
+// code is nil. If a creature cannot be added, it is left out, and the driver returns the error. Reset
+// is safe for concurrent use.
 func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) error {
 	var codeOf func(CreatureID) roster.Code
 	if code != nil {
@@ -198,7 +209,7 @@ func (l *Loop[W, E]) Reset(s State[W], code func(CreatureID) Creature[W, E]) err
 	return l.reset(bare, func() { l.game.published = s.Snapshot }, codeOf)
 }
 
-// reset calls publish when the snapshot of s is due.
+// reset calls publish at the moment when the snapshot of s is to replace the old snapshot.
 func (h *handle) reset(s bareState, publish func(), code func(CreatureID) roster.Code) error {
 	l := coreOf(h)
 	if s.Next < 0 || s.Next > maxFirstTick {
@@ -233,7 +244,7 @@ type reset struct {
 	publish func()
 	code    func(CreatureID) roster.Code
 
-	stays    bool // The State is the loop's present one.
+	stays    bool // The State is the loop's present State, so posts and timers stay.
 	dropping timers.Due[*scheduled]
 }
 
@@ -268,7 +279,8 @@ func (r *reset) dropTimer() (more bool, _ error) {
 	return !r.stays && r.timetable.dropNextLocked(&r.dropping), nil
 }
 
-// move comes before the new creatures, so that a timer that their code sets counts from the new game tick.
+// move sets the new game tick. It runs before the new creatures are added, so that a timer that the
+// function code sets counts from the new game tick.
 func (r *reset) move() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

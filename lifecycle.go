@@ -11,12 +11,12 @@ import (
 	"github.com/gametick/gametick/internal/store"
 )
 
-// A lifecycle says who drives the loop, and how far it is closed.
+// A lifecycle says who is driving the loop, and how far Close has come.
 type lifecycle struct {
 	stage   stage
 	driver  driver
 	driven  bool      // A driver has been called.
-	changed sync.Cond // It tells a waiting driver that a stand-in, or work of Go, has finished.
+	changed sync.Cond // Signalled when a stand-in has finished, and when work of Go has returned.
 }
 
 type stage int
@@ -33,10 +33,13 @@ type driver int
 const (
 	nobody driver = iota
 	driving
-	standIn // a cancel function, or Reset on a new loop, has the driver's place for a moment
+	// A stand-in does a driver's work for a moment: it is a cancel function that stops a coroutine, or
+	// Reset on a loop that has never been driven.
+	standIn
 )
 
-// tryDriveLocked takes the driver's place, unless a driver has it.
+// tryDriveLocked makes the caller the driver, unless another driver is running. It waits for a
+// stand-in.
 func (c *lifecycle) tryDriveLocked() bool {
 	for c.driver == standIn {
 		c.changed.Wait()
@@ -48,7 +51,8 @@ func (c *lifecycle) tryDriveLocked() bool {
 	return true
 }
 
-// tryStandInLocked takes the driver's place if it is free. A driver then waits for it.
+// tryStandInLocked makes the caller a stand-in if nobody is driving. A driver that starts meanwhile
+// waits.
 func (c *lifecycle) tryStandInLocked() bool {
 	if c.driver != nobody {
 		return false
@@ -88,8 +92,7 @@ func (l *core) setStage(s stage) {
 	l.lifecycle.stage = max(l.lifecycle.stage, s)
 }
 
-// release gives up the driver's place, after stopping cancelled coroutines until
-// the given time.
+// release ends a driver call. It first stops cancelled coroutines, until the given time.
 func (l *core) release(until time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -107,7 +110,7 @@ func (l *core) release(until time.Duration) {
 	}
 }
 
-// unlocked lets go of the loop's lock while it runs some of the game's code.
+// unlocked releases the loop's lock while it runs some of the game's code.
 func unlocked(mu *sync.Mutex, code func()) {
 	mu.Unlock()
 	defer mu.Lock()
@@ -128,19 +131,25 @@ func (l *core) finish() (errs []error) {
 	return append(errs, l.drainBetween()...)
 }
 
-// Close refuses further posts, finishes the game tick in progress as a cancelled
-// Run does, runs one more if posts are waiting, drops timers and spare-time work,
-// and removes every creature. At the horizon the posts run without a game tick.
-// Close returns the step errors that it met. Cancel Run and wait for it first.
+// Close shuts the loop down without losing accepted work. Cancel Run and wait for Run to return before
+// you call Close. Close does this, in order:
 //
-// Before it removes the creatures, Close waits for the work of [Loop.Go], and runs its tasks as it runs
-// posts, which may take a further game tick. It waits again afterwards, so OnRemove may call Go. The tasks
-// from that second wait run without a game tick, and cannot call Go. A wait that reaches ten seconds on the
-// system clock ends the work's context, and Close then returns an error that says so.
+//   - It refuses further posts, and finishes the game tick in progress as a cancelled Run does.
+//   - If posts are waiting, it runs one more game tick. At the horizon, the posts run without a game
+//     tick.
+//   - It waits for the work of [Loop.Go], and runs the resulting tasks as it runs posts, which may
+//     take a further game tick.
+//   - It drops the timers, spreads and background tasks, and removes every creature.
+//   - It waits for the work of Go again, so that Config.OnRemove may call Go. The tasks from this
+//     second wait run without a game tick, and cannot call Go.
 //
-// A loop that nobody drives holds no goroutine but those of unfinished coroutines
-// and Go, so without them Close is optional. Calling it again returns nil, and gives
-// OnRemove the timed-out turns that have returned since.
+// Close returns the errors of the tasks that it has run, or [ErrBusy] if a driver is running. If a wait
+// for Go reaches ten seconds on the system clock, Close ends the context of that work, and returns an
+// error that says so.
+//
+// A loop that nobody is driving holds no goroutine, except for unfinished coroutines and the work of
+// Go. So a loop without those does not have to be closed. A second Close returns nil. It also calls
+// OnRemove for the creatures whose timed-out turns have returned since the first Close.
 func (h *handle) Close() error {
 	l := coreOf(h)
 	if stage, acquired := l.beginClose(); !acquired {
@@ -168,7 +177,8 @@ func (h *handle) Close() error {
 	return errors.Join(errs...)
 }
 
-// runLastPosts runs the posts that wait, in a game tick unless the horizon forbids one or the creatures are gone.
+// runLastPosts runs the waiting posts. They run in a game tick, unless the horizon forbids a game tick
+// or the creatures have been removed.
 func (l *core) runLastPosts() (errs []error) {
 	l.mu.Lock()
 	waiting, last, hasCreatures := l.inbox.waiting() > 0, l.tick.Game, l.lifecycle.stage < refusingAll
@@ -187,7 +197,8 @@ func (l *core) runLastPosts() (errs []error) {
 	return append(errs, l.drainBetween()...) // these tasks may still queue others
 }
 
-// runPosts runs posts without a game tick, after any that a panic has left from an earlier call.
+// runPosts runs posts without a game tick. Posts that a panic has left over from an earlier call run
+// first.
 func (l *core) runPosts(posts store.Queue[post]) []error {
 	l.working.Store(true)
 	defer l.working.Store(false)

@@ -17,30 +17,32 @@ import (
 )
 
 var (
-	// ErrBusy is what a driver returns while another one is running, on any goroutine.
+	// ErrBusy is returned by a driver while another driver is running, on any goroutine.
 	ErrBusy = errors.New("gametick: another driver is running")
-	// ErrClosed is what drivers, Add and Post return after Close.
+	// ErrClosed is returned by the drivers, Add, Post, Call and Go after Close.
 	ErrClosed = errors.New("gametick: the loop is closed")
-	// ErrHorizon is what EngineTick and GameTick wrap when [Loop.SetHorizon]
-	// forbids the next game tick.
+	// ErrHorizon is wrapped by the error of EngineTick and GameTick when [Loop.SetHorizon] forbids the
+	// next game tick.
 	ErrHorizon = errors.New("gametick: the next game tick is above the horizon")
 )
 
-// A Loop runs a game. Make one with [New]. These are its methods, by job:
+// A Loop runs a game. Make a Loop with [New]. These are its methods, by job:
 //
-//   - Drive: [Loop.Run], [Loop.Poll], [Loop.GameTick], [Loop.EngineTick], [Loop.Close].
+//   - Drivers, which make the loop go: [Loop.Run], [Loop.Poll], [Loop.GameTick], [Loop.EngineTick],
+//     [Loop.Close].
 //   - Creatures: [Loop.Add], [Loop.Remove], [Loop.Has], [Loop.Wake].
-//   - Tasks: [Loop.Post], [Loop.Call] and [Loop.Go] from outside; [Loop.AfterTicks], [Loop.Every]
-//     and [Loop.For] for timers; [Loop.Spread] and [Loop.Background] for long work.
+//   - Tasks: [Loop.Post], [Loop.Call] and [Loop.Go] from outside; [Loop.AfterTicks], [Loop.Every] and
+//     [Loop.For] for timers; [Loop.Spread] and [Loop.Background] for long work.
 //   - Controls: [Loop.Hold], [Loop.Held], [Loop.Pause], [Loop.Resume], [Loop.Step], [Loop.Paused],
 //     [Loop.SetSpeed], [Loop.Speed].
-//   - Observe: [Loop.Frame], [Loop.Latest], [Loop.LatestTick], [Loop.Stats], [Loop.Ledger].
+//   - Observing: [Loop.Frame], [Loop.Latest], [Loop.LatestTick], [Loop.Stats], [Loop.Ledger].
 //   - What package match is built from, and most games never need: [Loop.Between], [Loop.State],
 //     [Loop.Reset], [Loop.Restore], [Loop.FastForward], [Loop.FinishSpreads], [Loop.SetHorizon],
 //     [Loop.Nudge], [Loop.MidTick].
 //
-// One driver runs at a time, and a second gets [ErrBusy]. Every other method is safe from any
-// goroutine and inside any callback, and none but Call waits for a driver.
+// One driver runs at a time, and a second driver gets [ErrBusy]. Every other method is safe to call
+// from any goroutine, and all except Call are safe inside any hook, task or callback. Only Call waits
+// for a driver.
 type Loop[W, E any] struct {
 	handle
 	game adapter[W, E]
@@ -59,26 +61,26 @@ func coreOf(h *handle) *core { return h.core.(*core) }
 type core struct {
 	cfg        Config
 	game       typedGame
-	renders    bool // The game has a Render.
+	renders    bool // The game has a Render hook.
 	clock      steadyClock
 	gate       pace.Gate
 	roster     *roster.Roster
 	statistics statistics
 	activity   activity
-	spans      *spanLog    // It is nil without an OnSpan.
+	spans      *spanLog    // nil without an OnSpan
 	working    atomic.Bool // The scheduler is doing a game tick's work.
 
-	// mu guards what other goroutines share with the driver. It is never held while
-	// the game's code runs. Only Restore, State and Close hold it for work that grows
-	// with the game.
+	// mu guards the fields that other goroutines share with the driver. It is never held while the
+	// game's code runs. Only Restore, State and Close hold it for work that grows with the size of the
+	// game.
 	mu        sync.Mutex
-	tick      Tick // It is the engine tick that started last. Only the driver writes it.
-	midTick   bool // That game tick has not published yet.
+	tick      Tick // The engine tick that started last. Only the driver writes it.
+	midTick   bool // The game tick of tick has not published yet.
 	world     worldTime
 	timeline  timelineID
-	shuffle   uint64 // It is Config.Shuffle, until a Reset replaces it.
+	shuffle   uint64 // Config.Shuffle, until a Reset replaces it
 	grid      grid.Grid
-	deadline  time.Duration // The engine tick ends then. A pause leaves it where it was.
+	deadline  time.Duration // When the engine tick ends. A pause does not move the deadline.
 	controls  controls
 	inbox     inbox
 	timetable timetable
@@ -87,42 +89,43 @@ type core struct {
 	jump      jump
 	lifecycle lifecycle
 
-	// These belong to the driver.
+	// Only the driver uses the remaining fields.
 	sched   scheduler
 	current engineTickState
 	load    gameTickLoad
-	beat    *grid.Beat // It is nil without a FrameInterval.
+	beat    *grid.Beat // nil without a FrameInterval
 	pacer   pace.Pacer
 
-	idleFrames frameTotals   // These were drawn since the last engine tick ended.
-	lastFrame  time.Duration // The last frame ended then.
+	idleFrames frameTotals   // the frames that were drawn since the last engine tick ended
+	lastFrame  time.Duration // when the last frame ended
 }
 
-// An engineTickState describes the engine tick that started last. That stays open
-// across driver calls after an error, a panic or a spent budget.
+// An engineTickState describes the engine tick that started last. After an error, a panic or a spent
+// budget, the engine tick stays open, and the next driver call goes on with it.
 type engineTickState struct {
 	grid.Entry
 	open          bool
-	ended         Tick // This keeps its number after its end, since a Reset changes the loop's.
-	hurried       bool // It started without waiting, for a Reset or a FastForward.
+	ended         Tick // The engine tick's number once it has ended. A Reset may change core.tick after that.
+	hurried       bool // The engine tick started without waiting, for a Reset or a FastForward.
 	stretched     time.Duration
-	before, after progress    // The game tick had come so far at this engine tick's start and end.
-	frames        frameTotals // These were drawn since the last engine tick ended.
-	ownFrames     int         // So many of those were drawn since this one started.
+	before, after progress    // The game tick's progress at this engine tick's start and end.
+	frames        frameTotals // the frames that were drawn since the last engine tick ended
+	ownFrames     int         // How many of those frames were drawn after this engine tick started.
 }
 
 // A call is what a driver asks of an engine tick.
 type call struct {
 	ctx   context.Context
-	haste pace.Haste    // It is OnTime, Forced or Draining.
-	until time.Duration // Poll's budget ends then. It is Never for the other drivers.
+	haste pace.Haste    // OnTime, Forced or Draining
+	until time.Duration // when Poll's budget ends, or Never for the other drivers
 }
 
 // polled reports whether the driver is Poll.
 func (c call) polled() bool { return c.until != grid.Never }
 
-// New returns a loop that stands before its first game tick; its time starts
-// with the first driver call. The error names each field of cfg that is wrong.
+// New returns a loop for the game. Nothing runs until you call a driver such as [Loop.Run], and the
+// game's time starts with that first call. If cfg is not valid, the error names each field that is
+// wrong.
 func New[W, E any](game Game[W, E], cfg Config) (*Loop[W, E], error) {
 	l := &Loop[W, E]{game: newAdapter(game)}
 	var err error
@@ -164,12 +167,12 @@ func newCore(game typedGame, renders bool, cfg Config) (any, error) {
 	return l, nil
 }
 
-// engineTick is one engine tick from top to bottom: frame, skip, work, drain.
-// It starts the next one, or goes on with the one that is open.
+// engineTick is one engine tick from top to bottom: frame, skip, work, drain. It starts the next engine
+// tick, or goes on with the engine tick that is open.
 //
-// It returns early for an error or a spent budget. If it has to wait, idleUntil is
-// the time to call again, or grid.Never if no time will do: in a pause, at the
-// horizon, or until the next Poll. Otherwise idleUntil is 0.
+// engineTick returns early for an error or a spent budget. If the driver has to wait, idleUntil is the
+// time at which to call again. It is grid.Never if the wait is for something other than time: the end
+// of a pause, a new horizon, or the next Poll. If the driver need not wait, idleUntil is 0.
 func (l *core) engineTick(c call) (idleUntil time.Duration, err error) {
 	if !l.current.open {
 		if due, started := l.startEngineTick(c); !started {
@@ -178,7 +181,7 @@ func (l *core) engineTick(c call) (idleUntil time.Duration, err error) {
 		// The frame comes first, unless frames have a beat of their own.
 		if l.beat == nil && c.haste != pace.Draining && (!l.current.hurried || l.frameIsOverdue(c)) {
 			l.drawFrame(c)
-			// A slow frame may have used up this window, and later ones. Skip those.
+			// A slow frame may have used up this engine tick's window, and later windows too.
 			l.skipMissedWindows()
 		}
 	}
@@ -220,11 +223,14 @@ func (l *core) engineTick(c call) (idleUntil time.Duration, err error) {
 	return 0, nil
 }
 
-// Run drives the game in real time, until ctx ends. Without a [Config.OnTaskError], it also returns when a step fails.
+// Run plays the game in real time until ctx ends. Use it in a server, or in any program that has no
+// main loop of its own.
 //
-// When ctx ends, Run finishes the game tick in progress at once, with no more
-// waiting or frames and past any step errors. It returns those errors, or
-// context.Cause(ctx) if there are none. Any driver can go on after Run.
+// When ctx ends, Run finishes the game tick in progress at once, without waiting, without frames, and
+// past any errors of tasks. Run returns those errors, or context.Cause(ctx) if there are none.
+//
+// Unless [Config.OnTaskError] is set, Run also returns as soon as a task fails, with a [*TaskError].
+// After Run has returned, any driver can go on with the game.
 func (h *handle) Run(ctx context.Context) error {
 	l := coreOf(h)
 	if err := l.acquire(); err != nil {
@@ -243,7 +249,7 @@ func (h *handle) Run(ctx context.Context) error {
 	return cmp.Or(errors.Join(append([]error{err}, l.finish()...)...), context.Cause(ctx))
 }
 
-// wait waits until idleUntil. If that is 0, it only lets other goroutines run now and then.
+// wait waits until idleUntil. If idleUntil is 0, wait only lets other goroutines run now and then.
 func (l *core) wait(ctx context.Context, idleUntil time.Duration) {
 	if idleUntil > 0 {
 		l.spans.pause()
@@ -252,14 +258,16 @@ func (l *core) wait(ctx context.Context, idleUntil time.Duration) {
 	l.clock.wait(ctx, idleUntil)
 }
 
-// Poll drives the game for a host that owns the main loop. It runs the engine
-// ticks that are due, then spare-time work, and never sleeps. Once budget is
-// spent it starts nothing more, even in the drain, and the next call goes on
-// from there. So a budget of 0 does nothing.
+// Poll does the work that is due, and never sleeps. Use it in an engine that owns the main loop, such
+// as Ebitengine: call Poll once in each frame, and draw [Loop.Frame]. Poll runs the engine ticks that
+// are due, and then the spare-time work.
 //
-// The time between regular calls is not lateness, so a host that calls at a
-// steady rate loses no game time to it. One that leaves over 750 ms between calls
-// is recognised only from its third such gap on.
+// Once budget is spent, Poll starts no further turn, step or hook, even in the drain. The next call
+// goes on from that point. So a budget of 0 does nothing. Unless [Config.OnTaskError] is set, Poll
+// returns the error of a task as a [*TaskError].
+//
+// The time between regular calls does not count as lateness, so a program that calls Poll at a steady
+// rate loses no game time. Gaps of over 750 ms count as regular only from the third such gap on.
 func (h *handle) Poll(budget time.Duration) error {
 	l := coreOf(h)
 	if err := l.acquire(); err != nil {
@@ -296,7 +304,7 @@ func (l *core) neverWaits() bool {
 	return l.controls.unlimited() || l.jump.forward
 }
 
-// hasteLocked returns how little the speed and a jump let the loop wait.
+// hasteLocked returns whether the loop keeps time, runs at unlimited speed, or hurries for a jump.
 func (l *core) hasteLocked() pace.Haste {
 	switch {
 	case l.hurriedLocked():
@@ -307,8 +315,8 @@ func (l *core) hasteLocked() pace.Haste {
 	return pace.OnTime
 }
 
-// advance does the most urgent thing that Run or Poll has to do: an engine tick,
-// a frame, work between game ticks, or spare-time work. If there is none, it returns when there will be.
+// advance does the most urgent work that Run or Poll has: an engine tick, a frame, work between game
+// ticks, or spare-time work. If there is no work, advance returns the time at which there will be.
 func (l *core) advance(c call) (idleUntil time.Duration, err error) {
 	l.clock.forgetWakeUp()
 	l.timetable.stopSomeCancelled(c.until)
@@ -334,11 +342,14 @@ func (l *core) advance(c call) (idleUntil time.Duration, err error) {
 	return min(idleUntil, max(1, l.nextFrame(c))), nil
 }
 
-// EngineTick runs the next engine tick now, even if it is early or the game is
-// paused. An early one gets its whole window; a late call skips to the window that
-// holds the present. After an error, the next call goes on with the same engine
-// tick if that has time left, and reports all of it. A call that has carried out a
-// [Loop.Reset] first runs no engine tick, and its Report is zero.
+// EngineTick runs the next engine tick now, without waiting, even if the game is paused. Use it in a
+// test of what happens in which engine tick. An engine tick that is called early gets its whole window.
+// A late call skips to the engine tick whose window holds the present.
+//
+// If a task fails, EngineTick returns the error. The next call goes on with the same engine tick if
+// that engine tick has time left, and its Report covers the whole engine tick.
+//
+// A call that first has to carry out a [Loop.Reset] runs no engine tick, and returns the zero Report.
 func (h *handle) EngineTick() (Report, error) {
 	l := coreOf(h)
 	if err := l.acquire(); err != nil {
@@ -352,8 +363,15 @@ func (h *handle) EngineTick() (Report, error) {
 	return l.report(), err
 }
 
-// GameTick calls EngineTick until the game tick ends or a step fails. A call that
-// carries out a [Loop.Reset] or a [Loop.FastForward] returns when that has arrived.
+// GameTick runs one game tick now, without waiting, even if the game is paused. Use it in tests, and on
+// a platform that calls you once for each tick. A test does not have to move a fake clock between
+// calls.
+//
+// GameTick calls [Loop.EngineTick] until the game tick ends. If a task fails, GameTick returns the
+// error, and the next call finishes the same game tick.
+//
+// A call that carries out a [Loop.Reset] or a [Loop.FastForward] returns when the loop has reached that
+// call's game tick.
 func (h *handle) GameTick() error {
 	l := coreOf(h)
 	if err := l.acquire(); err != nil {
@@ -367,8 +385,8 @@ func (h *handle) GameTick() error {
 	}
 }
 
-// forceEngineTick runs an engine tick, with the work between game ticks before and after it.
-// It reports whether it got to the engine tick, and whether GameTick has more to do.
+// forceEngineTick runs an engine tick, and the work between game ticks that comes before and after it.
+// It reports whether the engine tick ran, and whether GameTick has more to do.
 func (l *core) forceEngineTick() (ran, more bool, err error) {
 	c := call{context.Background(), pace.Forced, grid.Never}
 	if l.current.open && l.clock.Now() >= l.openGate(c) {
@@ -396,8 +414,8 @@ func (l *core) forceEngineTick() (ran, more bool, err error) {
 	}
 }
 
-// startEngineTick moves on to the next engine tick, or returns when that is due.
-// It is the one place that admits a game tick.
+// startEngineTick starts the next engine tick, or else returns the time at which the next engine tick
+// is due. Every game tick starts here.
 func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -418,10 +436,10 @@ func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	if haste == pace.OnTime || l.grid.Frozen() {
 		switch due := l.grid.Due(l.tick.Engine, now); {
 		case due <= dueBy:
-			now = max(now, due) // one that SnapToHost starts early must not move the grid
+			now = max(now, due) // an engine tick that SnapToHost starts early must not move the grid
 		case due > now:
 			return due, false
-		default: // SnapToHost leaves it to the next Poll
+		default: // SnapToHost leaves the engine tick to the next Poll
 			return grid.Never, false
 		}
 	}
@@ -445,8 +463,8 @@ func (l *core) startEngineTick(c call) (due time.Duration, started bool) {
 	return 0, true
 }
 
-// startGameTickLocked fixes who and what is in a new game tick. It holds the lock, so
-// it runs none of the game's code and leaves all real work to the scheduler.
+// startGameTickLocked fixes the creatures, posts and timers of a new game tick. The lock is held, so it
+// runs none of the game's code, and leaves all slow work to the scheduler.
 func (l *core) startGameTickLocked(now, maxLag time.Duration) {
 	l.tick.Game++
 	l.midTick, l.current.before = true, progress{}
@@ -476,8 +494,8 @@ func (l *core) skipMissedWindows() {
 	l.deadline = l.grid.WindowEnd(l.tick.Engine, now)
 }
 
-// work lets the scheduler work while the gate is open, and shows other
-// goroutines the result.
+// work lets the scheduler work while the gate is open. It then makes a newly published snapshot visible
+// to other goroutines.
 func (l *core) work(c call) error {
 	l.working.Store(true)
 	defer func() { // also after a panic
@@ -491,7 +509,7 @@ func (l *core) work(c call) error {
 	return l.sched.work(l.tick)
 }
 
-// endEngineTick closes the engine tick, and after the drain the game tick too.
+// endEngineTick ends the engine tick. After the drain, it also ends the game tick.
 func (l *core) endEngineTick(c call) {
 	l.mu.Lock()
 	l.current.open, l.current.ended = false, l.tick

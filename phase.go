@@ -13,7 +13,7 @@ type Tick struct {
 // String joins the two numbers with a dot: "12.3" is engine tick 3 of game tick 12.
 func (t Tick) String() string { return fmt.Sprintf("%d.%d", t.Game, t.Engine) }
 
-// A Phase says which of a game tick's work comes next.
+// A Phase says which part of a game tick's work comes next.
 type Phase int
 
 // Every game tick goes through these phases once, in this order.

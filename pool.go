@@ -15,28 +15,30 @@ import (
 	"github.com/gametick/gametick/internal/watchdog"
 )
 
-// A pool works through a game tick's lineup, on the driving goroutine or on
-// workers. Their goroutines last for one call to run, so between calls it holds
-// none but those of turns that were left behind.
+// A pool gives the creatures their turns, on the driving goroutine or on workers. The lineup is the
+// game tick's list of creatures that are awake, in order, and a place is an index into the lineup.
+//
+// The workers' goroutines last for one call of run. So between calls the pool holds no goroutine,
+// except those of turns that were left behind: turns that have timed out and have not returned.
 type pool struct {
 	env
 	game     typedGame
 	rules    roster.Rules
-	watchdog *watchdog.Watchdog // It is nil without a Timeout, unless a Quantum is kept on the system clock.
+	watchdog *watchdog.Watchdog // nil without a Timeout, unless there is a Quantum on the system clock
 	longTurn time.Duration      // Without a Timeout, the watchdog hears only of turns that are at least this long.
 	system   func() time.Duration
 	workers  []*worker
 
-	// These last for one game tick.
+	// These fields last for one game tick.
 	lineup    []*roster.Member
 	scattered bool                   // Neighbours in the lineup may lie far apart in memory.
-	imposed   map[CreatureID]Verdict // It is nil unless the verdicts are imposed.
-	opened    int                    // The owners of so many places have been settled.
-	weighed   int                    // The costs of so many places have been added to work.
+	imposed   map[CreatureID]Verdict // nil unless Config.Verdicts imposes verdicts
+	opened    int                    // The number of places whose owners openAccounts has settled.
+	weighed   int                    // The number of places whose costs weigh has added to work.
 	work      pace.Work
 	tally     turnTally
 
-	// These last for one call to run.
+	// These fields last for one call of run.
 	tick     Tick
 	age      int64 // See worldTime.
 	end      int
@@ -44,19 +46,19 @@ type pool struct {
 	running  sync.WaitGroup
 
 	mu         sync.Mutex
-	outcomes   []outcome   // Between calls to run they are in lineup order, and belong to the driver.
-	returned   []uint64    // These creatures' turns were left behind, and have returned.
-	mustReport atomic.Bool // The outcomes should be dealt with before any further turn.
+	outcomes   []outcome   // Between calls of run, the outcomes are in lineup order and only the driver uses them.
+	returned   []uint64    // The creatures whose turns were left behind, and have now returned.
+	mustReport atomic.Bool // The driver should handle the outcomes before any further turn starts.
 
-	_    [64]byte     // every turn writes next, and reads the rest
-	next atomic.Int64 // Nobody has claimed this place yet.
+	_    [64]byte     // This padding gives next its own cache line: every turn writes next, and only reads the rest.
+	next atomic.Int64 // The first place that no worker has claimed.
 	_    [64]byte
 }
 
 // An outcome is a turn that the driver has to act on.
 type outcome struct {
 	place int
-	fault Fault // Its Err is nil if there is none to report.
+	fault Fault // fault.Err is nil if there is no fault to report.
 
 	lost, timedOut, leftBehind, suspect bool
 }
@@ -66,7 +68,7 @@ type turnTally struct {
 	count      int
 	costliest  CreatureID
 	longest    time.Duration
-	unreported pace.Batch // The forecast has yet to be told of these.
+	unreported pace.Batch // The turns that have not been reported to the forecast yet.
 	stalled    time.Duration
 	slept      bool
 }
@@ -108,7 +110,7 @@ func (p *pool) start() {
 	p.next.Store(0)
 }
 
-// setLineup takes a game tick's lineup, and asks whether verdicts are imposed on it.
+// setLineup takes a game tick's lineup, and calls Config.Verdicts.
 func (p *pool) setLineup(lineup []*roster.Member, scattered bool, game int64) {
 	p.lineup, p.scattered = lineup, scattered
 	if p.cfg.Verdicts == nil {
@@ -125,8 +127,8 @@ func (p *pool) setLineup(lineup []*roster.Member, scattered bool, game int64) {
 	}
 }
 
-// weigh adds up the costs of a batch of the lineup for the forecast, and reports
-// whether it is through.
+// weigh adds up the expected costs of one batch of the lineup, for the forecast. It reports whether it
+// has reached the end of the lineup.
 func (p *pool) weigh() (done bool) {
 	if p.forecast == nil {
 		return true
@@ -141,9 +143,9 @@ func (p *pool) weigh() (done bool) {
 	return true
 }
 
-// openAccounts settles the owners' debts for a batch of the lineup, and reports whether
-// it is through. It comes before the first turn, so that who loses a turn does not
-// depend on the order of the turns.
+// openAccounts settles the owners' debts for one batch of the lineup, and reports whether it has
+// reached the end of the lineup. All debts are settled before the first turn, so that the order of the
+// turns does not decide who loses a turn.
 func (p *pool) openAccounts(age int64) (done bool) {
 	if p.cfg.Owner == nil {
 		return true
@@ -175,8 +177,9 @@ func (p *pool) nextCost() time.Duration {
 
 func (p *pool) watching() bool { return p.watchdog != nil && p.imposed == nil }
 
-// run gives turns up to place end, for as long as the gate admits them. It also
-// stops for outcomes: without workers after one, and with them after a batch.
+// run gives turns up to the place end, for as long as the gate admits them. It also stops so that the
+// driver can handle outcomes: after one outcome without workers, and after a batch of outcomes with
+// workers.
 func (p *pool) run(tick Tick, age int64, end int) {
 	p.tick, p.age, p.end = tick, age, end
 	p.isolated = p.watching() && p.lineup[p.done()].Suspect
@@ -203,7 +206,7 @@ func (p *pool) run(tick Tick, age int64, end int) {
 	p.running.Wait()
 }
 
-// collect takes over what the workers have done.
+// collect adds the workers' tallies to the pool's tally.
 func (p *pool) collect(workers []*worker) {
 	for _, w := range workers {
 		p.tally.count += w.tally.count
@@ -219,7 +222,7 @@ func (p *pool) collect(workers []*worker) {
 	slices.SortFunc(p.outcomes, func(a, b outcome) int { return cmp.Compare(a.place, b.place) })
 }
 
-// finish hands the game tick's events over.
+// finish hands the workers' events over to be merged.
 func (p *pool) finish() {
 	for _, w := range p.workers {
 		w.typed.handOverEvents()
@@ -247,7 +250,7 @@ func (p *pool) noteReturn(id CreatureID) {
 	p.returned = append(p.returned, uint64(id))
 }
 
-// takeReturned passes on the turns left behind that have since returned.
+// takeReturned moves to the queue the creatures whose turns were left behind and have since returned.
 func (p *pool) takeReturned(to *store.Queue[uint64]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

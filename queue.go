@@ -10,25 +10,27 @@ import (
 	"github.com/gametick/gametick/internal/timers"
 )
 
-// batchSize is how many small things the loop does between two looks at the clock.
+// batchSize is the number of small items, such as timers, that the loop handles between two readings of
+// the clock.
 const batchSize = 256
 
-// The creatureQueue gives each creature its turn, and tells the game of those
-// that fault or leave. A notice is one such call to OnFault, OnVerdict or OnRemove. Each is taken off its list before it is given,
-// so a callback that panics neither repeats one nor loses the rest.
+// The creatureQueue gives each creature its turn, and tells the game about creatures that fault or
+// leave. A notice is one call of OnFault, OnVerdict or OnRemove. The queue takes each notice off its
+// list before it calls the callback. So if a callback panics, that notice is not repeated, and the
+// other notices are not lost.
 type creatureQueue struct {
 	env
 	roster  *roster.Roster
 	ownerOf func(uint64) uint64
 	pool    pool
 	game    typedGame
-	removed store.Queue[uint64] // These creatures are still to get OnRemove.
+	removed store.Queue[uint64] // The creatures for which OnRemove has not been called yet.
 
-	// These last for one game tick.
+	// These fields last for one game tick.
 	world     worldTime
 	linedUp   bool
 	faults    int
-	callbacks time.Duration // The callbacks have taken so long since takeCallbackTime.
+	callbacks time.Duration // The time spent in callbacks since the last takeCallbackTime.
 }
 
 func (q *creatureQueue) init(e env, game typedGame, members *roster.Roster) {
@@ -48,7 +50,7 @@ func (q *creatureQueue) start(world worldTime) {
 	q.pool.start()
 }
 
-// lineUp lets creatures come, go and wake, and reports whether that is done.
+// lineUp applies Add, Remove and Wake to the lineup, and reports whether it has finished.
 func (q *creatureQueue) lineUp(game int64) bool {
 	if !q.linedUp {
 		at := roster.Moment{Game: game, Age: q.world.age}
@@ -66,7 +68,8 @@ func (q *creatureQueue) lineUp(game int64) bool {
 	return q.inBatches(q.pool.weigh) && q.notify()
 }
 
-// measure does work of which backlog counts the pieces, and tells the forecast how it went.
+// measure calls work, and tells the forecast how long the pieces took and how many are left. backlog
+// returns the number of pieces that are left.
 func (q *creatureQueue) measure(kind pace.Kind, backlog func() int, work func() (done bool)) bool {
 	before := backlog()
 	if q.forecast == nil || before == 0 {
@@ -79,7 +82,7 @@ func (q *creatureQueue) measure(kind pace.Kind, backlog func() int, work func() 
 	return done
 }
 
-// run gives the turns that the gate admits, and reports whether all are given.
+// run gives the turns that the gate admits, and reports whether every creature has had its turn.
 func (q *creatureQueue) run(tick Tick) bool {
 	if q.world.held {
 		return q.notify()
@@ -102,13 +105,14 @@ func (q *creatureQueue) run(tick Tick) bool {
 	return false
 }
 
-// reportTurns tells the forecast of the turns since start, with the notices that they caused.
+// reportTurns tells the forecast about the turns since start. Their time includes the notices that they
+// caused.
 func (q *creatureQueue) reportTurns(start time.Duration) {
 	q.forecast.Ran(pace.Turns, q.pool.tally.unreported, q.clock.Now()-start)
 	q.pool.tally.unreported = pace.Batch{}
 }
 
-// takeTurns lets the pool work up to place end, and reports whether it got anywhere.
+// takeTurns lets the pool work up to the place end, and reports whether the pool was started.
 func (q *creatureQueue) takeTurns(tick Tick, end int) bool {
 	q.roster.StartTurns(q.world.age)
 	defer func() { q.roster.EndTurns(q.pool.tally.slept) }()
@@ -126,7 +130,7 @@ func (q *creatureQueue) takeTurns(tick Tick, end int) bool {
 	return true
 }
 
-// notify reports removals and faults, and returns whether none is left.
+// notify gives the notices of removals and faults, and reports whether all have been given.
 func (q *creatureQueue) notify() bool {
 	if q.cfg.OnRemove == nil {
 		q.removed = store.Queue[uint64]{}
@@ -136,8 +140,8 @@ func (q *creatureQueue) notify() bool {
 
 func (q *creatureQueue) notices() int { return q.removed.Len() + len(q.pool.outcomes) }
 
-// giveNotices checks the deadline only after the notices have taken some time. So a
-// turn that ends past the deadline still has its fault reported at once.
+// giveNotices checks the deadline only after the notices have taken some time. So the fault of a turn
+// that ends past the deadline is still reported at once.
 func (q *creatureQueue) giveNotices() bool {
 	for first := time.Duration(-1); q.notices() > 0; {
 		now := q.clock.Now()
@@ -190,8 +194,8 @@ func (q *creatureQueue) handleOutcome(o outcome) {
 	}
 }
 
-// removeAll empties the roster, which then stands before the game tick of the age next.
-// It returns a task that gives the notices.
+// removeAll empties the roster, and makes next the age of the roster's next game tick. It returns a
+// task that calls OnRemove for the old creatures.
 func (q *creatureQueue) removeAll(shuffle uint64, next int64) Task {
 	old := q.roster.Restart(shuffle, next)
 	q.pool.start()
@@ -211,8 +215,8 @@ func (q *creatureQueue) removeAll(shuffle uint64, next int64) Task {
 	}}
 }
 
-// close removes every creature. Called again, it reports the turns left behind
-// that have returned since.
+// close removes every creature. A later call of close calls OnRemove for the turns that were left
+// behind and have returned since.
 func (q *creatureQueue) close() {
 	q.pool.close()
 	q.game.freeEvents()
@@ -230,7 +234,7 @@ type taskQueue struct {
 	stepper stepper
 	timers  *timetable
 
-	// These are yet to be taken into jobs, in this order.
+	// These tasks have not been moved into jobs yet. They are moved in this order.
 	posts    store.Queue[post]
 	due      timers.Due[*scheduled]
 	rolledUp []Task
@@ -244,16 +248,18 @@ type taskQueue struct {
 type taskTally struct {
 	queued, finished, steps int
 	costliest, longestStep  namedTime
-	nextRolledUp            int // rolledUp[0] had this index in what RollUp returned.
+	nextRolledUp            int // The index that rolledUp[0] had in the slice that RollUp returned.
 }
 
-// A queued is a task in the queue. For a timer or a Spread, its job is that of apply.
+// A queued is a task in the queue. For a timer or a Spread, the embedded job is the job of
+// scheduled.apply.
 type queued struct {
 	job
 	scheduled *scheduled
 }
 
-// work returns the job of a Spread that comes before its apply. It is nil for any other task.
+// work returns the job of a Spread's work, which runs before the Spread's apply. It returns nil for any
+// other task.
 func (t *queued) work() *job {
 	if s := t.scheduled; s != nil && s.work != nil {
 		return &s.work.job
@@ -277,7 +283,8 @@ func (q *taskQueue) init(e env, timers *timetable) {
 	q.stepper.init(e, SpanTask)
 }
 
-// start takes the posts, leaving an empty queue in their place, and the timers.
+// start takes a new game tick's posts and due timers. It leaves an empty queue in the place of the
+// posts.
 func (q *taskQueue) start(posts *store.Queue[post], due timers.Due[*scheduled]) {
 	q.posts.Rewind()
 	q.jobs.Rewind()
@@ -287,7 +294,7 @@ func (q *taskQueue) start(posts *store.Queue[post], due timers.Due[*scheduled]) 
 	q.due, q.tally = due, taskTally{queued: q.jobs.Len()}
 }
 
-// takeIn queues a batch of the posts and timers, and reports whether none is left.
+// takeIn moves one batch of the posts and timers into jobs, and reports whether all have been moved.
 func (q *taskQueue) takeIn() (done bool) {
 	for range batchSize {
 		if q.posts.Len() > 0 {
@@ -302,14 +309,14 @@ func (q *taskQueue) takeIn() (done bool) {
 	return false
 }
 
-// seal adds RollUp's tasks, the last ones of the game tick.
+// seal adds RollUp's tasks, which are the last tasks of the game tick.
 func (q *taskQueue) seal(tick Tick, tasks []Task) error {
 	q.rolledUp = tasks
 	return q.takeInRolledUp(tick)
 }
 
-// takeInRolledUp queues RollUp's tasks while there is time. The first zero one is
-// reported, and the others still run.
+// takeInRolledUp moves RollUp's tasks into jobs while there is time. It returns an error for the first
+// zero Task, and the other tasks still run.
 func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
 	q.inBatches(func() bool {
 		batch := q.rolledUp[:min(batchSize, len(q.rolledUp))]
@@ -319,7 +326,7 @@ func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
 				continue
 			}
 			name := fmt.Sprintf("RollUp[%d]", q.tally.nextRolledUp+i)
-			if q.cfg.OnTaskError != nil { // It may change the world, so it is told at a fixed place among the tasks.
+			if q.cfg.OnTaskError != nil { // OnTaskError may change the world, so it must be called at a fixed place among the tasks.
 				failing := Do(name, func() error { return errZeroTask })
 				q.push(&failing, nil, nil)
 			} else if err == nil {
@@ -336,7 +343,7 @@ func (q *taskQueue) takeInRolledUp(tick Tick) (err error) {
 	return err
 }
 
-// push takes the task of a post, a timer or RollUp. The caller and the scheduled may be nil.
+// push queues the task of a post, a timer or RollUp. c and s may be nil.
 func (q *taskQueue) push(task *Task, c *caller, s *scheduled) {
 	t := q.jobs.PushZero()
 	if t.Task, t.caller, t.scheduled = *task, c, s; s != nil {
@@ -385,7 +392,7 @@ func (q *taskQueue) run(tick Tick) (done bool, err error) {
 	return q.jobs.Len() == 0, nil
 }
 
-// runJob runs steps of the job at the front, if the gate admits the first.
+// runJob runs steps of the job at the front of the queue, if the gate admits the first step.
 func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err error) {
 	s, t := &q.stepper, &q.tally
 	if q.spans.makeRoom() {
@@ -408,12 +415,13 @@ func (q *taskQueue) runJob(tick Tick, j *job, of *scheduled) (ran bool, err erro
 	return true, s.run(tick, j)
 }
 
-// book counts the time of a task toward the game tick's costliest name.
+// book adds a task's time to the total for its name, from which Stats gets the costliest task.
 func (q *taskQueue) book(name string, took time.Duration) {
 	q.tally.costliest.include(namedTime{name, q.byName.add(name, took)})
 }
 
-// forecastBuilt tells the forecast of what the last steps of a job have built, if that is a Lazy.
+// forecastBuilt tells the forecast about the tasks that a Lazy has built in its last steps. It does
+// nothing for other jobs.
 func (q *taskQueue) forecastBuilt(lazy *job, steps int) {
 	book := func(j *job) {
 		if j.booking.Costs == nil {

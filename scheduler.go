@@ -12,28 +12,29 @@ import (
 	"github.com/gametick/gametick/internal/timers"
 )
 
-// An env is what the scheduler and the parts below it share with the loop.
+// An env holds what the scheduler, the queues and the pool share with the loop.
 type env struct {
 	cfg      *Config
 	clock    *steadyClock
-	latest   *Tick // It is the engine tick that started last.
+	latest   *Tick // the engine tick that started last
 	gate     *pace.Gate
 	activity *activity
-	spans    *spanLog       // It is nil without an OnSpan.
-	forecast *pace.Forecast // It is nil unless the pacing needs one.
+	spans    *spanLog       // nil without an OnSpan
+	forecast *pace.Forecast // nil unless the pacing needs a forecast
 }
 
-// The scheduler does one game tick's work, phase by phase, for as long as the
-// gate admits more. It knows nothing of engine ticks, frames or drivers.
+// The scheduler does one game tick's work, phase by phase, for as long as the gate admits more work.
+// The gate is the time limit that the loop sets. The scheduler knows nothing about engine ticks, frames
+// or drivers.
 type scheduler struct {
 	env
 	game   typedGame
 	timers *timetable
 
 	phase     Phase
-	now       time.Duration // This is the last reading of the clock.
-	spent     pace.Phases   // Each phase has taken so long in this game tick.
-	callbacks pace.Phases   // The On… callbacks took this part of it.
+	now       time.Duration // The last reading of the clock.
+	spent     pace.Phases   // The time that each phase has taken in this game tick.
+	callbacks pace.Phases   // The part of spent that the On… callbacks have taken.
 
 	creatures creatureQueue
 	tasks     taskQueue
@@ -53,8 +54,7 @@ func (s *scheduler) start(world worldTime, posts *store.Queue[post], due timers.
 	s.tasks.start(posts, due)
 }
 
-// work goes on until the game tick is done, the gate or the pacing stops it, or
-// a step fails.
+// work goes on until the game tick is done, the gate or the pacer stops the work, or a step fails.
 func (s *scheduler) work(tick Tick) error {
 	s.now = s.clock.Now()
 	for s.phase != PhaseDone && s.gate.Open(s.now) {
@@ -69,8 +69,8 @@ func (s *scheduler) work(tick Tick) error {
 	return nil
 }
 
-// workOnPhase moves to the next phase if it finishes this one. It does so before
-// it calls a hook, so that a hook that panics counts as run.
+// workOnPhase works on the present phase, and moves to the next phase if it finishes. It moves on
+// before it calls the phase's hook, so that a hook that panics counts as having run.
 func (s *scheduler) workOnPhase(tick Tick) (err error) {
 	defer s.account(s.phase, trace.StartRegion(context.Background(), phaseNames[s.phase]))
 	switch s.phase {
@@ -104,8 +104,8 @@ func (s *scheduler) workOnPhase(tick Tick) (err error) {
 	return err
 }
 
-// inBatches slices the loop's own work like the game's. It does at least one
-// batch, and reports whether it has done the last.
+// inBatches does the loop's own work in batches, so that the deadline can interrupt it as it interrupts
+// the game's work. It does at least one batch, and reports whether it has done the last batch.
 func (e *env) inBatches(batch func() (done bool)) bool {
 	for !batch() {
 		if !e.gate.Open(e.clock.Now()) {
@@ -115,22 +115,22 @@ func (e *env) inBatches(batch func() (done bool)) bool {
 	return true
 }
 
-// mayStartHook reports whether the phase's hook may start. It books the loop's own
-// work first, which is no part of the hook's cost.
+// mayStartHook reports whether the phase's hook may start. It first charges the loop's own work to the
+// phase, so that the forecast does not take that time for the hook's cost.
 func (s *scheduler) mayStartHook() bool {
 	s.spans.makeRoom()
 	s.readClock(s.phase)
 	return s.gate.Admits(s.now, s.nextCost())
 }
 
-// runHook is env.call without its two readings of the clock.
+// runHook is like env.call, but saves that method's two readings of the clock.
 func (s *scheduler) runHook(name string, hook func()) {
 	s.enter(name, s.now)
 	defer s.leave(SpanHook, name, s.now)
 	hook()
 }
 
-// account ends a stretch of work on a phase.
+// account charges a finished stretch of work to its phase, and tells the forecast.
 func (s *scheduler) account(phase Phase, region *trace.Region) {
 	region.End()
 	s.callbacks[phase] += s.creatures.takeCallbackTime()
@@ -152,7 +152,7 @@ func (s *scheduler) nextCost() time.Duration {
 	return s.forecast.HookCost(int(s.phase))
 }
 
-// readClock charges a phase with the time since the last reading, and returns that.
+// readClock charges a phase with the time since the last reading of the clock, and returns that time.
 func (s *scheduler) readClock(phase Phase) time.Duration {
 	took := s.clock.Now() - s.now
 	s.spent[phase] += took
@@ -194,7 +194,7 @@ func (p progress) since(q progress) progress {
 	return progress{p.turns - q.turns, p.steps - q.steps, p.faults - q.faults, p.time - q.time, p.stalled - q.stalled}
 }
 
-// profile tells where the game tick's work went.
+// profile returns how the game tick's time was spent.
 func (s *scheduler) profile() Profile {
 	turns, task := &s.creatures.pool.tally, s.tasks.tally.costliest
 	return Profile{

@@ -9,31 +9,33 @@ import (
 	"github.com/gametick/gametick/internal/grid"
 )
 
-// A Span is a stretch of the driving goroutine's time, for [Config.OnSpan]. Spans never overlap, and
-// they cover all of the game's code. Pieces of one kind and name that follow each other in an engine tick are one Span.
+// A Span is a stretch of the driving goroutine's time, as [Config.OnSpan] gets it. Spans never overlap,
+// and together they cover all of the game's code. Consecutive turns, steps or calls of one kind and
+// name in one engine tick make one Span.
 type Span struct {
-	Tick   Tick // the engine tick that had started last
+	Tick   Tick // the engine tick that had started last when the Span began
 	Kind   SpanKind
-	Name   string // as in Stats.Running, and so "" for the loop's own work
+	Name   string // the name that Stats.Running would give, or "" for the loop's own work
 	Start  time.Time
 	Took   time.Duration
-	Pieces int // how many calls, turns or steps it has
-	// LongestStep is the time of the longest step in a SpanSpare, and 0 in other spans. Spare time is
-	// meant to be used up, so only a long step in it delays the game.
+	Pieces int // the number of calls, turns or steps in the Span
+	// LongestStep is the time of the longest step in a SpanSpare, and 0 for other kinds. Spare time is
+	// meant to be used up, so a long SpanSpare does not delay the game, but a long step in it does.
 	LongestStep time.Duration
 }
 
 // A SpanKind says what the time of a Span was spent on.
 type SpanKind int
 
-// Every game tick has a Span for Begin, RollUp and Publish, even if those are nil.
+// These are the kinds of Span. Every game tick has a Span for Begin, RollUp and Publish, even if those
+// hooks are nil.
 const (
 	SpanHook    SpanKind = iota // a function of Game or Config, Render included
 	SpanTurns                   // the creatures, on workers too
 	SpanTask                    // a task in the game tick's queue
 	SpanSpare                   // a Spread's work or a background task, in spare time
 	SpanBetween                 // a task between two game ticks
-	SpanLoop                    // the loop's own work, from 50 µs up
+	SpanLoop                    // the loop's own work, if it takes at least 50 µs
 )
 
 var spanKindNames = [...]string{"hook", "turns", "task", "spare", "between", "loop"}
@@ -51,8 +53,9 @@ const (
 	spanBatch   = 64
 )
 
-// A spanLog gathers spans, and gives them to OnSpan between two pieces, so that none is charged with
-// the time of that call. It belongs to the driver, and its methods do nothing on a nil spanLog.
+// A spanLog collects spans. It gives them to OnSpan only between two pieces, so that no piece is
+// charged with the time that OnSpan takes. Only the driver uses the spanLog, and its methods do nothing
+// on a nil spanLog.
 type spanLog struct {
 	onSpan   func(Span)
 	clock    *steadyClock
@@ -60,10 +63,10 @@ type spanLog struct {
 	tick     *Tick
 
 	spans   []loggedSpan
-	given   int           // OnSpan has had so many of them.
-	covered time.Duration // The time up to here is accounted for. It is Never while the driver waits.
-	depth   int           // So many pieces are running. Only the outermost gets a Span.
-	pieces  int           // The running call has so many pieces.
+	given   int           // The number of spans that OnSpan has been given.
+	covered time.Duration // The end of the last span, or Never while the driver waits.
+	depth   int           // The number of nested pieces that are running. Only the outermost gets a Span.
+	pieces  int           // The number of pieces in the running call.
 }
 
 type loggedSpan struct {
@@ -97,7 +100,7 @@ func (g *spanLog) end(kind SpanKind, name string, start, end time.Duration, piec
 	}
 }
 
-// countPieces is for a call that has more than one.
+// countPieces sets the number of pieces for a call that has more than one, such as a run of turns.
 func (g *spanLog) countPieces(n int) {
 	if g != nil {
 		g.pieces = n
@@ -123,7 +126,8 @@ func (g *spanLog) add(s loggedSpan) {
 	g.spans = append(g.spans, s)
 }
 
-// makeRoom comes before each piece. It reports whether it has called OnSpan, and so taken time.
+// makeRoom is called before each piece, and gives the spans to OnSpan if the log is full. It reports
+// whether it has called OnSpan, in which case the caller's reading of the clock is out of date.
 func (g *spanLog) makeRoom() bool {
 	if g == nil || len(g.spans) < spanBatch || g.depth > 0 {
 		return false
@@ -132,7 +136,7 @@ func (g *spanLog) makeRoom() bool {
 	return true
 }
 
-// flush gives OnSpan all there is.
+// flush gives all spans to OnSpan.
 func (g *spanLog) flush() {
 	if g != nil {
 		g.give(0)
@@ -141,7 +145,7 @@ func (g *spanLog) flush() {
 
 func (g *spanLog) pending() bool { return len(g.spans) > 0 }
 
-// give calls OnSpan for all spans but the last keep.
+// give calls OnSpan for each span, except for the last keep spans.
 func (g *spanLog) give(keep int) {
 	now := g.clock.Now()
 	g.coverUpTo(now)
@@ -156,7 +160,7 @@ func (g *spanLog) give(keep int) {
 	g.covered = g.clock.Now() // OnSpan itself is in no Span
 }
 
-// pause comes before the driver waits or returns, and resume after that.
+// pause is called before the driver waits or returns, and resume is called when the driver goes on.
 func (g *spanLog) pause() {
 	if g != nil {
 		defer func() { g.covered = grid.Never }()
@@ -213,7 +217,7 @@ func (e *env) leave(kind SpanKind, name string, start time.Duration) {
 	}
 }
 
-// call runs some of the game's code under a name, and returns how long it took.
+// call runs some of the game's code under a name, and returns the time that the code took.
 func (e *env) call(kind SpanKind, name string, code func()) time.Duration {
 	e.spans.makeRoom()
 	start := e.clock.Now()

@@ -7,42 +7,43 @@ import (
 	"github.com/gametick/gametick/internal/pace"
 )
 
-// spareTime owns the background tasks, and runs them and the work of spreads when
-// no engine tick has anything to do. A round is a game tick, and in each round
-// every background task is owed one step.
+// spareTime holds the background tasks. It runs them, and the work of spreads, when no engine tick has
+// work to do. A round is one game tick, and every background task is owed one step in each round. A
+// task that has not had that step yet is starved.
 type spareTime struct {
-	// The loop's lock guards these.
-	background list.List // It holds *scheduled, in round-robin order.
-	all, owed  pace.Work // These sum up one step of every task, and of every task that is still owed one.
+	// The loop's lock guards these fields.
+	background list.List // a list of *scheduled, in round-robin order
+	all, owed  pace.Work // The expected cost of one step of every task, and of every starved task.
 	round      int64
-	unchecked  int // nextStarved has yet to look at so many. It is negative until that starts.
+	unchecked  int // The number of tasks that nextStarved has not looked at, or -1 before its first call in a round.
 
-	// These belong to the driver.
+	// Only the driver uses these fields.
 	gate    pace.Gate
 	stepper stepper
-	call    call      // This driver call is running a step.
-	longest namedTime // This is the longest step since the last game tick ended.
+	call    call      // The driver call that is running a step.
+	longest namedTime // The longest step since the last game tick ended.
 }
 
 // A spareJob is a job that runs in spare time.
 type spareJob struct {
 	job
-	cost time.Duration // Its last step took so long.
+	cost time.Duration // The time that the last step took.
 
 	isBackground bool
-	hasCoroutine bool // It may have one, or its Spread's apply may.
+	hasCoroutine bool // The work or the Spread's apply may have a coroutine to stop.
 
-	urgentFrom int64 // At this age a quarter of a Spread's time is over.
+	urgentFrom int64 // The age at which a quarter of a Spread's time is over.
 
-	// Only a background task uses these.
-	place *list.Element // It is nil once the task has left the list.
-	round int64         // It last had a step in this round.
+	// Only a background task uses these fields.
+	place *list.Element // nil once the task has left the list
+	round int64         // the last round in which the task had a step
 }
 
 func (t *spareTime) init(e env) {
 	e.gate = &t.gate
 	t.stepper.init(e, SpanSpare)
-	// If the clock may stand still, steps go one at a time, so that the driver sees when it does.
+	// On a clock that may stand still, steps run one at a time, so that the driver notices if no time
+	// passes.
 	t.stepper.goOn = func() bool { return e.clock.runsByItself() && !e.clock.woken() && t.call.ctx.Err() == nil }
 }
 
@@ -63,7 +64,8 @@ func (t *spareTime) remove(j *spareJob) {
 	}
 }
 
-// count adds a background task's next step to the sums, or with a sign of -1 takes it out.
+// count adds the cost of a background task's next step to all and owed. With a sign of -1, it subtracts
+// that cost.
 func (t *spareTime) count(j *spareJob, sign int) {
 	t.all = t.all.Plus(j.nextStep(), sign)
 	if t.starved(j) {
@@ -101,8 +103,8 @@ func (t *spareTime) pick(pacer *pace.Pacer, m *pace.Moment, idleUntil time.Durat
 	return nil, pace.Wait, pace.Limit{}
 }
 
-// nextStarved returns the next background task if it is owed a step, and reports
-// whether any was left to look at.
+// nextStarved returns the next background task if that task is starved, and otherwise nil. It also
+// reports whether any task was left to look at.
 func (t *spareTime) nextStarved() (s *scheduled, more bool) {
 	if t.unchecked < 0 {
 		t.unchecked = t.background.Len()
@@ -116,8 +118,8 @@ func (t *spareTime) nextStarved() (s *scheduled, more bool) {
 	return nil, true
 }
 
-// pass moves past what nextStarved has returned, and reports whether that is still
-// to have its step.
+// pass moves past the task that nextStarved has looked at. It reports whether s should still get its
+// step, which it should not if it has been cancelled meanwhile.
 func (t *spareTime) pass(s *scheduled) bool {
 	t.unchecked--
 	if t.background.Len() == 0 || s != nil && s.cancelled() {
@@ -126,7 +128,7 @@ func (t *spareTime) pass(s *scheduled) bool {
 	return t.rotate() == s
 }
 
-// noteSteps books the steps that the stepper has just taken of j.
+// noteSteps records the steps of j that the stepper has just run.
 func (t *spareTime) noteSteps(j *spareJob) {
 	t.longest.include(namedTime{j.name, t.stepper.longest})
 	if j.place != nil {
@@ -174,8 +176,8 @@ func (l *core) pickSpare(c call, idleUntil time.Duration) (*scheduled, pace.Acti
 	return l.spare.pick(&l.pacer, &m, idleUntil)
 }
 
-// runStarved ends the drain with a step for each background task that has had
-// none in this game tick. A drain that is forced, or whose Run has ended, skips them.
+// runStarved ends the drain with one step for each background task that has had no step in this game
+// tick. It skips those steps in Close, and after Run's context has ended.
 func (l *core) runStarved(c call) (done bool, idleUntil time.Duration, err error) {
 	for c.haste != pace.Draining && c.ctx.Err() == nil {
 		l.mu.Lock()

@@ -10,70 +10,74 @@ import (
 	"github.com/gametick/gametick/internal/store"
 )
 
-// A Report tells what one engine tick did.
+// A Report says what one engine tick did. EngineTick returns a Report, and Config.OnEngineTick gets
+// one.
 type Report struct {
 	Tick    Tick  // the engine tick that did the work
-	Phase   Phase // where the work stands after it
-	Skipped int   // engine ticks passed over, before its frame or after it
+	Phase   Phase // the phase that the game tick has reached after this engine tick
+	Skipped int   // the number of engine ticks that were skipped, before this one's frame or after it
 
-	Turns, Steps int // without the steps taken in spare time
+	Turns, Steps int // Steps does not count steps in spare time.
 
-	// Late is how far into its own window it started.
+	// Late is the time from the start of the engine tick's window to the start of the engine tick.
 	Late time.Duration
-	// Lost is time given up for good as a game tick starts: lateness beyond
-	// catching up, and what Smooth adds by stretching.
+	// Lost is the time that the game gave up when this engine tick started a game tick: lateness beyond
+	// Config.MaxLag, and the time that Smooth adds by stretching.
 	Lost time.Duration
 
-	// With a FrameInterval, RenderTime covers every frame since the last report,
-	// but for those drawn while the game was paused or at the horizon.
+	// RenderTime is the time spent in Render, and WorkTime the time spent on the game tick's work. With
+	// a FrameInterval, RenderTime covers every frame since the last Report, except for frames that were
+	// drawn in a pause or at the horizon.
 	RenderTime, WorkTime time.Duration
 }
 
-// Stats tells how a loop is doing, as of the last engine tick that ended.
+// Stats says how a loop is doing, as of the last engine tick that has ended.
 type Stats struct {
-	// Totals since New.
+	// These are totals since New. Skipped counts skipped engine ticks.
 	GameTicks, Frames, Skipped, Turns, Faults int64
 	Lost, WorkTime                            time.Duration // as in Report
 
-	// The present: creatures that are added and not removed, and posts that wait.
+	// Creatures is the present number of creatures, and Inbox the number of waiting posts.
 	Creatures, Inbox int
 
-	// These cover the last 50 to 100 game ticks.
-	Load      float64     // the share of their time that frames and work needed; over 1 is overload
+	// These fields cover the last 50 to 100 game ticks.
+	Load      float64     // the share of the time that frames and work needed; above 1 is overload
 	Late      Percentiles // of each game tick's worst lateness, with skipped windows and lost time
 	Work      Percentiles // of each game tick's work time
 	Costliest Costliest
 	Slowest   Profile // the game tick that needed the most time
 
-	// Speed is the speed delivered over the last 20 game ticks, or 200 ms if that is
-	// longer, with pauses left out. 1 is real time. It is 0 until time has passed
-	// between two game ticks.
+	// Speed is the speed that the game has really reached, where 1 is real time. It covers the last 20
+	// game ticks, or the last 200 ms if that is longer, and leaves pauses out. Speed is 0 until time
+	// has passed between two game ticks.
 	Speed float64
-	// Overdue is how far the game tick is past its end, now. It grows while any of the
-	// game's code hangs, in spare time and in callbacks too. A pause or a wait at the
-	// horizon adds nothing, unless code has been running in it for a whole Period.
+	// Overdue is the time since the present game tick should have ended. Read it from another goroutine
+	// to detect a hang. It grows while any of the game's code hangs, also in spare time and in
+	// callbacks. A pause or a wait at the horizon adds nothing, unless the game's code has been running
+	// during it for a whole Period.
 	Overdue time.Duration
-	// Running is the task, hook or callback that is running now, by the name of the
-	// task or of its field. It is "creatures" during turns, and "" if nothing runs.
+	// Running names the task, hook or callback that is running now. A hook or a callback goes by the
+	// name of its field. Running is "creatures" during turns, and "" if nothing is running.
 	Running string
-	// LongestStep names the task with the longest single step in the last 50 to
-	// 100 game ticks: in the queue, in spare time or between game ticks.
+	// LongestStep names the task that had the longest single step in the last 50 to 100 game ticks, and
+	// LongestStepTime is that step's time. Steps in spare time and between game ticks count too.
 	LongestStep     string
 	LongestStepTime time.Duration
-	// Pending counts the timers, spreads and background tasks that Close would drop.
+	// Pending is the number of timers, spreads and background tasks that Close would drop.
 	Pending int
-	// Stalled is the total of the stalls of the process that were held against no
-	// creature. The loop sees them only during turns, and with a Timeout or a Quantum.
+	// Stalled is the total time for which the whole process stood still, as at a breakpoint, and that
+	// the loop therefore charged to no creature. The loop notices such stalls only during turns, and
+	// only with a Timeout or a Quantum.
 	Stalled time.Duration
 }
 
-// Percentiles sum up durations, by nearest rank.
+// Percentiles summarizes durations. Each percentile is one of the durations, chosen by nearest rank.
 type Percentiles struct {
 	P50, P90, P99, Max time.Duration
 }
 
-// Costliest names the longest turn, and the task that took longest in one game
-// tick. Tasks of one name count together. A time of 0 means that there was none.
+// Costliest names the creature with the longest turn, and the task that took the most time in one game
+// tick. Tasks with the same name count together. A time of 0 means that there was no turn, or no task.
 type Costliest struct {
 	Creature     CreatureID
 	CreatureTime time.Duration
@@ -81,17 +85,18 @@ type Costliest struct {
 	TaskTime     time.Duration
 }
 
-// A Profile tells where the time of one game tick went. Tasks includes the tasks of Between after it.
+// A Profile says how the time of one game tick was spent. Tasks includes the tasks of Between that ran
+// after the game tick.
 type Profile struct {
 	Game int64
 
 	Render, Begin, Creatures, RollUp, Tasks, Publish time.Duration
 
-	// Background is the longest step in spare time in or just before it. That is
-	// no load, but it can make a frame late.
+	// Background is the longest step that ran in spare time, during the game tick or just before it.
+	// Such a step does not count as load, but it can make a frame late.
 	Background time.Duration
 	Costliest  Costliest
-	// Callbacks is the time in the On… callbacks, which the phases above leave out.
+	// Callbacks is the time spent in the On… callbacks. The phases above do not include that time.
 	Callbacks time.Duration
 }
 
@@ -142,8 +147,8 @@ func (l *core) report() Report {
 	}
 }
 
-// recordBetweenLocked counts steps of a task of Between toward the game tick before them. Like a
-// frame, they are no load while the game stands.
+// recordBetweenLocked adds the steps of a task of Between to the game tick before those steps. In a
+// pause or at the horizon, the steps do not count as load.
 func (l *core) recordBetweenLocked(name string, took, longest time.Duration) {
 	l.statistics.addStep(namedTime{name, longest})
 	if l.standingLocked() || !l.grid.Started() {
@@ -158,7 +163,7 @@ func (l *core) recordBetweenLocked(name string, took, longest time.Duration) {
 	l.statistics.addToLast(Profile{Tasks: took, Costliest: Costliest{Task: tasks.tally.costliest.name, TaskTime: tasks.tally.costliest.time}})
 }
 
-// recordEngineTickLocked adds the engine tick that has just ended to the load and the history.
+// recordEngineTickLocked adds the engine tick that has just ended to the load and the statistics.
 func (l *core) recordEngineTickLocked() {
 	l.load.Render += l.current.frames.time
 	l.load.Frames += l.current.frames.count
@@ -179,15 +184,15 @@ func (l *core) recordEngineTickLocked() {
 const (
 	epochLength = 50 // game ticks
 
-	// The speed is measured over this many samples. A fast game runs many game ticks
-	// in one Poll, so samples keep a distance.
+	// The speed is measured over speedLength samples. A fast game runs many game ticks in one Poll, so
+	// samples are at least speedSpacing apart.
 	speedLength  = 20
 	speedSpacing = 10 * time.Millisecond
 )
 
-// A history is what Stats knows of the past: the totals, the present epoch and the
-// one before it. Keeping a Profile for every game tick instead would flush the
-// cache of a busy server. It is safe for concurrent use.
+// statistics holds what Stats reports about the past: the totals, the present epoch and the previous
+// epoch. An epoch sums up epochLength game ticks. Storing a Profile for every game tick instead would
+// flush the CPU cache of a busy server. statistics is safe for concurrent use.
 type statistics struct {
 	mu                sync.Mutex
 	totals            Stats
@@ -200,7 +205,7 @@ type statistics struct {
 type epoch struct {
 	len         int
 	needed, had float64
-	most        time.Duration // No game tick needed more time than this.
+	most        time.Duration // The most time that any game tick needed.
 	slowest     Profile
 	costliest   Costliest
 	longestStep namedTime
@@ -210,13 +215,13 @@ type epoch struct {
 // gameTickLoad is what the game tick in progress has cost so far.
 type gameTickLoad struct {
 	pace.Load
-	started      time.Duration // This is read from a clock that stands still in a pause.
-	late         time.Duration // This is its worst lateness.
+	started      time.Duration // When the game tick started, on a clock that stands still in a pause.
+	late         time.Duration // The game tick's worst lateness.
 	onEngineTick time.Duration
-	between      time.Duration // Tasks of Between have taken so long since it published.
+	between      time.Duration // The time that tasks of Between have taken since the game tick published.
 }
 
-// A namedTime is the longest of some tasks or steps.
+// A namedTime is the name and time of the longest of some tasks or steps.
 type namedTime struct {
 	name string
 	time time.Duration
@@ -257,8 +262,8 @@ func (st *statistics) addFrame() {
 	st.totals.Frames++
 }
 
-// addEngineTick counts an engine tick that has ended. If that ends a game tick,
-// profile is not nil.
+// addEngineTick counts an engine tick that has ended. profile is nil unless the engine tick has also
+// ended a game tick.
 func (st *statistics) addEngineTick(e *engineTickState, done progress, longestStep namedTime, load *gameTickLoad, profile *Profile) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -320,11 +325,11 @@ func (st *statistics) addNeeded(d time.Duration) {
 	}
 }
 
-// A speedometer keeps the starts of recent game ticks.
+// A speedometer measures the speed from the start times of recent game ticks.
 type speedometer struct {
 	ring  [speedLength + 1]tickStart
 	count int
-	last  tickStart // It is kept even if it is too close to the one before to be in the ring.
+	last  tickStart // The latest start, even if it is too close to the start before it to be in the ring.
 }
 
 type tickStart struct {

@@ -13,7 +13,7 @@ import (
 
 // This file runs the steps of tasks, and decides who is told of their errors and panics.
 
-// A TaskError is an error from a task's step.
+// A TaskError is the error of a task's step, with the task's name and the tick in which the step ran.
 type TaskError struct {
 	Name string
 	Tick Tick
@@ -28,7 +28,7 @@ func (e *TaskError) Error() string {
 // Unwrap returns the step's error.
 func (e *TaskError) Unwrap() error { return e.Err }
 
-// A foreignPanic carries a panic over to the driving goroutine.
+// A foreignPanic carries a panic from a coroutine or from the work of Go to the driving goroutine.
 type foreignPanic struct {
 	where string
 	err   *PanicError
@@ -40,7 +40,8 @@ func (p *foreignPanic) Error() string {
 	return fmt.Sprintf("gametick: %s panicked: %v\n\n%s", p.where, p.err.Value, p.err.Stack)
 }
 
-// A stepPanic leaves the stack out of its text, which may become a reply to a player.
+// A stepPanic is the error for a recovered panic of a step. Its text leaves the stack out, because the
+// text may be sent to a player.
 type stepPanic struct{ err *PanicError }
 
 func (p *stepPanic) Unwrap() error { return p.err }
@@ -54,7 +55,7 @@ func panicOfStep(value any) error {
 	return &stepPanic{&PanicError{value, debug.Stack()}}
 }
 
-// handler returns the function that gets j's errors and panics. It is nil if those go to the driver.
+// handler returns the function that gets j's errors and panics, or nil if they go to the driver.
 func (j *job) handler(onTaskError func(*TaskError)) func(*TaskError) {
 	if handle := j.ties.handler(); handle != nil {
 		return handle
@@ -73,17 +74,17 @@ func (e *env) tell(handle func(*TaskError), err *TaskError) {
 type stepper struct {
 	env
 	kind    SpanKind
-	endStep func() bool      // This is stepEnded, made once so that a coroutine costs no closure.
-	onError func(*TaskError) // It is Config.OnTaskError, or nil for the loop's own tasks.
-	goOn    func() bool      // Unless it is nil, this must also allow the next step.
+	endStep func() bool      // The method stepEnded, bound once so that a coroutine costs no closure.
+	onError func(*TaskError) // Config.OnTaskError, or nil for the loop's own tasks
+	goOn    func() bool      // If goOn is not nil, it must also allow the next step.
 
-	now   time.Duration // This is the last reading of the clock.
-	of    *scheduled    // It is nil unless the job can be cancelled.
+	now   time.Duration // the last reading of the clock
+	of    *scheduled    // nil unless the job can be cancelled
 	ties  *tie
 	costs *pace.StepCosts
-	cost  time.Duration // The next step is expected to take so long.
+	cost  time.Duration // the expected time of the next step
 
-	// These count from prepare.
+	// prepare sets these fields to zero.
 	steps             int
 	longest, expected time.Duration
 }
@@ -92,8 +93,8 @@ func (s *stepper) init(e env, kind SpanKind) {
 	s.env, s.kind, s.endStep, s.onError = e, kind, s.stepEnded, e.cfg.OnTaskError
 }
 
-// prepare comes before each run, which starts at now. The first step is expected to
-// take cost, unless costs knows better. Both pointers may be nil.
+// prepare is called before each run, which starts at now. The first step is expected to take the time
+// that costs gives, or cost if costs is nil. of may be nil too.
 func (s *stepper) prepare(now time.Duration, of *scheduled, cost time.Duration, costs *pace.StepCosts) {
 	s.now, s.of, s.cost, s.costs = now, of, cost, costs
 	s.steps, s.longest, s.expected = 0, 0, 0
@@ -148,7 +149,8 @@ func (s *stepper) run(tick Tick, j *job) (err error) {
 	return err
 }
 
-// drop ends a job with no further step. What a Lazy has built has the same ties and caller, and so is dropped in its turn.
+// drop ends a job without a further step. The tasks that a Lazy has built have the same ties and caller
+// as the Lazy, so each is dropped when the queue reaches it.
 func (s *stepper) drop(j *job) {
 	if j.suspended != nil {
 		_, _ = j.resume(nil) // nobody wants the result of a task that is dropped
@@ -175,7 +177,7 @@ func (s *stepper) takeSteps(j *job) error {
 	}
 }
 
-// stepEnded books a step, and reports whether the next one may start.
+// stepEnded records a step, and reports whether the next step may start.
 func (s *stepper) stepEnded() bool {
 	now := s.clock.Now()
 	took := now - s.now

@@ -13,22 +13,23 @@ import (
 
 var errZeroTask = errors.New("gametick: zero Task; make one with Do, Each or Steps")
 
-// A Task is a named run of steps, and the only thing that may change the world.
-// The loop may stop between two steps and go on in a later engine tick.
+// A Task is a named piece of work that consists of one or more steps. Only tasks may change the world.
+// The loop may stop between two steps to draw a frame, or to go on in a later engine tick. Make a Task
+// with [Do], [Each], [Steps] or [Coroutine]. The zero Task is refused.
 //
-// A Task is immutable, so one value may be queued again and again. Its name
-// shows in errors, [Stats] and runtime/trace, and is what [Smooth] knows its
-// cost by. The zero Task is refused.
+// Making a Task does not run it. Return the Task from Game.RollUp, or pass it to [Loop.Post] or to a
+// timer. A Task is immutable, so the same Task may be queued again and again. Its name appears in
+// errors, in [Stats] and in runtime/trace, and [Smooth] learns the task's cost by that name.
 //
-// A step's error or panic goes to [Config.OnTaskError], and the task goes on with its next step.
+// The error or panic of a step goes to [Config.OnTaskError], and the task goes on with its next step.
 // Without an OnTaskError, the driver returns the error as a [*TaskError], and a panic leaves the
 // driver. The next driver call then goes on with the next step.
 type Task struct {
-	_     [0]func() // This keeps == from compiling, which would panic.
+	_     [0]func() // This field stops == from compiling, because comparing fn would panic.
 	name  string
-	count int  // It has so many steps, as far as is known.
-	fn    any  // It is one of the five types below. Wrapping them in one signature would allocate.
-	ties  *tie // It is nil unless the task is from For or Catch.
+	count int  // The number of steps, as far as it is known.
+	fn    any  // One of the five types below. Wrapping them in one signature would allocate.
+	ties  *tie // nil unless the task is from For or Catch
 }
 
 type (
@@ -39,71 +40,75 @@ type (
 	lazyFunc      = func(i int) Task
 )
 
-// Do returns a task of one step. It panics if fn is nil.
+// Do returns a task that calls fn, as a single step. Do panics if fn is nil.
 func Do(name string, fn func() error) Task {
 	return newTask("Do", name, 1, fn, fn == nil)
 }
 
-// Each returns a task with one step for each item. It does not copy items. It
-// panics if fn is nil.
+// Each returns a task that calls fn for each item, with one step for each call. Use it for a long loop,
+// so that frames can be drawn between the items. Each does not copy items, and panics if fn is nil.
 func Each[T any](name string, items []T, fn func(T) error) Task {
 	return newTask("Each", name, len(items), func(i int) error { return fn(items[i]) }, fn == nil)
 }
 
-// Steps returns a task that calls step until it returns false or an error.
-// Unless it runs in the background it must end, or its game tick never will.
-// Steps panics if step is nil.
+// Steps returns a task that calls step until step returns false or an error. The task must end, or its
+// game tick never will; only a background task may go on for ever. Steps panics if step is nil.
 func Steps(name string, step func() (more bool, err error)) Task {
 	return newTask("Steps", name, 1, step, step == nil)
 }
 
-// Coroutine returns a task that is written as plain Go, recursion included. Each
-// call to yield ends a step. It returns false once the task is cancelled or
-// dropped, and fn must then return, so that its defers run. Only fn's own
-// goroutine may call yield. Coroutine panics if fn is nil.
+// Coroutine returns a task for long work that is hard to cut into steps, such as a recursive search. fn
+// is plain Go code that calls yield wherever it may be interrupted, and each call of yield ends a step.
+// yield returns false once the task has been cancelled or dropped. fn must then return, so that its
+// deferred calls run. Only fn's own goroutine may call yield. Coroutine panics if fn is nil.
 //
-// In the task queue it must end within its game tick, so it cannot wait for a later one. A script
-// that acts, waits and acts again sets the rest with [Loop.AfterTicks].
+// A panic in fn comes out of the driver as a panic with an error, which shows fn's own stack and wraps
+// a [*PanicError].
 //
-// The function runs on a goroutine of its own, but never concurrently with a
-// hook, a task or a turn. An unfinished one holds that goroutine until it is
-// cancelled or the loop is closed. If no driver is running, cancel waits for it to
-// return. So do not cancel while holding a lock that its defers take, and let
-// them call no driver.
+// A coroutine in the task queue must end within its game tick, so it cannot wait for a later game tick.
+// A script that acts, waits and acts again sets a timer for its next part with [Loop.AfterTicks].
 //
-// A panic in fn comes out of the driver as an error that shows the function's own
-// stack and wraps a [*PanicError].
+// fn runs on a goroutine of its own, but never at the same time as a hook, another task or a turn. An
+// unfinished coroutine holds that goroutine until the task is cancelled or the loop is closed. If no
+// driver is running, the task's cancel function waits for fn to return. So do not cancel while you hold
+// a lock that fn's deferred calls take, and do not call a driver in those calls.
 func Coroutine(name string, fn func(yield func() bool) error) Task {
 	return newTask("Coroutine", name, 1, fn, fn == nil)
 }
 
-// Lazy returns a task that stands for others, which are made only when its turn
-// comes. It has one step for each item, which calls build; a zero Task from that is the
-// step's error. When all are built they run in its place, in that order. It does not copy
-// items, and panics if build is nil.
+// Lazy returns a task that builds other tasks when the queue reaches it, and not before. It has one
+// step for each item, and that step calls build. When all the tasks are built, they run in the Lazy's
+// place, in the order of the items.
+//
+// If build returns the zero Task, that step fails. Lazy does not copy items, and panics if build is
+// nil.
 func Lazy[T any](name string, items []T, build func(T) Task) Task {
 	return newTask("Lazy", name, len(items), func(i int) Task { return build(items[i]) }, build == nil)
 }
 
-// For ties t to the creature that has this ID now. Once that is removed, by Remove, a fault or any
-// Reset, t starts no further step, wherever it waits. It is freed by the end of the next game tick, and
-// an Every of it ends. A Spread is dropped whole if either of its tasks is.
+// For returns t tied to the creature that has this ID now. Use it for a timer or a task that must end
+// with its creature. Once Remove, a fault or any Reset has removed the creature, t starts no further
+// step, wherever t is waiting. The loop frees t by the end of the next game tick, and a [Loop.Every] of
+// t ends. If either task of a Spread is dropped in this way, the whole Spread is dropped.
 //
-// If there is no such creature, queueing t does nothing. That is so in Reset's code too, which comes before
-// the creature is added: set its timers in a task of Between, queued after Reset.
+// Calls of For may be nested, to tie a task to several creatures. For panics if t is the zero Task. It
+// is safe for concurrent use.
 //
-// For may be nested, to tie a task to several creatures. It panics if t is the zero Task, and is
-// safe for concurrent use.
+// If no creature has the ID, queueing the returned task does nothing. That also applies inside the
+// function that Reset calls for a creature's code, because the creature has not been added yet. Set
+// such a creature's timers in a task of Between that you queue after Reset.
 func (h *handle) For(id CreatureID, t Task) Task {
 	l := coreOf(h)
 	t.ties = &tie{life: l.roster.Life(uint64(id)), next: t.checked().ties}
 	return t
 }
 
-// Catch returns t with an error handler of its own. Most games never need it. The errors and panics of t's steps
-// go to handle, in place of [Config.OnTaskError], the driver or the caller of [Loop.Call]. That includes the
-// tasks that a [Lazy] builds. If t is in the task queue and [Loop.For] drops it, handle gets [ErrDropped].
-// If t has a handler already, that one stays. Catch panics if handle is nil.
+// Catch returns t with an error handler of its own. Most games never need it. The errors and panics of
+// t's steps go to handle, and not to [Config.OnTaskError], the driver or the caller of [Loop.Call]. If
+// t is a [Lazy], that includes the tasks that t builds.
+//
+// If [Loop.For] drops t while t is in the task queue, handle gets [ErrDropped]. If t has a handler
+// already, that earlier handler stays. Catch panics if handle is nil.
 func (t Task) Catch(handle func(*TaskError)) Task {
 	if handle == nil {
 		panic(fmt.Sprintf("gametick: Catch for %q with a nil function", t.name))
@@ -114,14 +119,15 @@ func (t Task) Catch(handle func(*TaskError)) Task {
 	return t
 }
 
-// A tie lists the creatures that a task belongs to, and its handler. Tasks share ties, so a tie never changes.
+// A tie is a linked list of the creatures that a task is tied to by For, and of its handler from Catch.
+// Tasks share ties, so a tie never changes.
 type tie struct {
-	life  *roster.Life // It counts only if catch is nil.
+	life  *roster.Life // used only if catch is nil
 	catch func(*TaskError)
 	next  *tie
 }
 
-// cut reports whether one of the creatures is gone. t may be nil.
+// cut reports whether any of the creatures has been removed. t may be nil.
 func (t *tie) cut() bool {
 	for ; t != nil; t = t.next {
 		if t.catch == nil && t.life.Over() {
@@ -160,7 +166,7 @@ func (t *Task) zero() bool { return t.fn == nil }
 func (t *Task) isCoroutine() bool { _, is := t.fn.(coroutineFunc); return is }
 func (t *Task) isLazy() bool      { _, is := t.fn.(lazyFunc); return is }
 
-// mayHaveCoroutine reports whether a job of t may have to be stopped.
+// mayHaveCoroutine reports whether a job of t may have a coroutine, which would have to be stopped.
 func (t *Task) mayHaveCoroutine() bool { return t.isCoroutine() || t.isLazy() }
 
 func newTask(maker, name string, count int, fn any, isNil bool) Task {
@@ -181,18 +187,18 @@ func (t Task) checked() Task {
 // A job is a task and how far it has come.
 type job struct {
 	Task
-	caller    *caller // It is nil unless the task is from Call.
+	caller    *caller // nil unless the task is from Call
 	next      int
 	suspended *coroutine.Coroutine
-	booking   pace.Booking      // It has one while it is in the task queue.
-	built     *store.Queue[job] // A Lazy has built these, and they are not over yet.
-	only      *job              // A Lazy of one item has built this instead, since a queue would take far more memory.
+	booking   pace.Booking      // set while the job is in the task queue
+	built     *store.Queue[job] // the unfinished jobs that a Lazy has built
+	only      *job              // what a Lazy of one item has built; a queue would take far more memory
 }
 
 func (j *job) hasStep() bool { return j.next < j.count }
 
-// current returns the job whose step comes next: j, or one that it has built. It
-// returns nil if all are over.
+// current returns the job whose step comes next, which is j or a job that j has built. It returns nil
+// if all those jobs are over.
 func (j *job) current() *job {
 	if j.hasStep() {
 		return j
@@ -210,7 +216,8 @@ func (j *job) current() *job {
 
 func (j *job) finished() bool { return j.current() == nil }
 
-// step moves the cursor before the call, so that a step that panics counts as run.
+// step runs the next step. It advances j.next before the call, so that a step that panics counts as
+// having run.
 func (j *job) step() error {
 	j.next++
 	switch fn := j.fn.(type) {
@@ -245,7 +252,8 @@ func (j *job) addBuilt(t Task) error {
 	return nil
 }
 
-// resume runs a coroutine for as long as goOn says, and reports whether it has ended.
+// resume runs a coroutine for as long as goOn returns true, and reports whether the coroutine has
+// ended.
 func (j *job) resume(goOn func() bool) (ended bool, err error) {
 	if j.suspended == nil {
 		j.suspended = coroutine.New(j.fn.(coroutineFunc))

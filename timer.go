@@ -17,20 +17,22 @@ import (
 // A scheduled is a task that can be cancelled: a timer has only apply, a
 // background task only work, and a Spread both.
 type scheduled struct {
-	// self is all that the cancel function holds. It points back here until the
-	// task is cancelled or over, so that a kept cancel function keeps nothing alive.
+	// self is the only thing that the cancel function holds. It points to this scheduled until the task
+	// is cancelled or over. So a cancel function that the game holds on to does not stop the task from
+	// being freed.
 	self    *atomic.Pointer[scheduled]
 	work    *spareJob
 	apply   Task
-	running *job // It is the job of apply while that is in the task queue. It belongs to the driver.
+	running *job // The job of apply, while that job is in the task queue. Only the driver uses it.
 	timer   timers.Timer[*scheduled]
-	every   int        // Unless this is 0, it is set again for so many game ticks.
+	every   int        // The interval of an Every in game ticks, or 0.
 	owners  *ownership // The loop's lock guards the list.
 }
 
 func (s *scheduled) isBackground() bool { return s.work != nil && s.work.isBackground }
 
-// mayHaveCoroutine reports whether s may have to be stopped. It does not look at a Spread's apply, which the driver may replace.
+// mayHaveCoroutine reports whether s may have a coroutine, which would have to be stopped. It does not
+// look at a Spread's apply, because the driver may replace that field.
 func (s *scheduled) mayHaveCoroutine() bool {
 	if s.work != nil {
 		return s.work.hasCoroutine
@@ -55,8 +57,8 @@ func (s *scheduled) stop(e *env) {
 	}
 }
 
-// failWork ends a Spread's work. Its error takes the place of apply, so that it
-// comes out in the same game tick however early the work ran.
+// failWork ends a Spread's work after an error. A task that returns the error replaces apply, so that
+// the error comes out in the same game tick however early the work ran.
 func (s *scheduled) failWork(err error) {
 	s.work.next, s.work.built, s.work.only, s.apply = s.work.count, nil, nil, Task{}
 	if err != nil {
@@ -68,36 +70,39 @@ func (s *scheduled) failWork(err error) {
 	}
 }
 
-// AfterTicks queues t for n game ticks after the one that started last, and for
-// the next one if n is less than 1. Timers that fall due together run in the
-// order they were set. After cancel, t starts no further step. Close drops the
-// timers that are not due.
+// AfterTicks sets a timer that runs t once, n game ticks after the game tick that started last. An n
+// below 1 counts as 1. Timers that are due in the same game tick run in the order in which they were
+// set, after the posts and before RollUp's tasks.
 //
-// AfterTicks panics if t is the zero Task. It and cancel are safe for concurrent use.
+// After a call of cancel, t starts no further step. Close drops the timers that are not due yet.
+// AfterTicks panics if t is the zero Task. AfterTicks and cancel are safe for concurrent use.
 func (h *handle) AfterTicks(n int, t Task) (cancel func()) {
 	return coreOf(h).schedule(n, &scheduled{apply: t.checked()})
 }
 
-// Every is AfterTicks, set again whenever t has ended, until it is cancelled. An error does not
-// end it. With [Loop.For], it ends with a creature.
+// Every sets a timer that runs t once in every n game ticks, until you call cancel. It works like
+// [Loop.AfterTicks], and sets the timer again each time t has ended. An error of t does not end the
+// timer. To end the timer when a creature is removed, wrap t in [Loop.For].
 //
-// Every panics if t is the zero Task. It and cancel are safe for concurrent use.
+// Every panics if t is the zero Task. Every and cancel are safe for concurrent use.
 func (h *handle) Every(n int, t Task) (cancel func()) {
 	return coreOf(h).schedule(n, &scheduled{apply: t.checked(), every: max(1, n)})
 }
 
-// Spread runs a long job beside the game, and lands its result in a fixed game
-// tick: the one in which AfterTicks(n) would run. Until then work gets spare time,
-// ahead of background tasks, the earliest due first. When it is due, what is left
-// of work and then apply run in the timers' place. An error from work ends it,
-// is reported only then, and drops apply. So does a panic in work, but without
-// a [Config.OnTaskError] the panic leaves the driver at once.
+// Spread runs a long job, such as a path search, in spare time, and applies its result in a fixed game
+// tick. That is the game tick in which AfterTicks(n) would run. Until then, work gets spare time.
+// Spreads come before background tasks, and the Spread that is due first comes first. When the Spread
+// is due, the rest of work runs where a timer would, and then apply runs.
 //
-// The world stays the same however the time was sliced if work reads only what
-// does not change, and only apply changes the world. After cancel neither starts
-// a further step. Close drops the spreads that are not due.
+// work must read only data that does not change, and only apply may change the world. The result is
+// then the same on a slow machine as on a fast one.
 //
-// Spread panics if a Task is zero. It and cancel are safe for concurrent use.
+// An error ends work. The loop reports that error when the Spread is due, and apply does not run. A
+// panic in work is treated in the same way if [Config.OnTaskError] is set. Otherwise the panic leaves
+// the driver at once.
+//
+// After a call of cancel, neither task starts a further step. Close drops the spreads that are not due
+// yet. Spread panics if either Task is zero. Spread and cancel are safe for concurrent use.
 func (h *handle) Spread(n int, work, apply Task) (cancel func()) {
 	work.ties = work.ties.and(apply.ties)
 	apply.ties = work.ties // or it would depend on time whether apply runs
@@ -105,14 +110,16 @@ func (h *handle) Spread(n int, work, apply Task) (cancel func()) {
 	return coreOf(h).schedule(n, &scheduled{work: spare, apply: apply.checked()})
 }
 
-// Background runs t in the time that Run would spend waiting and in what is left
-// of Poll's budget, but not while the loop is paused. Background tasks take
-// turns, and even under overload each gets one step in every game tick. They
-// are never drained, do not count as load, and must not change the world.
+// Background runs t in spare time, which is the time that Run would spend waiting, and what is left of
+// Poll's budget. Use it for work that must not change the world and that may be dropped, such as
+// filling a cache. There is no spare time in a pause.
 //
-// After cancel, t starts no further step. Close drops what is unfinished, so
-// Background is no place for a save that must not be lost. It panics if t is the
-// zero Task. It and cancel are safe for concurrent use.
+// Background tasks take turns. Even under overload, each gets one step in every game tick. The drain
+// does not wait for them to finish, and they do not count as load.
+//
+// After a call of cancel, t starts no further step. Close drops unfinished background tasks, so do not
+// use one for a save that must not be lost. Background panics if t is the zero Task. Background and
+// cancel are safe for concurrent use.
 func (h *handle) Background(t Task) (cancel func()) {
 	s := &scheduled{work: &spareJob{job: job{Task: t.checked()}, isBackground: true, hasCoroutine: t.mayHaveCoroutine()}}
 	if s.work.finished() {
@@ -133,9 +140,9 @@ func (l *core) schedule(n int, s *scheduled) (cancel func()) {
 	return func() { l.cancel(self) }
 }
 
-// cancel takes a task out. A coroutine must not run its defers concurrently with
-// the game, so stopping one is left to the driver. If there is none, cancel takes
-// the driver's place to do it.
+// cancel cancels a timer, a Spread or a background task. A coroutine must not run its deferred calls at
+// the same time as the game's other code, so cancel leaves it to the driver to stop a coroutine. If no
+// driver is running, cancel stops the coroutine itself, as a stand-in.
 func (l *core) cancel(self *atomic.Pointer[scheduled]) {
 	l.mu.Lock()
 	hasCoroutine := l.timetable.cancelLocked(self.Load())
@@ -152,15 +159,15 @@ func (l *core) cancel(self *atomic.Pointer[scheduled]) {
 // spreads and background tasks are tied to each creature, and cancels them when that creature leaves.
 type timetable struct {
 	env
-	mu     *sync.Mutex // This is the loop's lock. It guards every field but orphaning.
+	mu     *sync.Mutex // The loop's lock, which guards every field but orphaning.
 	world  *worldTime
 	roster *roster.Roster
 	spare  *spareTime
 
-	timers    timers.Table[*scheduled]            // It holds the spreads too.
-	cancelled store.Queue[*scheduled]             // Each of these may have a coroutine to stop.
-	owned     store.Map[*roster.Life, *list.List] // Each lists the *scheduled that are tied to one creature.
-	orphaning *roster.Life                        // The driver is dropping the tasks of this creature.
+	timers    timers.Table[*scheduled]            // the timers and the spreads
+	cancelled store.Queue[*scheduled]             // cancelled tasks that may have a coroutine to stop
+	owned     store.Map[*roster.Life, *list.List] // for each creature, a list of the *scheduled that are tied to it
+	orphaning *roster.Life                        // the creature whose tasks the driver is dropping
 }
 
 // addLocked makes s due in n game ticks, or starts s if it is a background task. It ignores
@@ -193,8 +200,8 @@ func (t *timetable) setLocked(n int, s *scheduled) {
 	t.timers.Set(&s.timer, due, s, s.hasSpreadWork())
 }
 
-// stopCancelledLocked lets cancelled coroutines end: one at least, and more until the
-// given time. It lets go of the lock while a coroutine runs.
+// stopCancelledLocked stops at least one cancelled coroutine, and more until the given time. It
+// releases the lock while a coroutine runs.
 func (t *timetable) stopCancelledLocked(until time.Duration) {
 	for more := t.cancelled.Len() > 0; more; more = t.cancelled.Len() > 0 && t.clock.Now() < until {
 		s := t.cancelled.Pop()
@@ -203,7 +210,8 @@ func (t *timetable) stopCancelledLocked(until time.Duration) {
 	}
 }
 
-// stopSomeCancelled stops cancelled coroutines for one slice of time, so that Run and Poll keep their time.
+// stopSomeCancelled stops cancelled coroutines for one slice of time only, so that Run and Poll stay on
+// time.
 func (t *timetable) stopSomeCancelled(until time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -213,7 +221,7 @@ func (t *timetable) stopSomeCancelled(until time.Duration) {
 	}
 }
 
-// cancelLocked cancels s, which may be nil, and reports whether it has to be stopped.
+// cancelLocked cancels s, which may be nil. It reports whether s may have a coroutine to stop.
 func (t *timetable) cancelLocked(s *scheduled) (hasCoroutine bool) {
 	if s == nil {
 		return false
@@ -243,8 +251,8 @@ func (t *timetable) dropAll() {
 	}
 }
 
-// dropNextLocked is one step in dropping every timer and Spread, and letting their coroutines
-// end. due holds those that it has taken so far.
+// dropNextLocked does one step of dropping every timer and Spread and stopping their coroutines.
+// Between calls, due holds the timers that have been taken from the table and not dropped yet.
 func (t *timetable) dropNextLocked(due *timers.Due[*scheduled]) (more bool) {
 	if t.cancelled.Len() > 0 {
 		t.stopCancelledLocked(0)
@@ -260,7 +268,8 @@ func (t *timetable) dropNextLocked(due *timers.Due[*scheduled]) (more bool) {
 	return ok
 }
 
-// ended is told that a timer or a Spread has left the task queue. It sets an Every again.
+// ended is called when a timer or a Spread has left the task queue. It sets the timer of an Every
+// again.
 func (t *timetable) ended(s *scheduled) {
 	if s.every == 0 && s.owners == nil {
 		s.self.Store(nil) // nobody else knows of it, so this needs no lock
@@ -275,14 +284,15 @@ func (t *timetable) ended(s *scheduled) {
 	t.setLocked(s.every, s)
 }
 
-// An ownership is the place of a scheduled among those of one creature.
+// An ownership is the entry of a scheduled in one creature's list in timetable.owned.
 type ownership struct {
 	life  *roster.Life
 	place *list.Element
 	next  *ownership
 }
 
-// rememberLocked lets s be cancelled, by its function and by the end of a creature that it is tied to.
+// rememberLocked lets s be cancelled, both by its cancel function and by the removal of a creature that
+// s is tied to.
 func (t *timetable) rememberLocked(s *scheduled, ties *tie) {
 	s.self.Store(s)
 	for ; ties != nil; ties = ties.next {
@@ -314,8 +324,8 @@ func (t *timetable) forgetLocked(s *scheduled) {
 	}
 }
 
-// dropOrphans cancels a batch of what belongs to the creatures that had left when this game tick
-// started, and reports whether it is through.
+// dropOrphans cancels one batch of the tasks whose creatures had left when this game tick started. It
+// reports whether all such tasks have been cancelled.
 func (t *timetable) dropOrphans() (done bool) {
 	for range batchSize {
 		if t.orphaning == nil {

@@ -10,15 +10,15 @@ import (
 	"github.com/gametick/gametick/internal/watchdog"
 )
 
-// A worker takes turns one after another, and holds each to its limits.
+// A worker runs turns one after another, and enforces the Limits on each turn.
 //
-// Its goroutine may be left behind at any moment of a turn, and another one then
-// carries on with the same worker and a new Turn. So from the start of a turn
-// until the watchdog's result, the goroutine touches nothing but its Turn.
+// The watchdog may give up on the worker's goroutine at any moment of a turn. A new goroutine then
+// carries on with the same worker and a new Turn. So from the start of a turn until it has the
+// watchdog's result, a goroutine must touch nothing but its own Turn.
 type worker struct {
 	pool  *pool
 	turn  *turnState
-	place int // The last turn had this place in the lineup.
+	place int // The place in the lineup of the last turn.
 	tally turnTally
 	typed typedWorker
 }
@@ -70,8 +70,8 @@ func (w *worker) work(t *turnState) {
 	}
 }
 
-// takeTurns takes turns until the worker has to stop, with one deferred call for
-// all of them. It returns false if a panic cut it short.
+// takeTurns takes turns until the worker has to stop. All those turns share one deferred call, which
+// recovers a creature's panic. takeTurns returns false after such a panic.
 func (w *worker) takeTurns(t *turnState) (finished bool) {
 	p := w.pool
 	defer func() {
@@ -116,7 +116,8 @@ func (w *worker) takeTurn(t *turnState) bool {
 	if !p.gate.Admits(t.start, pace.Cost(atomic.LoadInt32(&m.Cost)).Duration()) || m.Suspect && p.watching() && !p.isolated {
 		return false
 	}
-	// Workers claim one place at a time, so those taken are always the first ones.
+	// Workers claim one place at a time, so the claimed places are always the first places of the
+	// lineup.
 	if shared && !p.next.CompareAndSwap(int64(place), int64(place+1)) {
 		return true
 	}
@@ -152,9 +153,9 @@ func (w *worker) takeTurn(t *turnState) bool {
 	return true
 }
 
-// takePlainTurns is takeTurn as a hot loop, for turns on the driving goroutine
-// that have no watchdog, owner, debt or verdict, and are expected to end before
-// the gate closes. It returns at any other, or at place end.
+// takePlainTurns is a faster form of takeTurn for the usual case. That is a turn on the driving
+// goroutine that has no watchdog, owner, debt or verdict, and that is expected to end before the gate
+// closes. takePlainTurns returns at the first other turn, or at the place end.
 func (w *worker) takePlainTurns(t *turnState, end int) {
 	p := w.pool
 	for _, m := range p.lineup[w.place+1 : end] {
@@ -183,14 +184,15 @@ func isPlain(m *roster.Member) bool {
 	return m.Debt == 0 && m.Missed == 0 && m.Owner == nil && !m.Suspect
 }
 
-// nextBuffer makes room for events, in time for which no creature pays.
+// nextBuffer makes room for more events. No creature is charged for the time that this takes.
 func (w *worker) nextBuffer(t *turnState) {
 	w.typed.commit(w.place)
 	w.typed.nextBuffer()
 	t.start = w.pool.clock.Now()
 }
 
-// beforeTurn reports whether a creature gets its turn, and tells it where it stands.
+// beforeTurn reports whether a creature gets its turn. If so, it sets what the Turn's Missed and Left
+// return.
 func (w *worker) beforeTurn(t *turnState, m *roster.Member) bool {
 	p := w.pool
 	debt, sharers := m.Debt, 1
@@ -218,7 +220,8 @@ func (w *worker) learn(m *roster.Member, took time.Duration) {
 	}
 }
 
-// skipTurn books a turn that does not run: it is lost to debt, or is said to time out.
+// skipTurn records a turn that does not run, because it is lost to debt or because an imposed verdict
+// says that it times out.
 func (w *worker) skipTurn(t *turnState, m *roster.Member, timedOut bool) {
 	p := w.pool
 	t.start = p.clock.Now()
@@ -238,13 +241,13 @@ func (w *worker) skipTurn(t *turnState, m *roster.Member, timedOut bool) {
 	}
 }
 
-// afterTurn books a turn's time, events and requests, or its fault.
+// afterTurn records a turn's time, events and requests, or its fault.
 func (w *worker) afterTurn(t *turnState, err error, now time.Duration) {
 	p := w.pool
 	var watched watchdog.Result
 	if t.watched {
 		watched = t.slot.End(p.systemTime(now))
-	} else if now-t.start >= p.longTurn && p.watching() { // It cannot time out, so the watchdog may hear of it afterwards.
+	} else if now-t.start >= p.longTurn && p.watching() { // Without a Timeout, it is enough to tell the watchdog of a long turn afterwards.
 		t.slot.Begin(t.start, false)
 		watched = t.slot.End(now)
 	}
@@ -276,7 +279,7 @@ func (w *worker) afterTurn(t *turnState, err error, now time.Duration) {
 	switch {
 	case asked.metered:
 		m.Charge(p.rules, asked.charged)
-	case p.imposed != nil: // this play's timings say nothing about the one that it repeats
+	case p.imposed != nil: // a replay's timings say nothing about the game that was recorded
 		m.ChargeOnly(p.rules, took, 0)
 	default:
 		m.Charge(p.rules, took)
@@ -293,8 +296,8 @@ func (w *worker) afterTurn(t *turnState, err error, now time.Duration) {
 	}
 }
 
-// timeOut removes the creature of the last turn. Its owner pays exactly the
-// Timeout, so that a replay comes to the same debt.
+// timeOut removes the creature of the last turn. The creature's owner is charged exactly the Timeout,
+// so that a replay reaches the same debt.
 func (w *worker) timeOut(o outcome, took time.Duration) {
 	m, rules, timeout := w.pool.lineup[w.place], w.pool.rules, w.pool.cfg.Limits.Timeout
 	m.Owner.Took(rules, max(took, timeout))
@@ -303,8 +306,8 @@ func (w *worker) timeOut(o outcome, took time.Duration) {
 	w.queueOutcome(o)
 }
 
-// leaveBehind gives up a turn that does not return, and goes on with a new
-// goroutine. The watchdog calls it.
+// leaveBehind gives up on a turn that has not returned, and lets the worker go on with a new goroutine.
+// The watchdog calls leaveBehind.
 func (w *worker) leaveBehind() {
 	w.tally.add(w.turn.id, w.pool.clock.Now()-w.turn.start)
 	w.timeOut(outcome{leftBehind: true}, 0)
@@ -318,7 +321,8 @@ func (w *worker) queueOutcome(o outcome) {
 	w.pool.addOutcome(o)
 }
 
-// count ends a turn at now, which is also the start of the next, and returns its length.
+// count ends a turn at now, which is also the start of the next turn. It returns the time that the turn
+// took.
 func (w *worker) count(t *turnState, now time.Duration) (took time.Duration) {
 	took, t.start = now-t.start, now
 	w.tally.add(t.id, took)
