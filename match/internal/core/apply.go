@@ -13,8 +13,11 @@ import (
 
 // This file turns the inputs of the game tick in progress into tasks.
 
-// WithInputs calls the game's RollUp, and puts the tasks of the game tick's inputs in front of what that returns.
-// If RollUp panics, the inputs must still be applied, so the panic leaves the driver from a task in front of them.
+// WithInputs calls the game's RollUp, and puts the tasks of the game tick's inputs in front of RollUp's
+// tasks.
+//
+// If RollUp panics, the inputs must still be applied. So WithInputs recovers the panic, and returns a
+// first task that panics again.
 func (m *Match) WithInputs(rollUp func() []gametick.Task) (tasks []gametick.Task) {
 	if len(m.tick.inputs) == 0 {
 		return rollUp()
@@ -39,9 +42,10 @@ func (m *Match) taskOf(in *history.Input) gametick.Task {
 	return m.apply(in)
 }
 
-// apply calls Game.Apply. If that is not possible, it returns a task that fails.
+// apply calls Game.Apply for an input. If the input has no value, or Apply returns the zero Task, apply
+// returns a task that fails.
 func (m *Match) apply(in *history.Input) gametick.Task {
-	if in.JSON == nil { // its job has failed, or panicked
+	if in.JSON == nil { // the input's job has failed or panicked
 		return failing(in.Err)
 	}
 	value := in.Value
@@ -60,7 +64,8 @@ func (m *Match) apply(in *history.Input) gametick.Task {
 	return failing(errors.New("match: Game.Apply returned the zero Task"))
 }
 
-// needsCopy reports whether the game must get a copy of an input's value, since it may change what it is given.
+// needsCopy reports whether the match will use an input's value again. The game then gets a copy,
+// because the game may change the value that it is given.
 func (t *tickState) needsCopy(in *history.Input) bool {
 	maySendAgain, isPresence := in.Peer >= 0 && !in.Foreign, in.Peer < 0 && in.Foreign
 	repeats := in.Timing != nil && in.Timing.Every > 0
@@ -74,8 +79,10 @@ func failing(err error) gametick.Task { return gametick.Do("Apply", func() error
 // nothing is a task with no step.
 func nothing() gametick.Task { return gametick.Each("", nil, func(struct{}) error { return nil }) }
 
-// droppableTask is apply for a value that has a key or belongs to creatures. Once Apply has been called, the
-// loop's For watches the creatures. A key can still be cancelled by an earlier task, so it is checked last.
+// droppableTask is apply for a scheduled value that has a key or is tied to creatures. After Apply has
+// been called, the loop's For drops the task if one of the creatures leaves. An earlier task of the
+// same game tick can still cancel the key, so the key is checked again just before the task's first
+// step.
 func (m *Match) droppableTask(in *history.Input) gametick.Task {
 	hasKey := in.Timing.Key != ""
 	if !m.stillWaits(in, !hasKey) {
@@ -84,7 +91,7 @@ func (m *Match) droppableTask(in *history.Input) gametick.Task {
 	returned := false
 	defer func() {
 		if !returned && hasKey {
-			m.stillWaits(in, true) // Apply has panicked, so it never will start
+			m.stillWaits(in, true) // Apply has panicked, so the task will never start
 		}
 	}()
 	task := m.apply(in)
@@ -112,7 +119,8 @@ func (k keyedTask) start() gametick.Task {
 	return k.task
 }
 
-// stillWaits reports whether a value of this game tick has not been dropped. With starts, it then no longer waits.
+// stillWaits reports whether a scheduled value of this game tick has not been dropped. If starts is
+// true, stillWaits also marks the value as started, so that Cancel can no longer drop it.
 func (m *Match) stillWaits(in *history.Input, starts bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -126,7 +134,8 @@ func (m *Match) stillWaits(in *history.Input, starts bool) bool {
 	return true
 }
 
-// A codePanic is a panic of the game's code that the match has recovered. Its text has no stack, since it may become a reply.
+// A codePanic is the error for a panic of the game's code that the match has recovered. Its text has no
+// stack, because the text may be sent to a player.
 type codePanic struct {
 	where string
 	err   *gametick.PanicError

@@ -16,11 +16,12 @@ var ErrUnanswered = errors.New("match: the input was accepted, and may still cou
 
 // A caller is a goroutine that waits in Call.
 type caller struct {
-	// It gets one value when the input's game tick has been published, or never will be. That is a channel
-	// which in turn gets nil once the outcome is safe, or else the reason why Call has no outcome.
+	// settled gets one value when the input's game tick has been published, or when it is clear that
+	// the game tick never will be. That value is a second channel. The second channel gets nil once the
+	// outcome is safe on disk, or else the reason why Call has no outcome.
 	settled chan (<-chan error)
 
-	// The match's lock guards these until settled has its value.
+	// The match's lock guards these fields until settled has its value.
 	reply any
 	errs  []error
 }
@@ -68,7 +69,8 @@ func (c *caller) wait(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// giveUp ends a wait that has no outcome. Nobody would hear of a panic that the task has had, so that is logged.
+// giveUp ends a Call that has no outcome. If the task has panicked, the caller will not learn of that,
+// so giveUp logs the panic.
 func (m *Match) giveUp(in *history.Input, c *caller) {
 	m.mu.Lock()
 	delete(m.callers, in)
@@ -85,7 +87,7 @@ func logPanicOfCall(in *history.Input, err error) {
 	}
 }
 
-// Reply keeps the reply for the caller whose input is being applied.
+// Reply stores the reply for the caller whose input is being applied.
 func (m *Match) Reply(reply any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -96,7 +98,8 @@ func (m *Match) Reply(reply any) {
 	}
 }
 
-// callTask is apply for the input of a Call, whoever has made that. The failures of the task go only to the caller.
+// callTask is apply for the input of a Call, also in a replay and for another peer's Call. The task's
+// errors and panics go only to the caller.
 func (m *Match) callTask(in *history.Input) gametick.Task {
 	task := m.applyForCaller(in)
 	enter, leave := do("Call", func() { m.replyTo(in) }), do("Call", func() { m.replyTo(nil) })
@@ -128,7 +131,7 @@ func (m *Match) noteFailure(in *history.Input, e *gametick.TaskError) {
 	}
 	m.mu.Lock()
 	c, live := m.callers[in], m.tick.live
-	if c != nil && (!errors.Is(err, gametick.ErrDropped) || !slices.Contains(c.errs, gametick.ErrDropped)) { // Each part of a Lazy is dropped by itself.
+	if c != nil && (!errors.Is(err, gametick.ErrDropped) || !slices.Contains(c.errs, gametick.ErrDropped)) { // Each part of a Lazy is dropped separately, and one ErrDropped is enough.
 		c.errs = append(c.errs, err)
 	}
 	m.mu.Unlock()
@@ -137,7 +140,8 @@ func (m *Match) noteFailure(in *history.Input, e *gametick.TaskError) {
 	}
 }
 
-// answerCallersLocked comes when a game tick has been published and logged. Its callers share a sync.
+// answerCallersLocked is called when a game tick has been published and logged. All callers of that
+// game tick share one sync.
 func (m *Match) answerCallersLocked(t *tickState) {
 	for i := 0; i < len(t.inputs) && len(m.callers) > 0; i++ {
 		if in := t.inputs[i]; m.callers[in] != nil {
@@ -159,15 +163,18 @@ func (m *Match) settleLocked(in *history.Input, safe <-chan error) {
 	delete(m.callers, in)
 }
 
-// leaveCallersLocked ends the wait of each caller, because the match will not apply its input here.
+// leaveCallersLocked ends every Call with the given cause, because this match will not apply their
+// inputs.
 func (m *Match) leaveCallersLocked(cause error) {
 	for in := range m.callers {
 		m.settleLocked(in, refusal(cause))
 	}
 }
 
-// dropForgottenCallersLocked comes when a rewind or a recovery has landed. An input that was accepted before the
-// goal still waits. The folder has a forgotten input until its next file is safe, so the answer waits for that.
+// dropForgottenCallersLocked is called when a rewind or a recovery has landed. It answers each Call
+// whose input has been forgotten. A Call whose input was accepted before the rewind's goal goes on
+// waiting. The folder still has a forgotten input until its next file is safe, so the answer waits for
+// that file.
 func (m *Match) dropForgottenCallersLocked() {
 	if len(m.callers) == 0 {
 		return

@@ -12,7 +12,8 @@ import (
 // ErrMidTick is match.ErrMidTick.
 var ErrMidTick = errors.New("match: a game tick is in progress")
 
-// checkCaptureLocked returns why no checkpoint can be made now, or nil. The loop's State has returned ok.
+// checkCaptureLocked returns the reason why no checkpoint can be taken now, or nil. ok is the result of
+// the loop's State.
 func (m *Match) checkCaptureLocked(ok bool) error {
 	switch {
 	case m.mode.stage == closed:
@@ -23,7 +24,8 @@ func (m *Match) checkCaptureLocked(ok bool) error {
 	return nil
 }
 
-// captureNowLocked takes a checkpoint that is whole. The lock keeps the next game tick from beginning.
+// captureNowLocked takes a complete checkpoint in one go. Holding the lock stops the next game tick
+// from beginning meanwhile.
 func (m *Match) captureNowLocked() (*history.Checkpoint, error) {
 	s, ok := m.loop.State(nil)
 	if err := m.checkCaptureLocked(ok); err != nil {
@@ -40,16 +42,18 @@ func (m *Match) captureNowLocked() (*history.Checkpoint, error) {
 	return c, nil
 }
 
-// A capture is the taking of a checkpoint in slices. That has no waiting inputs yet.
+// A capture is a checkpoint that is taken in slices, with frames in between. The checkpoint has no
+// waiting inputs until the caller adds them.
 type capture struct {
 	checkpoint *history.Checkpoint
 	err        error
-	changes    int // There had been so many unlogged changes when it began.
+	changes    int // The value of unlogged.changes when the capture began.
 }
 
 var errUnwanted = errors.New("match: the checkpoint is no longer wanted")
 
-// captureTask returns a task for Between that fills in c, unless start says no. That is called under the lock.
+// captureTask returns a task for Between that fills in c. The task first calls start under the lock,
+// and gives up if start returns false.
 func (m *Match) captureTask(c *capture, start func() (wanted bool)) gametick.Task {
 	var s history.State
 	return inOrder(
@@ -92,7 +96,8 @@ func (m *Match) captureTask(c *capture, start func() (wanted bool)) gametick.Tas
 	)
 }
 
-// capture takes a checkpoint with the inputs that wait. It calls begun under the lock as that begins.
+// capture takes a checkpoint that includes the waiting inputs. It calls begun, under the lock, when the
+// taking begins.
 func (r *request) capture(begun func()) (*capture, error) {
 	c := new(capture)
 	err := r.between(r.m.captureTask(c, func() bool { begun(); return true }))
@@ -103,5 +108,6 @@ func (r *request) capture(begun func()) (*capture, error) {
 	return c, nil
 }
 
-// spoiledLocked reports whether the game was changed from outside since c began. A log that starts there would not replay.
+// spoiledLocked reports whether the game has been changed from outside since c began. A log that
+// started at c would then not replay.
 func (m *Match) spoiledLocked(c *capture) bool { return c.changes != m.unlogged.changes }

@@ -8,7 +8,7 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// Close waits so long for readers, in all.
+// readerPatience is the total time for which Close waits for the readers of Reload and GoTo.
 const readerPatience = 10 * time.Second
 
 // Close finishes the requests, closes the loop, and ends the files.
@@ -41,7 +41,7 @@ func (m *Match) Close() error {
 	m.mu.Lock()
 	m.waitLocked(patience, func() bool { return m.localReaders == 0 })
 	if m.kept != nil {
-		m.kept.Add(m.receivedLocked()) // as a save has them
+		m.kept.Add(m.receivedLocked()) // a save would have these inputs too
 	}
 	m.recorder.End(m.presentLocked(m.driver.final))
 	m.driver.final = nil
@@ -55,15 +55,15 @@ func (m *Match) Close() error {
 	errs := append([]error{err}, m.driver.unreported...)
 	m.driver.unreported = nil
 	for _, failure := range []error{notKept, m.primary.close(), m.saves.close()} {
-		if !slices.Contains(errs, failure) { // or else no driver has returned it yet
+		if !slices.Contains(errs, failure) { // the failure is in errs already if no driver has returned it
 			errs = append(errs, failure)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// noteTheEndLocked comes as Close begins, and after each game tick that it plays. A kept file
-// that begins there has no game tick, and so it is a save.
+// noteTheEndLocked is called when Close begins, and after each game tick that Close plays. It asks for
+// a new kept file. The last of those files has no game tick, and is therefore a save.
 func (m *Match) noteTheEndLocked() {
 	m.noteFinalDebtsLocked()
 	m.askForFileLocked()
@@ -72,8 +72,9 @@ func (m *Match) noteTheEndLocked() {
 // isBusy does not look inside err, because a step's error may wrap ErrBusy.
 func isBusy(err error) bool { return err == gametick.ErrBusy } //nolint:errorlint // see above
 
-// settle ends the requests that move the match. It gives up a Join, and drives the others until they
-// are answered or its patience with their readers is used up. It returns the step errors.
+// settle ends the requests that move the match. It cancels a Join. It drives the loop for the other
+// requests until they are answered, or until it has waited for their readers for as long as patience
+// allows. It returns the errors of tasks.
 func (m *Match) settle(patience *time.Duration) (errs []error) {
 	m.change(func() {
 		m.mode.setStage(settling)

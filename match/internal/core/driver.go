@@ -14,12 +14,12 @@ import (
 type driver struct {
 	busy       bool
 	panicked   bool                    // A driver has panicked since the last game tick began.
-	cancelRun  context.CancelCauseFunc // It is nil unless the driver is Run.
-	unreported []error                 // No driver has returned these failures of recordings and keyframes yet.
-	final      *history.State          // Close has left the loop here. It is taken only for the debts.
+	cancelRun  context.CancelCauseFunc // nil unless the driver is Run
+	unreported []error                 // Failures of recordings and keyframes that no driver has returned yet.
+	final      *history.State          // The loop's state at the end of Close. Only its debts are used.
 }
 
-// report lets one driver call return err.
+// report makes one later driver call return err.
 func (d *driver) report(err error) { d.unreported = append(d.unreported, err) }
 
 func (d *driver) firstUnreported() error {
@@ -29,8 +29,8 @@ func (d *driver) firstUnreported() error {
 	return d.unreported[0]
 }
 
-// drive runs fn as the only driver, or returns ErrBusy. If fn panics, it waits for the log to be
-// written, since the process may be about to end.
+// drive runs fn as the only driver, or returns ErrBusy. If fn panics, drive waits for the log to be
+// written, because the process may be about to end.
 func (m *Match) drive(fn func() error) error {
 	m.mu.Lock()
 	refused := m.driver.busy && m.mode.stage != closed
@@ -53,7 +53,7 @@ func (m *Match) drive(fn func() error) error {
 	return err
 }
 
-// Run is the loop's, and also ends when the match stops.
+// Run calls the loop's Run, and ends that call early when the match stops.
 func (m *Match) Run(ctx context.Context) error {
 	return m.drive(func() (err error) {
 		run, cancel := context.WithCancelCause(ctx)
@@ -65,13 +65,13 @@ func (m *Match) Run(ctx context.Context) error {
 		})
 		err = m.loop.Run(run)
 		if reason := context.Cause(run); reason != nil && !errors.Is(reason, context.Cause(ctx)) && !errors.Is(err, reason) {
-			err = errors.Join(reason, err) // the loop has returned step errors in its place
+			err = errors.Join(reason, err) // the loop has returned the errors of tasks instead of the reason
 		}
 		return err
 	})
 }
 
-// Poll is the loop's, with the match's errors.
+// Poll calls the loop's Poll, and adds the match's errors.
 func (m *Match) Poll(budget time.Duration) error {
 	return m.explain(m.drive(func() error {
 		m.mu.Lock()
@@ -81,7 +81,7 @@ func (m *Match) Poll(budget time.Duration) error {
 	}), true)
 }
 
-// EngineTick is the loop's, with the match's errors.
+// EngineTick calls the loop's EngineTick, and adds the match's errors.
 func (m *Match) EngineTick() (report gametick.Report, err error) {
 	err = m.force(func() (err error) {
 		report, err = m.loop.EngineTick()
@@ -90,7 +90,8 @@ func (m *Match) EngineTick() (report gametick.Report, err error) {
 	return report, m.explain(err, false)
 }
 
-// GameTick is the loop's, with the match's errors. It does all of a seek.
+// GameTick calls the loop's GameTick, and adds the match's errors. One call plays all the game ticks of
+// a seek.
 func (m *Match) GameTick() error {
 	err := m.force(m.loop.GameTick)
 	for err == nil && m.playsSeek() {
@@ -99,7 +100,8 @@ func (m *Match) GameTick() error {
 	return m.explain(err, false)
 }
 
-// force calls a driver that cannot wait at the horizon, and waits for it if only a reader is missing.
+// force calls the loop's EngineTick or GameTick, which return an error at the horizon. If the match is
+// at the horizon only because a reader has not delivered yet, force waits and calls the driver again.
 func (m *Match) force(driver func() error) error {
 	for {
 		m.mu.Lock()
@@ -128,7 +130,8 @@ func (m *Match) force(driver func() error) error {
 	}
 }
 
-// letRecorderRun yields as Run does. A caller that never waits would starve the recorder on one core.
+// letRecorderRun yields to other goroutines, as Run does. On one core, a caller that never waits would
+// otherwise starve the recorder.
 func (m *Match) letRecorderRun() {
 	if m.recorder.Behind() {
 		m.yielder.Yield()
@@ -141,8 +144,9 @@ func atHorizon(err error) bool {
 	return errors.Is(err, gametick.ErrHorizon) && !errors.As(err, new(*gametick.TaskError))
 }
 
-// explain adds what the match has to tell to what a driver of the loop returned.
-// The end of a recording is told at once only to a driver that would wait there.
+// explain takes the result of one of the loop's drivers, and returns the result for the match's driver.
+// waits is true for Poll, which would wait at the end of a recording, and so is told of that end at
+// once. The other drivers are told in the call that fails to start a game tick.
 func (m *Match) explain(err error, waits bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -160,5 +164,5 @@ func (m *Match) explain(err error, waits bool) error {
 	return nil
 }
 
-// SetHorizon sets the user's.
+// SetHorizon sets the user's horizon. horizonLocked combines it with the match's own limits.
 func (m *Match) SetHorizon(game int64) { m.change(func() { m.userHorizon = game }) }

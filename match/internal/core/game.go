@@ -19,7 +19,8 @@ type Code any
 // A Picture points to a gametick.Frame.
 type Picture any
 
-// A Game is a match.Game without its type parameters. A function is nil where the game's is.
+// A Game is a match.Game without its type parameters. A function is nil if the same function of the
+// match.Game is nil.
 type Game struct {
 	history.Types
 	Version                            string
@@ -27,7 +28,7 @@ type Game struct {
 	HasPublish                         bool
 
 	Apply    func(tick int64, peer int, value history.Value) gametick.Task
-	Creature func(gametick.CreatureID) Code // It returns nil if the game has no code for that creature.
+	Creature func(gametick.CreatureID) Code // returns nil if the game has no code for the creature
 	Checksum func(history.Snapshot) uint64
 	SetWorld func(history.Snapshot)
 	Clone    func(history.Snapshot) history.Snapshot
@@ -84,7 +85,7 @@ const (
 	maxMaxInput  = 32 << 20
 )
 
-// check refuses a Game that no match can be made of.
+// check returns an error if a field of the Game is missing or out of range.
 func (g *Game) check() error {
 	switch {
 	case g.Apply == nil:

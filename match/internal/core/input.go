@@ -14,7 +14,8 @@ const maxAhead = 1 << 16 // game ticks
 // ErrTooLate is match.ErrTooLate.
 var ErrTooLate = errors.New("match: the game tick's inputs are fixed already")
 
-// Send accepts an input for a game tick, or for the first that can take one if at is nil.
+// Send accepts an input for the game tick *at. If at is nil, Send picks the first game tick that can
+// take the input.
 func (m *Match) Send(value history.Value, at *int64) (tick int64, _ error) {
 	in, err := m.inputType.New(value)
 	if err != nil {
@@ -44,10 +45,12 @@ func (m *Match) sendLocked(in *history.Input, at *int64) error {
 	return nil
 }
 
-// placeLocked gives an input its game tick. Unless at is nil, the caller has chosen that.
+// placeLocked sets an input's game tick, and checks that the game tick can take the input. at is the
+// caller's choice, or nil.
 func (m *Match) placeLocked(in *history.Input, at *int64) error {
 	first := m.mode.source.firstOpen()
-	// After a crash, the game tick in progress takes inputs again. Those must not overtake this one.
+	// After a crash, the game tick that is now in progress would take inputs again. Ordered stops those
+	// later inputs from overtaking this input.
 	in.Tick, in.Ordered = max(first, m.inputs.LastOrdered()), at == nil && (first > m.inputs.Next() || m.tick != nil)
 	if at != nil {
 		in.Tick = *at
@@ -63,7 +66,7 @@ func (m *Match) placeLocked(in *history.Input, at *int64) error {
 	return nil
 }
 
-// acceptLocked makes inputs wait, and puts them in the log.
+// acceptLocked adds inputs to the waiting inputs and to the log.
 func (m *Match) acceptLocked(inputs ...*history.Input) {
 	for _, in := range inputs {
 		m.inputs.Accept(in)
@@ -72,7 +75,8 @@ func (m *Match) acceptLocked(inputs ...*history.Input) {
 	}
 }
 
-// Waiting returns the own inputs that are not applied yet, and in a replay everybody's.
+// Waiting returns this peer's inputs that have not been applied yet. In a replay, it returns the inputs
+// of all peers.
 func (m *Match) Waiting() (inputs []*history.Input) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -84,7 +88,7 @@ func (m *Match) Waiting() (inputs []*history.Input) {
 	return inputs
 }
 
-// waitingLocked returns how many inputs Waiting would.
+// waitingLocked returns the number of inputs that Waiting would return.
 func (m *Match) waitingLocked() int {
 	if m.mode.replay != nil {
 		return m.inputs.Len()

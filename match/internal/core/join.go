@@ -11,7 +11,7 @@ import (
 	"github.com/gametick/gametick/match/internal/lockstep"
 )
 
-// Join asks for a seat in a running lockstep. Packets are kept from the call on.
+// Join asks to become a peer of a running lockstep. Packets are stored from this call on.
 func (m *Match) Join(recording io.Reader, with Peers) <-chan error {
 	cfg, err := m.lockstepConfig(with)
 	switch {
@@ -41,7 +41,7 @@ func (m *Match) Join(recording io.Reader, with Peers) <-chan error {
 	})
 }
 
-// newID returns a random number above 0 that any reader of JSON keeps exactly.
+// newID returns a random number above 0. It is below 2^53, so that every JSON reader reads it exactly.
 func newID() uint64 { return 1 + rand.Uint64N(1<<53-1) }
 
 // join is the procedure of Join.
@@ -95,18 +95,19 @@ func (r *request) join(p *peers, recording io.Reader) error {
 	return failure()
 }
 
-// cancelJoinLocked gives up a Join that has not been answered.
+// cancelJoinLocked cancels a Join that has not been answered.
 func (m *Match) cancelJoinLocked(cause error) {
 	if m.peers != nil && m.peers.State() < lockstep.Playing {
 		m.peers.leave(cause)
 	}
 }
 
-// A joiner is the source while a peer that joins is lockstep.Replaying.
+// A joiner is the source while a joining peer plays another peer's recording, in the state
+// lockstep.Replaying.
 type joiner struct {
 	*replay
 	peers *peers
-	ahead history.InputsByTick // These inputs of the recording are not due yet, and may come by packet too.
+	ahead history.InputsByTick // The recording's inputs that are not due yet. Packets may bring them too.
 }
 
 func (j *joiner) stopped() error { return nil }
@@ -148,7 +149,7 @@ func (j *joiner) update() {
 	}
 }
 
-// trySwitch makes the peers the source, once their packets can take over from the recording.
+// trySwitch makes the peers the source, if their packets can take over from the recording.
 func (j *joiner) trySwitch() {
 	if m := j.m; m.mode.halt == nil && j.peers.SwitchToPackets(m.inputs.Next()) {
 		m.mode.playWith(j.peers)

@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	defaultFileTicks = 1000                   // A kept file has so many game ticks if the Game does not say.
-	retryTime        = time.Second            // After a failure, a new file is tried so often, in the game's time.
-	syncDelay        = 400 * time.Millisecond // A sync starts this long after an input at the latest, on the system clock.
+	defaultFileTicks = 1000                   // the number of game ticks in a kept file if the Game does not say
+	retryTime        = time.Second            // the game time between tries of a new file after a failure
+	syncDelay        = 400 * time.Millisecond // the longest time from an input to the start of a sync, on the system clock
 )
 
-// A fileSchedule says when a match that persists begins a new file.
+// A fileSchedule decides when a kept match begins a new file, and when the match syncs.
 type fileSchedule struct {
 	*record.Keeper
-	asked         bool        // A request for one has not ended.
-	tried         int64       // The last one was tried before this game tick.
-	wait          int64       // The next is due so many game ticks after that. 0 means at once, in a game tick too.
-	suspended     error       // Unless it is nil, the world may be half changed, and no file is begun.
-	rewound       bool        // The match has been rewound, and has not played on. A new file would soon be rewound too.
-	syncTimer     *time.Timer // It is nil unless an input waits for a sync that nobody has asked for.
-	finishThrough int64       // Persist plays up to this game tick once the match is kept.
+	asked         bool        // A request for a new file is under way.
+	tried         int64       // The last new file was tried before this game tick.
+	wait          int64       // The number of game ticks from tried to the next file. 0 means at once, even during a game tick.
+	suspended     error       // If not nil, a panic may have left the world half changed, so no file is begun.
+	rewound       bool        // The match has been rewound and has not played on. A new file would probably be rewound too.
+	syncTimer     *time.Timer // nil unless an input waits for a sync that nobody has asked for
+	finishThrough int64       // The last game tick that Persist plays for the waiting inputs of the last process.
 	closed        bool
 }
 
@@ -88,7 +88,7 @@ func (r *request) beginFile(k *fileSchedule) error {
 	return nil
 }
 
-// Sync asks for the log so far to be made safe.
+// Sync asks for the log so far to be made safe on disk.
 func (m *Match) Sync() (answer <-chan error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -102,7 +102,8 @@ func (m *Match) Sync() (answer <-chan error) {
 	return answer
 }
 
-// syncLocked needs updateLocked after it if the answer has to wait for a new file.
+// syncLocked asks for a sync. If the answer has to wait for a new file, the caller must call
+// updateLocked afterwards.
 func (m *Match) syncLocked() <-chan error {
 	k := m.kept
 	k.stopSyncTimer()
@@ -113,7 +114,8 @@ func (m *Match) syncLocked() <-chan error {
 	return answer
 }
 
-// syncSoonLocked comes after each input, so that a power cut loses little of a game that never calls Sync.
+// syncSoonLocked is called after each input. It starts a timer for a sync, so that a game that never
+// calls Sync loses little in a power cut.
 func (m *Match) syncSoonLocked() {
 	k := m.kept
 	if k == nil || k.syncTimer != nil || m.mode.seeking { // a seek's inputs are old ones
@@ -124,7 +126,7 @@ func (m *Match) syncSoonLocked() {
 		m.change(func() {
 			if k.syncTimer == timer {
 				k.syncTimer = nil
-				if k.Status().Failure == nil { // or else a new file is being tried anyway
+				if k.Status().Failure == nil { // after a failure, a new file is being tried anyway
 					m.syncLocked()
 				}
 			}
@@ -140,8 +142,9 @@ func (k *fileSchedule) stopSyncTimer() {
 	}
 }
 
-// keptNeedsSumLocked reports whether the kept file needs a game tick's checksum. It has one wherever a player
-// may have been answered, and one in each second besides. Summing every game tick would cost an idle server most of its CPU time.
+// keptNeedsSumLocked reports whether the kept file needs a game tick's checksum. The file has a
+// checksum for each game tick after which a player may have been answered, and for one further game
+// tick in each second. A checksum for every game tick would take most of an idle server's CPU time.
 func (m *Match) keptNeedsSumLocked(t *tickState) bool {
 	if m.kept == nil {
 		return false
@@ -151,7 +154,8 @@ func (m *Match) keptNeedsSumLocked(t *tickState) bool {
 	return hasSent || t.Game%max(1, int64(time.Second/m.cfg.Period)) == 0
 }
 
-// noteRestartLocked comes when the old file has been ended, which syncs it.
+// noteRestartLocked is called when a restart has ended the old file. Ending a file syncs it, so the
+// timer is no longer needed.
 func (m *Match) noteRestartLocked(isRewind bool) {
 	if k := m.kept; k != nil {
 		k.rewound = isRewind
@@ -159,7 +163,8 @@ func (m *Match) noteRestartLocked(isRewind bool) {
 	}
 }
 
-// playOnAfterRewindLocked comes as a game tick begins.
+// playOnAfterRewindLocked is called when a game tick begins. If the game tick is not part of a seek, a
+// new file may begin again.
 func (m *Match) playOnAfterRewindLocked() {
 	if m.kept != nil && !m.mode.seeking && !m.mode.restarting {
 		m.kept.rewound = false
@@ -167,7 +172,7 @@ func (m *Match) playOnAfterRewindLocked() {
 }
 
 // suspendKeptLocked ends the kept file before the game tick in progress, which a panic has broken off.
-// Its snapshot is out of date or half changed, and must not become the only copy.
+// The snapshot is now out of date or half changed, so it must not become the only copy of the world.
 func (m *Match) suspendKeptLocked() {
 	if k := m.kept; k != nil && m.tick != nil {
 		k.suspended = fmt.Errorf("game tick %d has panicked, so the folder keeps the match as it was before, with that game tick's inputs", m.tick.Game)
@@ -175,8 +180,9 @@ func (m *Match) suspendKeptLocked() {
 	}
 }
 
-// goOnAfterPanicLocked comes as a game tick begins. A game that plays on after a panic is kept again.
-// The game ticks that Close plays are not the game's choice, so they do not count.
+// goOnAfterPanicLocked is called when a game tick begins. If the game plays on after a panic, the
+// folder follows the game again. The game ticks that Close plays do not count, because the game has not
+// chosen to play them.
 func (m *Match) goOnAfterPanicLocked() {
 	m.driver.panicked = false
 	if m.kept != nil && m.mode.stage == open {
@@ -184,11 +190,12 @@ func (m *Match) goOnAfterPanicLocked() {
 	}
 }
 
-// closeKept comes after the recorder has closed. It returns why the match is not all safe, once.
+// closeKept is called after the recorder has closed. Its first call returns the reason why the match is
+// not completely on disk, or nil.
 func (m *Match) closeKept() error {
 	m.mu.Lock()
 	k := m.kept
-	if rec := m.mode.recovery; rec != nil { // it has differed, and was not accepted
+	if rec := m.mode.recovery; rec != nil { // the recovery has differed, and was not accepted
 		k = rec.files
 	}
 	if k == nil || k.closed {

@@ -14,11 +14,12 @@ var errNoSetWorld = errors.New("match: Game.SetWorld is nil, so the match cannot
 
 // A File is the body of a match.File.
 type File struct {
-	Opened   *history.File    // It is nil if the File is not from Open, and zero once it is used.
-	Snapshot history.Snapshot // The game may have changed this since Open.
+	Opened   *history.File    // nil if the File is not from Open, and the zero value once the File has been used
+	Snapshot history.Snapshot // The game may have changed the snapshot since Open.
 }
 
-// take uses a file up for a game. A recording must have the given rules. For a save, rules is nil.
+// take checks that the file fits the game, and marks the file as used. A recording must have been made
+// with the given rules. For a save, rules is nil.
 func (f File) take(game *Game, rules *format.Rules) (*history.File, error) {
 	switch {
 	case f.Opened == nil || f.Opened.Decoder == nil:
@@ -41,7 +42,7 @@ func (f File) take(game *Game, rules *format.Rules) (*history.File, error) {
 
 // checkRules refuses a recording whose game ticks were played by other rules.
 func checkRules(f *history.File, rules format.Rules) error {
-	theirs := rules // version 1 has none, and no Codec either
+	theirs := rules // a file of version 1 stores no rules, and has no Codec
 	if theirs.Codec = false; f.Rules != nil {
 		theirs = *f.Rules
 	}
@@ -51,14 +52,15 @@ func checkRules(f *history.File, rules format.Rules) error {
 	return nil
 }
 
-// checkForFile is check for a match that starts from a file.
+// checkForFile is check for a match that starts from a file. Such a match also needs SetWorld.
 func (g *Game) checkForFile() error {
 	return cmp.Or(g.check(), errIf(g.SetWorld == nil, errors.New("match: Game.SetWorld is nil; it must put the file's snapshot into the game's world")))
 }
 
 func (g *Game) needsMigration(version string) bool { return g.Migrate != nil && version != g.Version }
 
-// migrate gives a checkpoint that another Game.Version has written the snapshot that Game.Migrate makes of it.
+// migrate passes the checkpoint's snapshot through Game.Migrate, if another Game.Version has written
+// the checkpoint.
 func (g *Game) migrate(c *history.Checkpoint, version string) (err error) {
 	if !g.needsMigration(version) {
 		return nil
@@ -69,7 +71,7 @@ func (g *Game) migrate(c *history.Checkpoint, version string) (err error) {
 	return nil
 }
 
-// migrate is Game.migrate on the driving goroutine.
+// migrate calls Game.migrate on the driving goroutine.
 func (r *request) migrate(c *history.Checkpoint, version string) error {
 	game := &r.m.game
 	if !game.needsMigration(version) {

@@ -1,14 +1,20 @@
-// Package core is a match without its type parameters. It drives a loop, and connects it to the
+// Package core is a match without its type parameters. It drives a loop, and connects the loop to the
 // packages history, record, folder and lockstep.
 //
-// Four things make it up:
-//   - The mode says what the match is doing, and so which calls it allows (mode.go).
+// Four ideas explain the package:
+//   - The mode says what the match is doing, and so which calls the match allows (mode.go).
 //   - Each game tick takes its inputs from one source: the game, a log, or peers (tick.go).
-//   - A call that is answered later is a request, written as one function (request.go).
-//   - After any change, updateLocked lets the source and the requests go on, and tells the loop how far it may play.
+//   - A call that is answered later is a request, which is written as one function (request.go).
+//   - After any change, updateLocked lets the source and the requests go on, and tells the loop how
+//     far it may play.
 //
-// One lock guards it all. A method whose name ends in Locked needs it, and so does every method of
-// a source or a request. The exported methods are documented in package match.
+// A few words have a fixed meaning here. To restart is to put the match at a checkpoint. A request
+// moves the match if it takes the match to another game tick, and a seek lands when it has reached its
+// goal. "Kept" refers only to the folder of Persist, and the history is the log and the keyframes in
+// memory. A game tick's age is its number, not counting held game ticks.
+//
+// One lock, Match.mu, guards everything. A method whose name ends in Locked needs that lock, and so
+// does every method of a source or a request. Package match documents the exported methods.
 package core
 
 import (
@@ -36,43 +42,44 @@ type Match struct {
 	loop      Loop
 	recorder  *record.Recorder
 
-	// mu is taken before the loop's lock and the recorder's. No code of the game runs under it,
-	// but for its Clock, and for what copies the snapshot in Save and Record.
+	// mu is taken before the loop's lock and before the recorder's lock. None of the game's code runs
+	// while mu is held, except for the game's Clock, and the code that copies the snapshot in Save and
+	// Record.
 	mu      sync.Mutex
 	changed sync.Cond
-	updates uint64 // updateLocked has run so often.
+	updates uint64 // the number of times that updateLocked has run
 
-	latest         history.Snapshot // It is the loop's Latest, kept here so that Upcoming gets it under one lock with the inputs.
+	latest         history.Snapshot // A copy of the loop's Latest, so that Upcoming can read it under the same lock as the inputs.
 	inputs         history.Pending
 	callers        map[*history.Input]*caller
-	holdsNext      bool // The next game tick is to be held. During a game tick, the loop tells only of that one.
+	holdsNext      bool // The next game tick will be held. During a game tick, the loop's Held reports only on that game tick.
 	history        history.History
 	keyframes      keyframes
 	unlogged       unlogged
 	mode           mode
-	peers          *peers     // Packets go to this lockstep. It may not be the source yet, or any more.
-	tick           *tickState // It is set from Begin to Publish.
+	peers          *peers     // The lockstep that gets the packets. It may not be the source yet, or not any more.
+	tick           *tickState // the game tick in progress, or nil
 	upcomingCalled bool       // Upcoming has been called.
 
-	requests        []*request // They are in the order of the calls, and have not ended.
+	requests        []*request // the unfinished requests, in the order of the calls
 	restarts        restarts
-	picture         Picture // It is what is drawn during a GoTo, and otherwise nil.
-	pendingRestores int     // So many tasks have yet to restore a recording's debts.
-	localReaders    int     // So many goroutines are reading from memory or a disk.
+	picture         Picture // the frame that is drawn during a GoTo, and otherwise nil
+	pendingRestores int     // the number of queued tasks that restore a recording's debts
+	localReaders    int     // the number of goroutines that are reading from memory or a disk
 
 	primary     primary
 	saves       saves
-	kept        *fileSchedule // It is nil until Persist has made the match safe.
+	kept        *fileSchedule // nil until Persist has made the match safe on disk
 	driver      driver
 	userHorizon int64
 	jobsThrough int64 // The loop has been told to finish the jobs that are due up to this age.
 
 	inLockstep atomic.Bool // The game tick in progress takes its inputs from peers.
 
-	// These belong to the driver.
+	// Only the driver uses these fields.
 	copier  deep.Copier
 	summer  deep.Summer
-	summer2 deep.Summer // It is for recordings of version 2.
+	summer2 deep.Summer // for recordings of version 2
 	yielder sleep.Yielder
 	sumSpan sumSpan
 }
@@ -106,7 +113,7 @@ func newMatch(game Game, first history.Snapshot, cfg gametick.Config) (m *Match,
 	if cfg.OnSpan != nil {
 		cfg.OnSpan = m.onSpan
 	}
-	m.game.NewLoop = nil // it may keep the first snapshot alive
+	m.game.NewLoop = nil // the function may hold on to the first snapshot
 	m.loop, err = game.NewLoop(m, first, cfg)
 	if err != nil {
 		return nil, err
@@ -117,7 +124,7 @@ func newMatch(game Game, first history.Snapshot, cfg gametick.Config) (m *Match,
 	return m, nil
 }
 
-// change runs fn under the lock, and then acts on what it has changed.
+// change runs fn under the lock, and then calls updateLocked.
 func (m *Match) change(fn func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -125,14 +132,15 @@ func (m *Match) change(fn func()) {
 	m.updateLocked()
 }
 
-// unlocked lets go of the lock while it calls fn.
+// unlocked releases the lock while it calls fn.
 func (m *Match) unlocked(fn func()) {
 	m.mu.Unlock()
 	defer m.mu.Lock()
 	fn()
 }
 
-// updateLocked acts on whatever has changed.
+// updateLocked is called after every change of the match. It lets the source and the requests go on as
+// far as they can, sets the loop's horizon, and ends Run if the match has stopped.
 func (m *Match) updateLocked() {
 	for more := true; more; more = m.resumeARequestLocked() {
 		if !m.mode.restarting {
@@ -150,7 +158,7 @@ func (m *Match) updateLocked() {
 	m.changed.Broadcast()
 }
 
-// waitLocked waits up to d, and reports whether done has come true.
+// waitLocked waits up to d for done to return true, and reports whether done has.
 func (m *Match) waitLocked(d time.Duration, done func() bool) bool {
 	if done() {
 		return true
@@ -169,8 +177,9 @@ func (m *Match) waitLocked(d time.Duration, done func() bool) bool {
 	return done()
 }
 
-// waitOnStoppedClockLocked waits for done, but only while the game has a Clock of its own that has not
-// advanced. On such a clock, what is read from memory or a disk therefore always comes in time.
+// waitOnStoppedClockLocked waits for done, but only while the game has a Clock of its own and that
+// Clock has not advanced. So in a test on a fake clock, data that is read from memory or a disk always
+// arrives in time.
 func (m *Match) waitOnStoppedClockLocked(done func() bool) {
 	if m.cfg.Clock == nil || done() {
 		return
@@ -198,11 +207,13 @@ func (m *Match) clone(s *history.State) error {
 	return nil
 }
 
-// between queues tasks that run between two game ticks, with nothing else between them.
-// The loop refuses them only when it is all but closed.
+// between queues tasks that run between two game ticks, with no other task between them. The loop
+// refuses the tasks only at the very end of Close.
 func (m *Match) between(tasks ...gametick.Task) error {
 	all := inOrder(tasks...)
-	if m.cfg.OnTaskError != nil { // These are not the game's tasks. They call its hooks, whose panics leave the driver.
+	// These tasks are the match's own, and call the game's hooks. A hook's panic must leave the driver,
+	// and must not go to OnTaskError.
+	if m.cfg.OnTaskError != nil {
 		all = all.Catch(panicAgain)
 	}
 	return m.loop.Between(all)
@@ -216,7 +227,7 @@ func panicAgain(e *gametick.TaskError) {
 	panic(e)
 }
 
-// inOrder returns one task that stands for several.
+// inOrder returns one task that runs the given tasks in order.
 func inOrder(tasks ...gametick.Task) gametick.Task {
 	return gametick.Lazy(tasks[0].Name(), tasks, func(t gametick.Task) gametick.Task { return t })
 }

@@ -10,28 +10,30 @@ import (
 	"github.com/gametick/gametick/match/internal/lockstep"
 )
 
-// A mode says what the match is doing. Any file may read it, but only the methods in this file change it.
-// This file also draws the conclusions from it: which calls are refused, whether a game tick is live,
-// and how far the loop may play.
+// A mode says what the match is doing. Any file may read the mode, but only the methods in this file
+// change it. This file also decides what follows from the mode: which calls are refused, whether a game
+// tick is live, and how far the loop may play.
 //
-// The source changes along these lines. A seek, a Reload and a Join also restart the match from a checkpoint.
+// The source changes as this diagram shows. A seek, a Reload and a Join also restart the match from a
+// checkpoint.
 //
 //	live ──Lockstep──▶ peers        live ──a rewind, a recovery──▶ replay ──it lands──▶ live
 //	any ──Join──▶ joiner ──▶ peers  replay, or a lockstep that was left ──GoLive, Reload──▶ live
 type mode struct {
 	source source
-	// At most one of these three is not nil, and that one is the source. All are nil while the source is live.
+	// At most one of the next three fields is not nil, and that field is the source. All three are nil
+	// while the source is live.
 	replay *replay
 	joiner *joiner
 	peers  *peers
 
 	stage      stage
-	halt       *halt // It is nil unless a checksum has stopped the match.
+	halt       *halt // nil unless a checksum has stopped the match
 	played     bool  // A game tick has begun since the match was made, reloaded or recovered.
 	restarting bool  // The match is being put at a checkpoint. The source is not asked, and no game tick starts.
 	seeking    bool  // A GoTo or a recovery has moved the match, and has not landed yet.
 	persist    persistStage
-	recovery   *recovery // It is set while a kept match is played again, and until one that has differed is accepted.
+	recovery   *recovery // set during a recovery; after a recovery that has differed, set until GoLive
 }
 
 // A persistStage says how far Persist has come. GoLive does the rest of a Persist whose recovery has differed.
@@ -49,12 +51,12 @@ type stage int
 
 const (
 	open     stage = iota
-	settling       // Close is driving the requests that move the match to their end.
+	settling       // Close is finishing the requests that move the match.
 	closing        // Close is closing the loop.
 	closed
 )
 
-// A halt is a game tick whose checksum differs from the recording's, or could not be made.
+// A halt says that a game tick's checksum differs from the recording's, or could not be computed.
 type halt struct {
 	err      error
 	isDesync bool
@@ -70,10 +72,11 @@ func (d *mode) setSource(s source) {
 // goLive makes the game its own source.
 func (d *mode) goLive(l live) { d.setSource(l); d.halt = nil }
 
-// playLog makes a log the source: a recording, or the past that a rewind or a recovery plays again.
+// playLog makes a log the source. The log is a recording, or the match's own past in a rewind or a
+// recovery.
 func (d *mode) playLog(r *replay) { d.setSource(r) }
 
-// catchUp makes another peer's recording the source. It is then too late for Lockstep and Persist.
+// catchUp makes another peer's recording the source. After that, Lockstep and Persist are refused.
 func (d *mode) catchUp(j *joiner) { d.setSource(j); d.played = true }
 
 // playWith makes a lockstep the source.
@@ -81,7 +84,8 @@ func (d *mode) playWith(p *peers) { d.setSource(p) }
 
 func (d *mode) beginGameTick() { d.played = true }
 
-// startAfresh lets a match that was reloaded or recovered be set up as a new one is.
+// startAfresh lets a match that was reloaded or recovered be set up like a new match, with Add,
+// Schedule and Lockstep.
 func (d *mode) startAfresh() { d.played = false }
 
 // stop keeps further game ticks from starting, until the match restarts or goes live.
@@ -89,7 +93,8 @@ func (d *mode) stop(h halt) { d.halt, d.played = &h, true }
 
 func (d *mode) beginRestart() { d.restarting = true }
 
-// endRestart is told whether the match stands at the new checkpoint, or was put back.
+// endRestart ends a restart. moved is true if the match stands at the new checkpoint, and false if the
+// old world was put back.
 func (d *mode) endRestart(moved bool) {
 	d.restarting = false
 	if moved {
@@ -104,7 +109,8 @@ func (d *mode) beginPersist()               { d.persist = recovering }
 func (d *mode) beginRecovery(rec *recovery) { d.recovery = rec }
 func (d *mode) finishPersist()              { d.persist, d.recovery, d.halt = finishing, nil, nil }
 
-// endPersist comes as Persist or its GoLive returns. A recovery that has differed, and is not accepted yet, stops the match.
+// endPersist is called when Persist returns, and when the GoLive that finishes Persist returns. If the
+// recovery has differed and has not been accepted, endPersist stops the match.
 func (d *mode) endPersist() {
 	if rec := d.recovery; rec != nil && rec.awaitsGoLive {
 		d.persist = differing
@@ -114,7 +120,7 @@ func (d *mode) endPersist() {
 	}
 }
 
-// inPersist reports whether the driver is Persist, or the GoLive that does the rest of it.
+// inPersist reports whether the driver is Persist, or the GoLive that finishes Persist.
 func (d *mode) inPersist() bool { return d.persist == recovering || d.persist == finishing }
 
 // setStage changes the stage, unless the match is closed.
@@ -124,10 +130,11 @@ func (d *mode) setStage(s stage) {
 	}
 }
 
-// repeats reports whether the game must come out as another play of it does.
+// repeats reports whether the game must come out the same as a recording or as a peer's game.
 func (d *mode) repeats() bool { return d.replay != nil || d.joiner != nil || d.peers != nil }
 
-// follows reports whether the match plays a log, by itself or to join a lockstep.
+// follows reports whether r is the replay that the match is playing, either as the source or as a part
+// of a Join.
 func (d *mode) follows(r *replay) bool {
 	return d.replay == r || d.joiner != nil && d.joiner.replay == r
 }
@@ -135,7 +142,8 @@ func (d *mode) follows(r *replay) bool {
 // readsRecording reports whether the source is a recording, and not the match's own past.
 func (d *mode) readsRecording() bool { return d.replay != nil && d.replay.reader != nil }
 
-// isStranded reports whether the source is a lockstep that the match has left, so that it stands still.
+// isStranded reports whether the source is a lockstep that the match has left. The match then stands
+// still.
 func (d *mode) isStranded() bool {
 	p := d.peers
 	if d.joiner != nil {
@@ -144,7 +152,7 @@ func (d *mode) isStranded() bool {
 	return p != nil && p.State() == lockstep.Left
 }
 
-// isDesynced reports whether what has stopped the match is a difference from a recording or a peer.
+// isDesynced reports whether the match has stopped because it differs from a recording or a peer.
 func (d *mode) isDesynced() bool {
 	if d.halt != nil {
 		return d.halt.isDesync
@@ -152,7 +160,8 @@ func (d *mode) isDesynced() bool {
 	return d.peers != nil && d.peers.Dispute() != nil
 }
 
-// draws reports whether Render is to be called. It is not during Persist, or while Close finishes a seek.
+// draws reports whether Render should be called. There are no frames during Persist, or while Close
+// finishes a seek.
 func (d *mode) draws() bool { return !d.inPersist() && d.stage != settling }
 
 // liveLocked reports whether the next game tick is played for the first time.
@@ -191,7 +200,8 @@ func (m *Match) horizonLocked() int64 {
 	return min(d.source.horizon(), m.userHorizon)
 }
 
-// stopLocked returns why no further game tick can start, unless the match is about to be somewhere else.
+// stopLocked returns the reason why no further game tick can start. It returns nil if there is no such
+// reason, or if a request is about to move the match.
 func (m *Match) stopLocked() error {
 	switch {
 	case m.movingLocked() || m.pendingRestores > 0:
@@ -207,7 +217,7 @@ type call int
 
 const (
 	callSend          call = iota
-	callScheduleFirst      // Schedule or Compute from outside the game's hooks and tasks, which may only set a new game up
+	callScheduleFirst      // Schedule or Compute from outside the game's hooks and tasks, to set up a new game
 	callAddFirst           // Add from outside the game's hooks and tasks
 	callWrite              // the saves and the recordings
 	callMove               // GoTo and Reload
@@ -247,11 +257,11 @@ func (m *Match) refusalLocked(c call) error {
 		return cmp.Or(errIf(m.movingLocked(), errMoving), errIf(d.replay != nil, errInReplay), errIf(unseated, errJoining))
 	case callScheduleFirst:
 		return errIf(begun() || d.restarting || m.recorder.Recording(), errOutside)
-	case callAddFirst: // The founders of a lockstep may each add the same creatures until it starts.
+	case callAddFirst: // Until a lockstep has played a game tick, its first peers may each add the same creatures.
 		return errIf(d.stage == open && (m.recordsLocked() || d.repeats() && (d.played || d.peers == nil)), errLateAdd)
 	case callWrite:
 		return errIf(d.persist == recovering, gametick.ErrBusy)
-	case callMove: // It would also come after a Join that waits.
+	case callMove: // A Join that is waiting would be served first, so it counts as a lockstep too.
 		awaited := m.inLockstepLocked() || m.peers != nil && m.peers.State() == lockstep.Waiting
 		return cmp.Or(m.refusalLocked(callJoin), errIf(awaited, errInLockstep))
 	case callJoin:

@@ -27,8 +27,8 @@ type peers struct {
 	*lockstep.Peer
 	m         *Match
 	broadcast func([]byte)
-	slowdown  float64  // The loop has been told to give way by this share.
-	join      *request // It is nil for a founder.
+	slowdown  float64  // The share by which the loop has been told to slow down.
+	join      *request // the request of Join, or nil for a peer that has called Lockstep
 }
 
 func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, err error) {
@@ -52,7 +52,8 @@ func (m *Match) lockstepConfig(p Peers) (cfg lockstep.Config, err error) {
 	return cfg, err
 }
 
-// presenceInputs asks Game.Presence for all its values now, so that it never runs under the lock.
+// presenceInputs calls Game.Presence for every possible argument now, so that Presence never has to run
+// under the lock.
 func (m *Match) presenceInputs(seats int) (inputs [][2]*history.Input, err error) {
 	if m.game.Presence == nil {
 		return nil, nil
@@ -72,7 +73,7 @@ func (m *Match) packetSettings() lockstep.Settings {
 	return lockstep.Settings{Rules: m.rules, Input: m.game.Input, InboxSize: m.cfg.InboxSize, MaxInput: m.game.MaxInput}
 }
 
-// Lockstep makes the match a founder of one.
+// Lockstep starts a lockstep, with this match as one of its first peers.
 func (m *Match) Lockstep(p Peers) error {
 	cfg, err := m.lockstepConfig(p)
 	if err != nil {
@@ -94,7 +95,7 @@ func (m *Match) Lockstep(p Peers) error {
 			}
 			m.inputs.ReplaceWaiting(waiting)
 			start := lockstep.Start{Game: m.inputs.Next(), Name: newID()}
-			for _, in := range waiting { // The game is told of the seats only after the old lockstep's last inputs.
+			for _, in := range waiting { // Game.Presence announces the peers only after the last inputs of the old lockstep.
 				if in.Ordered && cfg.Presence != nil {
 					start.Opening = min(in.Tick+1, start.Game+2*lockstep.DelayLimit)
 				}
@@ -151,7 +152,8 @@ func (p *peers) giveWay(share float64) {
 	}
 }
 
-// leave ends our part in the lockstep. If its Join has not been answered, that gets cause.
+// leave ends this peer's part in the lockstep. If the peer's Join has not been answered, the Join gets
+// cause as its answer.
 func (p *peers) leave(cause error) {
 	p.Leave()
 	p.giveWay(0)
@@ -160,14 +162,15 @@ func (p *peers) leave(cause error) {
 	}
 }
 
-// leavePeersLocked is for a match that goes elsewhere. A Join that has not changed the match yet stays.
+// leavePeersLocked leaves the lockstep, because the match is going to another game tick or is closing.
+// It does not cancel a Join that has not changed the match yet.
 func (m *Match) leavePeersLocked() {
 	if m.peers != nil && m.peers.State() != lockstep.Waiting {
 		m.peers.leave(errors.New("match: the match has gone elsewhere"))
 	}
 }
 
-// inLockstepLocked reports whether others may be waiting for this match, now or soon.
+// inLockstepLocked reports whether other peers may be waiting for this match, now or soon.
 func (m *Match) inLockstepLocked() bool {
 	if m.peers == nil || m.peers.Dispute() != nil {
 		return false
@@ -205,7 +208,7 @@ func (m *Match) tellPeers(tell func(*peers) error) error {
 			return
 		}
 		err = tell(m.peers)
-		if failed := m.peers.JoinErr(); failed != nil { // its procedure may be waiting for a reader
+		if failed := m.peers.JoinErr(); failed != nil { // the Join's procedure may be waiting for a reader
 			m.peers.leave(failed)
 		}
 	})
@@ -222,7 +225,8 @@ func (m *Match) Awaited() []int {
 	return nil
 }
 
-// receivedLocked returns the peers' inputs that are sure to count, and are not waiting yet.
+// receivedLocked returns the other peers' inputs that have arrived and are certain to be applied, but
+// that are not among the waiting inputs yet.
 func (m *Match) receivedLocked() []*history.Input {
 	if p := m.mode.peers; p != nil {
 		return p.Received(m.inputs.Next())

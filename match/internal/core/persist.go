@@ -21,7 +21,8 @@ func (m *Match) Persist(dir string) error {
 	return m.PersistOn(folder.Dir(dir), dir)
 }
 
-// PersistOn is Persist on any disk. Errors call that dir. It is a driver: it opens the folder, recovers what is there, and keeps the match.
+// PersistOn is Persist on any disk. dir is the disk's name in errors. PersistOn acts as a driver: it
+// opens the folder, recovers the match that is there, and begins a new file.
 func (m *Match) PersistOn(disk folder.Disk, dir string) error {
 	if m.game.SetWorld == nil {
 		return errors.New("match: Game.SetWorld is nil, so the match could not be recovered")
@@ -45,7 +46,7 @@ func (m *Match) PersistOn(disk folder.Disk, dir string) error {
 		found, err := m.readKept(opened, dir)
 		defer func() {
 			if m.kept == nil && (found == nil || !found.awaitsGoLive) {
-				_ = k.Close() // it has no other failure to tell
+				_ = k.Close() // err already says what has failed
 			}
 		}()
 		if found != nil {
@@ -59,7 +60,7 @@ func (m *Match) PersistOn(disk folder.Disk, dir string) error {
 	})
 }
 
-// acceptRecovery is GoLive for a recovery that has differed. After an error it can be called again.
+// acceptRecovery is GoLive for a recovery that has differed. It can be called again after an error.
 func (m *Match) acceptRecovery() error {
 	return m.drive(func() error {
 		var rec *recovery
@@ -85,18 +86,19 @@ func (m *Match) acceptRecovery() error {
 	})
 }
 
-// keep is the rest of Persist. It begins a file, waits until that is safe, and plays what the last process has left waiting.
+// keep is the part of Persist that follows the recovery. It begins a new file, waits until that file is
+// safe, and plays the inputs that the last process has left waiting.
 func (m *Match) keep(k *fileSchedule, found *recovery) error {
 	err := m.serve(kindPersist, func(r *request) error {
 		err := r.beginSafeFile(k)
-		if err != nil && found != nil && len(found.ticks) > 0 { // The game ticks may have left a world that cannot be stored.
+		if err != nil && found != nil && len(found.ticks) > 0 { // The recovered world may be one that cannot be stored, so store the old checkpoint and its log.
 			k.Start(found.first, found.ticksToKeep(), found.rest)
 			err = r.awaitFile(k)
 		}
 		if err != nil {
 			return err
 		}
-		_ = k.TakeFailure() // a later try has made up for it, so no driver is to return it
+		_ = k.TakeFailure() // a later try has succeeded, so no driver should return that failure
 		m.kept, k.finishThrough = k, stand
 		m.mode.finishPersist()
 		for _, in := range m.inputs.Waiting() {
@@ -126,12 +128,13 @@ func (r *request) awaitFile(k *fileSchedule) error {
 	return cmp.Or(r.await(func() bool { return !k.Status().Busy }), k.Status().Failure)
 }
 
-// finishPersist plays the inputs of the last process, so that they do not arrive after the program has set itself up.
-// It then makes those game ticks safe, so that their effects do not happen again. The game has started by now, so what
-// goes wrong is the first driver call's error.
+// finishPersist plays the inputs of the last process, so that they do not arrive after the program has
+// set itself up. It then makes those game ticks safe on disk, so that their effects do not happen
+// again. The game has started by now, so a failure here is not Persist's error. The first driver call
+// returns it.
 func (r *request) finishPersist() error {
 	m, k := r.m, r.m.kept
-	r.stepAside() // a task may wait for a Sync, and that for a new file
+	r.stepAside() // a task may wait for a Sync, and the Sync may wait for a new file
 	m.loop.FastForward(k.finishThrough)
 	err := r.await(func() bool { return m.tick == nil && m.inputs.Next() > k.finishThrough })
 	if err == nil {
@@ -141,19 +144,22 @@ func (r *request) finishPersist() error {
 		return err
 	}
 	k.asked = true
-	_ = r.beginSafeFile(k) // the Status has it
+	_ = r.beginSafeFile(k) // k.Status has the error
 	k.asked = false
 	if status := k.Status(); status.Failure == nil && status.Obstacle != nil { // The old file goes on.
 		m.driver.report(status.Obstacle)
 		safe := m.syncLocked()
-		_ = r.read(false, func(func() bool) error { return <-safe }) // a driver returns its failure
+		_ = r.read(false, func(func() bool) error { return <-safe }) // a driver returns the sync's failure
 	}
 	return nil
 }
 
-// serve drives the loop until a procedure has ended. It goes past errors and panics of the game's code. In a recovery the
-// game did so too when it played those game ticks first, and the checksums tell whether it came out alike. If not,
-// the last of those errors may be the cause, so it is added to the answer. In live game ticks, each error is logged.
+// serve drives the loop until a procedure has ended. It goes on after errors and panics of the game's
+// code.
+//
+// In a recovery, that repeats what happened when the game ticks were first played, and the checksums
+// show whether the result is the same. If the procedure fails, the last of those errors may be the
+// cause, so serve adds that error to the answer. If live is true, serve logs each error.
 func (m *Match) serve(k kind, procedure func(*request) error, live bool) error {
 	r := m.newRequest(k, procedure)
 	m.change(func() { m.requests = append(m.requests, r) })

@@ -7,11 +7,12 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// freezePicture keeps the present frame until the seek lands, with clones of the snapshots that the seek may change.
+// freezePicture stores the present frame, which is drawn until the seek lands. The stored frame has
+// clones of the snapshots, because the seek may change the originals.
 func (r *request) freezePicture(from start) error {
 	m := r.m
 	if m.picture != nil || from.checkpoint == nil && m.inputs.Next() > from.target {
-		return nil // the GoTo that this one replaces has kept it, or nothing is going to move
+		return nil // an earlier GoTo has frozen the picture already, or the match is not going to move
 	}
 	var picture Picture
 	err := r.call("Game.Clone", func() (err error) {
@@ -28,7 +29,7 @@ func (r *request) freezePicture(from start) error {
 	return err
 }
 
-// replaceByClone clones the first snapshot, and stores the clone where each of the snapshots points.
+// replaceByClone clones the first snapshot, and writes the clone through each of the given pointers.
 func (m *Match) replaceByClone(snapshots ...history.Snapshot) error {
 	var s history.State
 	s.Snapshot = snapshots[0]
@@ -39,13 +40,13 @@ func (m *Match) replaceByClone(snapshots ...history.Snapshot) error {
 	return err
 }
 
-// sameMemory reports whether two snapshots are one pointer or map.
+// sameMemory reports whether two snapshots are the same pointer or the same map.
 func sameMemory(a, b history.Snapshot) bool {
 	x, y := reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem()
 	return (x.Kind() == reflect.Pointer || x.Kind() == reflect.Map) && !x.IsNil() && x.Pointer() == y.Pointer()
 }
 
-// Picture returns what is to be drawn in place of the loop's frame, or nil.
+// Picture returns the frozen frame that is drawn instead of the loop's frame during a GoTo, or nil.
 func (m *Match) Picture() Picture {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -12,16 +12,17 @@ import (
 	"github.com/gametick/gametick/match/internal/record"
 )
 
-// A primary is the recording of Record. It has no channel, so the drivers tell of its failure.
+// A primary is the recording that Record has started. Record returns no channel, so the drivers report
+// the recording's failure.
 type primary struct {
-	file     *record.File // It is nil until Record has succeeded.
+	file     *record.File // nil until Record has succeeded
 	starting bool         // Record is encoding the first checkpoint.
-	watched  []*watched   // These are not over. Earlier recordings may be among them.
+	watched  []*watched   // The recordings of Record that are still being written, which may include earlier ones.
 }
 
 type watched struct {
 	*record.File
-	told error // The drivers have been given this error. One that has ended early may still fail to be written.
+	told error // The error that the drivers have been given. A recording that has ended with one error may still get a second, from its writer.
 }
 
 // update calls report with each new error of a recording.
@@ -44,7 +45,7 @@ func (p *primary) running() bool {
 	return goesOn || p.starting
 }
 
-// close returns why the last recording is not whole. It does so once.
+// close returns the reason why the last recording is not complete, or nil. A second call returns nil.
 func (p *primary) close() (err error) {
 	if p.file != nil {
 		_, err = p.file.Status()
@@ -86,7 +87,8 @@ func (m *Match) Record(w io.Writer) (err error) {
 	return err
 }
 
-// resumeRecording lets the primary recording go on where a rewind has landed, if that has suspended it.
+// resumeRecording lets the primary recording go on from where a rewind has landed, if the rewind has
+// suspended the recording.
 func (r *request) resumeRecording() {
 	m := r.m
 	f := m.recorder.CutBack(m.inputs.Next())
@@ -100,7 +102,8 @@ func (r *request) resumeRecording() {
 	}
 }
 
-// presentLocked returns s if the match stands there, and otherwise nil. A recording that ends there can tell its debts.
+// presentLocked returns s if the match stands at the same game tick as s, and otherwise nil. A
+// recording that ends at that game tick can store the debts of s.
 func (m *Match) presentLocked(s *history.State) *history.State {
 	if s != nil && s.Next != m.inputs.Next() {
 		return nil
@@ -108,12 +111,13 @@ func (m *Match) presentLocked(s *history.State) *history.State {
 	return s
 }
 
-// noteFinalDebtsLocked lets a recording that Close ends tell what is owed.
+// noteFinalDebtsLocked takes the creatures' debts, so that the recordings that Close ends can store
+// them.
 func (m *Match) noteFinalDebtsLocked() {
 	if m.rules.Quantum == 0 || !m.recordsLocked() {
 		return
 	}
-	_ = m.between(gametick.Coroutine("debts", func(yield func() bool) error { // a loop that refuses has no debts to tell
+	_ = m.between(gametick.Coroutine("debts", func(yield func() bool) error { // a loop that refuses the task is closed, and has no debts
 		if s, ok := m.loop.State(yield); ok {
 			m.change(func() { m.driver.final = &s })
 		}

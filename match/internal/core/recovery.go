@@ -12,23 +12,25 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// A recovery is the file that Persist has found, read to its end, and what has come of playing it.
+// A recovery holds the whole file that Persist has found in the folder, and the result of playing that
+// file.
 type recovery struct {
 	folder *folder.Folder
 	files  *fileSchedule
 
 	path    string
-	version string // This Game.Version wrote the file.
+	version string // the Game.Version that wrote the file
 	first   *history.Checkpoint
 	ticks   []*history.TickRecord
-	rest    []*history.Input // These came after the last game tick.
+	rest    []*history.Input // the inputs that came after the last game tick
 
-	differsAt    int64 // This is the first game tick whose checksum has differed, or none.
-	desync       error // It is what Persist has returned for that.
+	differsAt    int64 // the first game tick whose checksum has differed, or none
+	desync       error // the error that Persist has returned for that game tick
 	awaitsGoLive bool
 }
 
-// readKept returns nil if the folder has no match. It reads all of the file, so that damage changes nothing.
+// readKept reads the folder's newest file, and returns nil if the folder has no match. It reads the
+// whole file before anything is played, so that a damaged file changes nothing.
 func (m *Match) readKept(f *folder.Folder, dir string) (*recovery, error) {
 	name, text, err := f.Read()
 	if name == "" {
@@ -47,7 +49,7 @@ func (m *Match) readKept(f *folder.Folder, dir string) (*recovery, error) {
 	return found, nil
 }
 
-// fallback says what would come of moving a damaged file out of the folder.
+// fallback returns a sentence for the user that says what would happen without the damaged file.
 func (m *Match) fallback(f *folder.Folder) string {
 	name, text, err := f.ReadPrevious()
 	if name == "" {
@@ -98,8 +100,9 @@ func (rec *recovery) noteDifference(game int64) {
 	}
 }
 
-// ticksToKeep returns the game ticks for a file that begins where the recovered one did. Checksums that this
-// game does not come to are left out, or each later recovery would differ too.
+// ticksToKeep returns the game ticks for a new kept file that begins with the same checkpoint as the
+// recovered file. It leaves out the checksums from the first difference on, because otherwise every
+// later recovery would differ too.
 func (rec *recovery) ticksToKeep() (ticks []*history.TickRecord) {
 	for _, tick := range rec.ticks {
 		copied := *tick
@@ -109,7 +112,8 @@ func (rec *recovery) ticksToKeep() (ticks []*history.TickRecord) {
 	return ticks
 }
 
-// recover plays a kept match to its end. If a checksum has differed on the way, the match then waits for GoLive.
+// recover plays a kept match to its end. If a checksum differs on the way, the match waits for GoLive
+// afterwards.
 func (r *request) recover(found *recovery) error {
 	m := r.m
 	if err := r.migrate(found.first, found.version); err != nil {
@@ -129,7 +133,7 @@ func (r *request) recover(found *recovery) error {
 	if err := cmp.Or(r.playTo(m.history.End()-1), r.land()); err != nil || found.differsAt == none {
 		return err
 	}
-	m.startHistoryLocked() // no rewind could agree with the checksums before here
+	m.startHistoryLocked() // a rewind to before this point would meet the checksums that differ
 	found.awaitsGoLive = true
 	found.desync = fmt.Errorf("%s: %w. Every input has been played, and the folder is unchanged. GoLive accepts this world. "+
 		"If the game's rules have not changed, the desync finder, gameticktest.FindDesyncIn, looks for the cause", found.path, m.game.Desync(found.differsAt, -1))

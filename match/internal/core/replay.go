@@ -8,24 +8,25 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// These say how far a replay reads ahead, in game ticks and in bytes. It goes far for a seek,
-// and for a stream whose writer would otherwise wait.
+// These limits say how far a replay reads ahead, in game ticks and in bytes. It reads far ahead during
+// a seek, and from a stream, whose writer would otherwise have to wait.
 const (
 	nearAhead, farAhead = 64, 4096
 	maxAheadBytes       = 8 << 20
 )
 
-// A replay is the source that plays the log in the match's history. A reader may add to that.
+// A replay is the source that plays the log in the match's history. If the replay has a reader, a
+// goroutine reads further game ticks into the history.
 type replay struct {
 	m      *Match
-	reader *history.LogReader // It is nil in the rewind of a live match. Only the goroutine reads from it.
-	index  *format.Index      // It is nil unless the stream can seek.
+	reader *history.LogReader // nil in a rewind and a recovery; only the reading goroutine reads from it
+	index  *format.Index      // nil unless the stream can seek
 	accept func(...*history.Input)
-	start  int64 // It began before this game tick.
+	start  int64 // the first game tick of the replay
 
-	reading  bool             // The goroutine is running.
-	ended    error            // The reader has stopped for this reason.
-	rest     []*history.Input // These came after the last game tick.
+	reading  bool             // The reading goroutine is running.
+	ended    error            // the reason why the reader has stopped
+	rest     []*history.Input // the inputs that came after the last game tick
 	tookRest bool
 }
 
@@ -71,7 +72,8 @@ func (m *Match) newReplay(log *history.LogReader, index *format.Index) *replay {
 	return &replay{m: m, reader: log, index: index, accept: m.acceptLocked, start: m.inputs.Next()}
 }
 
-// GoLive ends a replay or what a failed Join has left, or accepts a recovery that has differed.
+// GoLive ends a replay, lets a match go on after a failed Join, or accepts a recovery that has
+// differed.
 func (m *Match) GoLive() (err error) {
 	differs := false
 	m.change(func() {
@@ -99,7 +101,8 @@ func (r *replay) recorded(game int64) *history.TickRecord { return r.m.history.A
 func (r *replay) firstOpen() int64                        { return none }
 func (r *replay) end(*history.TickRecord)                 {}
 
-// needsSum is false where a live match is rewound that had no use for checksums.
+// needsSum is false for a game tick that has no checksum in the log, as in the rewind of a match that
+// is not recorded.
 func (r *replay) needsSum(game int64) bool {
 	recorded := r.recorded(game)
 	return recorded != nil && recorded.HasSum
@@ -113,10 +116,11 @@ func (r *replay) begin(game int64) func() {
 // playedOut reports whether the match stands after the last game tick that has been read.
 func (r *replay) playedOut() bool { return r.m.inputs.Next() >= r.m.history.End() && r.m.tick == nil }
 
-// starved reports whether the match can go on only when the reader has more.
+// starved reports whether the match cannot go on until the reader has delivered more.
 func (r *replay) starved() bool { return r.reader != nil && r.ended == nil && r.playedOut() }
 
-// waitsForStream reports whether that reader may be bringing a game that is still being played.
+// waitsForStream reports whether the replay is starved, and its reader may be delivering a game that is
+// still being played.
 func (r *replay) waitsForStream() bool {
 	return r.starved() && !r.reader.Stream().Local()
 }
@@ -147,7 +151,7 @@ func (r *replay) update() {
 	}
 }
 
-// wantsMore reports whether what has been read ahead is under a fraction of the limits.
+// wantsMore reports whether the replay has read ahead by less than 1/fraction of the limits.
 func (r *replay) wantsMore(fraction int64) bool {
 	m, ahead := r.m, int64(farAhead)
 	if r.reader.Stream().Local() && !m.mode.seeking {
@@ -157,7 +161,8 @@ func (r *replay) wantsMore(fraction int64) bool {
 	return m.mode.stage != closed && (next == nil || last.Game-next.Game < ahead/fraction && last.Offset-next.Offset < maxAheadBytes/fraction)
 }
 
-// read is the goroutine, and so it does not have the lock. It ends when it is far enough ahead.
+// read is the body of the reading goroutine, so it does not hold the lock. It returns when it has read
+// far enough ahead.
 func (r *replay) read() {
 	for more := true; more; {
 		record, mark, err := r.reader.Read()
@@ -188,7 +193,8 @@ func (r *replay) deliver(record *history.TickRecord, mark *format.Mark, err erro
 	}
 }
 
-// restoreDebtsLocked gives a replay the debts that the match had. Its own are never higher, since it charges no time.
+// restoreDebtsLocked gives a replay the debts that the recorded match had. The replay's own debts are
+// never higher than those, because a replay charges no time.
 func (m *Match) restoreDebtsLocked(mark *format.Mark) {
 	restarts := m.restarts.count
 	restore := func(ledger gametick.Ledger) error {
@@ -213,15 +219,16 @@ func (m *Match) restoreDebtsLocked(mark *format.Mark) {
 	}
 }
 
-// awaitLogLocked waits for the next game tick of a replay from memory or a disk, if that is free.
-// A restart stops the reader, and Close has a limit of its own.
+// awaitLogLocked waits for the next game tick of a replay from memory or a disk, but only while a fake
+// clock is stopped. It does not wait during a restart, which stops the reader, or during Close, which
+// has its own time limit.
 func (m *Match) awaitLogLocked() {
 	if r := m.mode.replay; r != nil && r.starved() && r.reader.Stream().Local() {
 		m.waitOnStoppedClockLocked(func() bool { return m.mode.replay != r || !r.starved() || m.mode.restarting || m.mode.stage != open })
 	}
 }
 
-// expectsLogLocked reports whether the match stands only for want of something that is being read.
+// expectsLogLocked reports whether the match is waiting only for something that is being read.
 func (m *Match) expectsLogLocked() bool {
 	r, served := m.mode.replay, m.servedLocked()
 	if r == nil || m.mode.stage == closed {

@@ -12,40 +12,44 @@ import (
 	"github.com/gametick/gametick/match/internal/record"
 )
 
-// A request is a call that is answered later. It is written as one function, its procedure, which
-// runs on a coroutine. Whoever holds the match's lock resumes it, so a procedure has the lock,
-// except while it is in one of the three ways to wait:
+// A request is a call that is answered later. Its work is written as one function, the procedure, which
+// runs on a coroutine. Whoever holds the match's lock resumes the coroutine. So a procedure has the
+// lock, except while it waits in one of three ways:
 //
-//   - await, until a condition holds;
-//   - between, for tasks that run between two game ticks, where all of the game's code belongs;
-//   - read, for I/O.
+//   - await waits until a condition holds.
+//   - between waits for tasks that run between two game ticks. All of the game's code runs there.
+//   - read waits for I/O.
 //
-// What the procedure returns is the answer. It must return soon after await or read has failed,
-// since that is how Close ends it.
+// The procedure's result is the request's answer. A procedure must return soon after await or read has
+// failed, because that is how Close ends a request.
 //
-// Requests are served one at a time, in the order of the calls, unless one calls stepAside as Join does.
+// Requests are served one at a time, in the order of the calls, unless a request calls stepAside, as
+// Join does.
 //
-// To add a kind: name it below, and decide in kind.moves whether it moves the match. Say in
-// Match.refusalLocked which modes refuse it. Write a method
-// like Match.Reload, which refuses what it can at once and gives ask a procedure. Then give package
-// match a typed method that calls that one.
+// To add a kind of request:
+//
+//   - Name the kind below, and decide in kind.moves whether it moves the match.
+//   - Say in Match.refusalLocked which modes refuse the call.
+//   - Write a method like Match.Reload, which refuses what it can at once, and passes a procedure to
+//     ask.
+//   - Give package match a typed method that calls your method.
 type request struct {
 	m         *Match
 	kind      kind
 	procedure func(*request) error
 	answer    chan error
 
-	coroutine *coroutine.Coroutine // It is nil until the procedure starts.
+	coroutine *coroutine.Coroutine // nil until the procedure starts
 	yield     func() bool
-	ready     func() bool // The procedure goes on when this holds.
-	cancelled error       // It has been answered with this, and its procedure is to return.
-	aside     bool        // It no longer holds up the requests behind it.
-	reading   *reading    // It is nil unless the procedure is in read.
-	horizon   *int64      // Unless it is nil, it takes the place of the user's horizon.
+	ready     func() bool // The procedure goes on when ready returns true.
+	cancelled error       // If not nil, the request has been answered with this error, and the procedure should return.
+	aside     bool        // Later requests no longer wait for this request.
+	reading   *reading    // nil unless the procedure is in read
+	horizon   *int64      // If not nil, this horizon replaces the user's horizon.
 
-	// Only a kindWrite has these.
-	files  []*record.File // Each has an answer of its own.
-	sealed bool           // Its checkpoint is being taken, so it is too late for further files.
+	// Only a kindWrite uses these fields.
+	files  []*record.File // Each file has its own answer.
+	sealed bool           // The checkpoint is being taken, so no further file can share it.
 }
 
 type kind int
@@ -60,13 +64,14 @@ const (
 	kindChange // a Remove, Wake or Hold from outside that waits for a move
 )
 
-// moves reports whether a kind puts the match at another game tick. While such a request waits,
-// Send is refused, and drivers do not report that the match has stopped. Close drives it to its end.
+// moves reports whether a kind of request takes the match to another game tick. While such a request is
+// unfinished, Send is refused, and the drivers do not report that the match has stopped. Close finishes
+// such a request.
 func (k kind) moves() bool { return k != kindWrite && k != kindKeep && k != kindChange }
 
 // A reading is a call to request.read.
 type reading struct {
-	local bool // It reads from memory or a disk, so the match stands and waits for it.
+	local bool // The read is from memory or a disk, so the match stands still until it is done.
 }
 
 func (m *Match) newRequest(k kind, procedure func(*request) error) *request {
@@ -80,7 +85,8 @@ func refusal(err error) <-chan error {
 	return answer
 }
 
-// ask runs fn under the lock, and enqueues the request that it returns, unless the mode refuses the call.
+// ask runs fn under the lock, and queues the request that fn returns. If the mode refuses the call, ask
+// answers at once without running fn.
 func (m *Match) ask(c call, fn func() (*request, error)) (answer <-chan error) {
 	m.change(func() {
 		if err := m.refusalLocked(c); err != nil {
@@ -97,7 +103,7 @@ func (m *Match) ask(c call, fn func() (*request, error)) (answer <-chan error) {
 	return answer
 }
 
-// servedLocked returns the request whose turn it is, or nil.
+// servedLocked returns the request that is being served, or nil.
 func (m *Match) servedLocked() *request {
 	if at := slices.IndexFunc(m.requests, func(r *request) bool { return !r.aside }); at >= 0 {
 		return m.requests[at]
@@ -105,7 +111,7 @@ func (m *Match) servedLocked() *request {
 	return nil
 }
 
-// lastRequestLocked returns the latest request if it is of a kind, and otherwise nil.
+// lastRequestLocked returns the latest request if that request is of the kind k, and otherwise nil.
 func (m *Match) lastRequestLocked(k kind) *request {
 	if last := len(m.requests) - 1; last >= 0 && m.requests[last].kind == k {
 		return m.requests[last]
@@ -113,7 +119,7 @@ func (m *Match) lastRequestLocked(k kind) *request {
 	return nil
 }
 
-// movingLocked reports whether the match is about to be at another game tick.
+// movingLocked reports whether a request or a recovery is about to take the match to another game tick.
 func (m *Match) movingLocked() bool {
 	return m.mode.persist == recovering || slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && !r.aside })
 }
@@ -124,7 +130,7 @@ func (m *Match) readsLocallyLocked() bool {
 	return r != nil && r.reading != nil && r.reading.local
 }
 
-// resumeARequestLocked lets a request go on, and reports whether any could.
+// resumeARequestLocked resumes one request that is ready, and reports whether there was such a request.
 func (m *Match) resumeARequestLocked() bool {
 	for _, r := range m.requests {
 		if r.ready() {
@@ -164,7 +170,8 @@ func (r *request) remove() {
 	r.m.requests = slices.DeleteFunc(r.m.requests, func(other *request) bool { return other == r })
 }
 
-// cancel answers a request that has not ended. If its procedure has started, await and read now fail with cause.
+// cancel answers an unfinished request with cause. If the procedure has started, its calls of await and
+// read now fail with cause.
 func (r *request) cancel(cause error) {
 	if r.cancelled != nil || !slices.Contains(r.m.requests, r) {
 		return
@@ -187,7 +194,8 @@ func (r *request) suspendUntil(ready func() bool) {
 	r.yield()
 }
 
-// await waits until holds is true. That is asked after every change to the match.
+// await waits until holds returns true, or the request is cancelled. holds is called after every change
+// of the match.
 func (r *request) await(holds func() bool) error {
 	r.suspendUntil(func() bool { return r.cancelled != nil || holds() })
 	return r.cancelled
@@ -200,10 +208,12 @@ func (r *request) awaitFor(d time.Duration, holds func() bool) error {
 	return r.await(func() bool { return expired || holds() })
 }
 
-// between runs tasks between two game ticks, with no lock held. With none, it only waits for such a
-// moment. No game tick starts before the procedure waits again, so calls in a row run between the same two.
+// between runs tasks between two game ticks, with no lock held, and waits for them. With no tasks, it
+// only waits until no game tick is in progress. No game tick starts until the procedure waits again, so
+// consecutive calls of between all run between the same two game ticks.
 //
-// Cancelling does not end it, so that the match is never left half changed. It fails only if the loop is closed.
+// Cancelling the request does not end between, so that the match is never left half changed. between
+// fails only if the loop is closed.
 func (r *request) between(tasks ...gametick.Task) error {
 	ran := false
 	if err := r.m.between(append(tasks, do("match", func() { r.m.change(func() { ran = true }) }))...); err != nil {
@@ -213,16 +223,18 @@ func (r *request) between(tasks ...gametick.Task) error {
 	return nil
 }
 
-// call is between for one call to the game's code, which the error knows by a name such as "Game.Clone".
-// A panic comes out of the driver, and is an error here once a driver has gone on.
+// call uses between to make one call of the game's code. name is what errors call that code, such as
+// "Game.Clone". A panic in fn leaves the driver. When a driver goes on after that, call returns an
+// error.
 func (r *request) call(name string, fn func() error) error {
 	result := fmt.Errorf("match: %s has panicked", name)
 	err := r.between(do(strings.TrimPrefix(name, "Game."), func() { result = fn() }))
 	return cmp.Or(err, result)
 }
 
-// read runs fn on a goroutine of its own, with no lock held, and returns its error. If the request is
-// cancelled first, fn runs on and wanted says no. The procedure must then not touch what fn writes to.
+// read runs fn on a new goroutine, with no lock held, and returns fn's error. If the request is
+// cancelled first, read returns while fn is still running, and wanted returns false from then on. The
+// procedure must then not touch any variable that fn writes to.
 func (r *request) read(local bool, fn func(wanted func() bool) error) error {
 	m, done := r.m, false
 	var result error
@@ -240,7 +252,8 @@ func (r *request) read(local bool, fn func(wanted func() bool) error) error {
 	return cmp.Or(err, result)
 }
 
-// goReadLocked starts a goroutine that reads. Close waits for a local one, so that the caller can then close the file.
+// goReadLocked starts a goroutine that reads. Close waits for a goroutine that reads from memory or a
+// disk, so that the user can close the file after Close.
 func (m *Match) goReadLocked(local bool, read func()) {
 	if !local {
 		go read()

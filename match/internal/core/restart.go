@@ -9,22 +9,25 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// restarts is what the rest of the match must know of request.restart.
+// restarts holds what the rest of the match needs to know about request.restart.
 type restarts struct {
-	needsJobsThrough int64 // The checkpoint waits for the jobs that are due up to this age.
-	count            int   // So many have passed the point of no return.
+	needsJobsThrough int64 // The target checkpoint needs the values of the jobs that are due up to this age.
+	count            int   // The number of restarts that have come too far to be undone.
 }
 
-// noRestartSinceLocked reports whether the match is still in the same game as when restarts.count was read.
+// noRestartSinceLocked reports whether no restart has happened or begun since restarts.count had the
+// given value.
 func (m *Match) noRestartSinceLocked(count int) bool {
 	return !m.mode.restarting && m.restarts.count == count
 }
 
-// restart puts the match at a checkpoint, and leaves its recordings and its lockstep. The caller then
-// gives it a source, and a history unless the checkpoint is from the present one. After an error nothing has changed.
+// restart puts the match at a checkpoint, and leaves the match's recordings and its lockstep. The
+// caller must then give the match a source. The caller must also start a new history, unless the
+// checkpoint is from the present history. If restart fails, nothing has changed.
 //
-// The old creatures must have left before SetWorld, and Game.Creature may need the new world.
-// So if either of those fails, the old world is put back.
+// The old creatures must be removed before SetWorld is called, and Game.Creature may need the new
+// world. So the old game is gone before those two functions have run, and restart puts the old game
+// back if one of them fails.
 func (r *request) restart(to *history.Checkpoint) error {
 	m := r.m
 	before := m.restarts.count
@@ -37,7 +40,8 @@ func (r *request) restart(to *history.Checkpoint) error {
 		}
 	}()
 
-	// Save the present state, in case it must be put back. The game gets a clone, because the checkpoint may be needed again.
+	// Store the present state, in case it has to be put back. The game gets a clone of the checkpoint's
+	// snapshot, because the checkpoint may be needed again.
 	var old history.State
 	var inputs history.Pending
 	target := to.State
@@ -48,14 +52,14 @@ func (r *request) restart(to *history.Checkpoint) error {
 	}))
 	empty := old
 	empty.Creatures, empty.Owners = nil, nil
-	if err == nil { // A world that cannot be copied must not keep the game from loading a good one.
+	if err == nil { // If the present world cannot be copied, the game must still be able to load a good world.
 		err = r.call("Game.Clone", func() error { _ = m.clone(&old); return nil })
 	}
 	if err == nil {
 		err = r.call("Game.Clone", func() error { return m.clone(&target) })
 	}
 	if err == nil {
-		err = r.reset(empty, nil) // which also waits for the checkpoint's jobs
+		err = r.reset(empty, nil) // this also waits for the checkpoint's jobs
 	}
 	if err != nil {
 		return err
@@ -83,7 +87,7 @@ func (r *request) restart(to *history.Checkpoint) error {
 // creatureCode holds what Game.Creature has returned.
 type creatureCode map[gametick.CreatureID]Code
 
-// reset puts the loop at s, and waits for that.
+// reset puts the loop at s, and waits until the loop is there.
 func (r *request) reset(s history.State, code creatureCode) error {
 	defer func() { r.m.holdsNext = s.Held }()
 	if err := r.m.loop.Reset(s, func(id gametick.CreatureID) Code { return code[id] }); err != nil {
@@ -92,7 +96,8 @@ func (r *request) reset(s history.State, code creatureCode) error {
 	return r.between()
 }
 
-// setUp makes the working world and the creatures' code for s. After an error, it returns the code that it has made.
+// setUp calls Game.SetWorld and Game.Creature for s. After an error, it returns the code of the
+// creatures that it has made so far.
 func (r *request) setUp(s history.State) (creatureCode, error) {
 	game, code := &r.m.game, creatureCode{}
 	if err := r.call("Game.SetWorld", func() error { game.SetWorld(s.Snapshot); return nil }); err != nil {
@@ -113,7 +118,8 @@ func (r *request) setUp(s history.State) (creatureCode, error) {
 	return code, cmp.Or(err, missing)
 }
 
-// putBack undoes the setting up of target, which has failed. The driver tells of a creature that cannot be put back.
+// putBack restores the old game after setUp has failed for target. If an old creature cannot be
+// restored, the driver returns that error.
 func (r *request) putBack(old, target history.State, made creatureCode) {
 	onRemove := r.m.cfg.OnRemove
 	_ = r.between(gametick.Each("OnRemove", target.Creatures, func(c gametick.CreatureState) error {
@@ -126,7 +132,7 @@ func (r *request) putBack(old, target history.State, made creatureCode) {
 	_ = r.reset(old, code) // if the loop is closed, there is nothing to put back
 }
 
-// startHistoryLocked forgets all that was before the game tick at which the match stands.
+// startHistoryLocked forgets the log and the keyframes from before the present game tick.
 func (m *Match) startHistoryLocked() {
 	m.history = history.New(m.inputs.Next())
 	m.forgetPastLocked()

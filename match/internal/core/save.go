@@ -26,7 +26,7 @@ func (m *Match) SaveFile(path string) <-chan error {
 	return m.writeSoon(m.recorder.NewSaveFile(absolute), err)
 }
 
-// absolutePath pins a path down, since the program may change its working folder.
+// absolutePath makes a path absolute, because the program may change its working folder later.
 func absolutePath(path, ifEmpty string) (string, error) {
 	if path == "" {
 		return "", errors.New("match: " + ifEmpty)
@@ -46,8 +46,8 @@ func (m *Match) RecordSoon(w io.Writer) <-chan error {
 	return m.writeSoon(m.recorder.NewRecording(w), nil)
 }
 
-// writeSoon lets files that are asked for in a row share one request, and so one checkpoint. Unless
-// refused is nil, the file fails with it.
+// writeSoon asks for a checkpoint to be written to f. Files that are asked for in a row share one
+// request, and so one checkpoint. If refused is not nil, the file fails with that error.
 func (m *Match) writeSoon(f *record.File, refused error) <-chan error {
 	answer := f.Answer()
 	m.change(func() {
@@ -71,15 +71,15 @@ func (m *Match) writeSoon(f *record.File, refused error) <-chan error {
 	return answer
 }
 
-// The match watches the channels of up to this many failed saves. Close returns any earlier failure
-// that was unread then, even if its channel has been read since.
+// The match watches the channels of at most maxUnreadSaves failed saves. If there are more, the match
+// stops watching the oldest. Close returns such an old failure even if its channel has been read since.
 const maxUnreadSaves = 1024
 
-// saves are those that may yet be a failure that nobody has heard of.
+// saves tracks the saves that could still turn out to be failures whose channel nobody reads.
 type saves struct {
 	watched []*record.File
-	pruned  int   // There were this many after the last pruning.
-	unheard error // This failure was unread when the match stopped watching it.
+	pruned  int   // The length of watched after the last prune.
+	unheard error // A failure that was still unread when the match stopped watching it.
 }
 
 func (s *saves) add(f *record.File) {
@@ -88,7 +88,8 @@ func (s *saves) add(f *record.File) {
 	}
 }
 
-// prune forgets the saves that have succeeded or were heard of, and all but the last keep of the unread failures.
+// prune stops watching the saves that have succeeded, and the saves whose channel has been read. Of the
+// unread failures, it goes on watching only the last keep.
 func (s *saves) prune(keep int) {
 	for i, f := range slices.Backward(s.watched) {
 		over, unread := f.UnreadFailure()
@@ -102,7 +103,7 @@ func (s *saves) prune(keep int) {
 	s.pruned = len(s.watched)
 }
 
-// close returns a failure whose channel nobody has read, once.
+// close returns the failure of a save whose channel nobody has read, or nil. A second call returns nil.
 func (s *saves) close() error {
 	s.prune(0)
 	defer func() { *s = saves{} }()
@@ -158,7 +159,8 @@ func (m *Match) Save(w io.Writer) error {
 	return nil
 }
 
-// encodeNow takes a checkpoint, calls with under the same lock, and encodes the checkpoint.
+// encodeNow takes a checkpoint, calls the function with before it releases the lock, and then encodes
+// the checkpoint.
 func (m *Match) encodeNow(with func() error) (*history.Text, error) {
 	c, err := func() (*history.Checkpoint, error) {
 		m.mu.Lock()

@@ -13,7 +13,7 @@ import (
 
 const maxScheduled = 1 << 20
 
-// Options are those of a call to Schedule.
+// Options holds the options of a call of Schedule.
 type Options struct {
 	Every *int
 	Key   *string
@@ -70,7 +70,8 @@ func (m *Match) Cancel(key string) error {
 	return m.changeScheduleLocked("Cancel", func() error { m.inputs.Cancel(key); return nil })
 }
 
-// changeScheduleLocked calls change, unless a replay would not repeat the call that has the given name.
+// changeScheduleLocked calls change. It refuses instead if a replay would not repeat the user's call,
+// which has the given name.
 func (m *Match) changeScheduleLocked(name string, change func() error) error {
 	if _, working := m.loop.MidTick(); m.tick != nil && working {
 		return change()
@@ -114,7 +115,7 @@ func (m *Match) startJobLocked(n int, name string, work func(yield func() bool) 
 				m.recorder.JobEnded()
 			}
 		})
-		if m.cfg.OnTaskError != nil { // It is told when the value is due, as for a Spread.
+		if m.cfg.OnTaskError != nil { // OnTaskError gets the panic when the value is due, as for a Spread.
 			defer func() {
 				if p := recover(); p != nil {
 					err = panicked(fmt.Sprintf("the job %q", name), p)
@@ -128,7 +129,8 @@ func (m *Match) startJobLocked(n int, name string, work func(yield func() bool) 
 	}), nothing())
 }
 
-// updateJobsLocked tells the loop which jobs must go on even in a pause, because a checkpoint waits for them.
+// updateJobsLocked tells the loop which jobs must go on even in a pause, because a checkpoint is
+// waiting for their values.
 func (m *Match) updateJobsLocked() {
 	through := m.recorder.NeedsJobsThrough(m.mode.restarting || m.mode.stage != open)
 	if m.mode.restarting {

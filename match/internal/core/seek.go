@@ -14,7 +14,8 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// A seek on a stream that has given next to nothing for so long has reached its end for now.
+// If a stream has delivered almost nothing for streamPatience, a seek takes that for the stream's
+// present end.
 const streamPatience = 250 * time.Millisecond
 
 // GoTo asks for a seek.
@@ -30,8 +31,9 @@ func (m *Match) GoTo(tick int64) <-chan error {
 	})
 }
 
-// goTo is the procedure of GoTo: find a start, restart, play, land. If it is cancelled it does not
-// land, and the GoTo that has replaced it goes on from where it stands.
+// goTo is the procedure of GoTo. It finds a starting point, restarts there, plays to the goal, and
+// lands. A cancelled goTo does not land. The GoTo that has cancelled it goes on from wherever the match
+// stands.
 func (r *request) goTo(tick int64) error {
 	m := r.m
 	if m.inLockstepLocked() {
@@ -56,7 +58,8 @@ func (r *request) goTo(tick int64) error {
 	return err
 }
 
-// land ends a seek. It waits for the tasks that the last game tick has queued: its keyframe and its debts.
+// land ends a seek. It first waits for the tasks that the last game tick has queued, which take that
+// game tick's keyframe and restore its debts.
 func (r *request) land() error {
 	m := r.m
 	r.playThrough(stand)
@@ -75,12 +78,13 @@ func (r *request) land() error {
 
 // A start is where a seek plays from.
 type start struct {
-	target     int64               // It is the game tick that was asked for, or the nearest that the match has.
-	checkpoint *history.Checkpoint // It is nil if the seek plays on from where the match stands.
-	log        *history.LogReader  // It is nil unless the checkpoint is from the file.
+	target     int64               // the game tick that was asked for, or the nearest game tick that the match has
+	checkpoint *history.Checkpoint // nil if the seek plays on from where the match stands
+	log        *history.LogReader  // nil unless the checkpoint is from the file
 }
 
-// findStart picks the nearest start: here, a keyframe in memory, or one in the file.
+// findStart picks the starting point that is nearest to the goal: the present game tick, a keyframe in
+// memory, or a keyframe in the file.
 func (r *request) findStart(tick int64) (start, error) {
 	m := r.m
 	if err := r.between(); err != nil || r.cancelled != nil {
@@ -118,8 +122,8 @@ func (r *request) findStart(tick int64) (start, error) {
 	return *inFile, nil
 }
 
-// obstacleBeforeLocked returns why a seek cannot go further back than the game tick first. It returns nil if that is
-// simply where the recording starts, or as far as the keyframes of a live match reach.
+// obstacleBeforeLocked returns the reason why a seek cannot go further back than the game tick first.
+// It returns nil if first is simply the start of the recording, or the oldest keyframe of a live match.
 func (m *Match) obstacleBeforeLocked(first int64) error {
 	r, reads := m.mode.replay, m.mode.readsRecording()
 	switch {
@@ -136,7 +140,8 @@ func (m *Match) obstacleBeforeLocked(first int64) error {
 }
 
 // nearestInMemoryLocked returns the first game tick that would have to be played to reach target, and
-// the keyframe before it. That is nil if it is where the match stands, or if there is no way.
+// the keyframe before that game tick. The keyframe is nil if the match can play on from where it
+// stands, or if target cannot be reached from memory.
 func (m *Match) nearestInMemoryLocked(target int64) (next int64, keyframe *history.Checkpoint) {
 	next = math.MinInt64 / 2
 	if here := m.inputs.Next(); here == target+1 || here <= target && m.mode.halt == nil {
@@ -148,7 +153,8 @@ func (m *Match) nearestInMemoryLocked(target int64) (next int64, keyframe *histo
 	return next, nil
 }
 
-// restartFrom goes to a start's checkpoint, and makes the log after it the source.
+// restartFrom restarts the match at the checkpoint of from, and makes the log after that checkpoint the
+// source.
 func (r *request) restartFrom(from start) error {
 	m := r.m
 	if err := r.restart(from.checkpoint); err != nil {
@@ -180,7 +186,7 @@ func (r *request) playTo(target int64) error {
 	if replay == nil {
 		return nil // a live match is there already
 	}
-	live := false // The stream has been seen to wait for its writer, so no end of the file is coming.
+	live := false // live is true once the stream has been seen waiting for its writer. No end of the file is coming then.
 	over := func() bool {
 		return m.tick == nil && (m.mode.halt != nil || replay.hasReached(target) || live && m.inputs.Next() > target)
 	}
@@ -188,7 +194,8 @@ func (r *request) playTo(target int64) error {
 		if err := r.await(func() bool { return over() || replay.waitsForStream() }); err != nil || over() {
 			break
 		}
-		// The stream may be live. The seek ends once that brings game ticks little faster than they are played.
+		// The stream may be delivering a game that is still being played. The seek ends once the stream
+		// delivers game ticks only slightly faster than real time.
 		before := m.history.End()
 		if r.awaitFor(streamPatience, over) != nil {
 			break
@@ -217,7 +224,7 @@ func (m *Match) Seeking() bool {
 	return slices.ContainsFunc(m.requests, func(r *request) bool { return r.kind.moves() && r.kind != kindReload && r.cancelled == nil })
 }
 
-// playsSeek reports whether the game ticks that are played are those of a seek.
+// playsSeek reports whether the match is playing the game ticks of a seek.
 func (m *Match) playsSeek() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -7,13 +7,13 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// The checksum runs inside the loop's Publish, so the match has to name it.
+// The checksum runs inside the loop's Publish, so only the match can give that time a name of its own.
 const sumName = "Checksum"
 
 // A sumSpan is the time of the last checksum.
 type sumSpan struct {
 	running atomic.Bool
-	taken   bool // OnSpan has yet to be told of it.
+	taken   bool // OnSpan has not been given this span yet.
 	took    time.Duration
 }
 
@@ -32,7 +32,8 @@ func (m *Match) sumEnded(start time.Time) {
 	}
 }
 
-// onSpan cuts the checksum off the end of Publish. The loop gives that span before the next game tick starts.
+// onSpan splits the span of Publish into Publish itself and the checksum. The loop gives that span
+// before the next game tick starts, so sumSpan still describes it.
 func (m *Match) onSpan(s gametick.Span) {
 	if s.Kind == gametick.SpanHook && s.Name == "Publish" && m.sumSpan.taken {
 		m.sumSpan.taken = false
@@ -45,7 +46,7 @@ func (m *Match) onSpan(s gametick.Span) {
 	m.cfg.OnSpan(s)
 }
 
-// Stats is the loop's, with the inputs that wait and the checksum.
+// Stats returns the loop's Stats, corrected for the waiting inputs and for a checksum that is running.
 func (m *Match) Stats() gametick.Stats {
 	s := m.loop.Stats()
 	if s.Running == "Publish" && m.sumSpan.running.Load() {

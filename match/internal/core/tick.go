@@ -18,7 +18,7 @@ import (
 
 // A source is where each game tick's inputs come from. There are four: live, replay, joiner and peers.
 type source interface {
-	// update acts on whatever has changed.
+	// update is called after every change of the match.
 	update()
 	// horizon returns the last game tick whose inputs the source has.
 	horizon() int64
@@ -26,13 +26,15 @@ type source interface {
 	stopped() error
 	// firstOpen returns the first game tick that Send may use, or none.
 	firstOpen() int64
-	// recorded returns what a game tick is to repeat, or nil if it is played for the first time.
+	// recorded returns the record that a game tick must repeat, or nil if the game tick is played for
+	// the first time.
 	recorded(game int64) *history.TickRecord
-	// begin makes a game tick's inputs wait. What it returns is called with no lock held, unless it is nil.
+	// begin adds a game tick's inputs to the waiting inputs. If it returns a function, the match calls
+	// that function after releasing the lock.
 	begin(game int64) (then func())
-	// needsSum reports whether the source has a use for a game tick's checksum.
+	// needsSum reports whether the source needs a game tick's checksum.
 	needsSum(game int64) bool
-	// end is told what has come of a game tick.
+	// end is called with the result of each game tick.
 	end(*history.TickRecord)
 }
 
@@ -59,21 +61,23 @@ func (m *Match) goLiveLocked() {
 	m.history.ForgetFrom(m.inputs.Next())
 }
 
-// A tickState is the game tick in progress. What it holds belongs to the driver.
+// A tickState describes the game tick in progress. Only the driver writes its fields, except for those
+// that the lock guards.
 type tickState struct {
 	history.TickRecord
-	recorded    *history.TickRecord // It is nil unless the game tick repeats this one.
+	recorded    *history.TickRecord // the record that this game tick repeats, or nil
 	inputs      []*history.Input
 	live        bool
 	inLockstep  bool
-	needsValues bool // The log or Upcoming has a use for the inputs' values.
+	needsValues bool // The history or Upcoming will use the inputs' values, so the game must get copies.
 
-	// The match's lock guards these.
-	started []*history.Input // These inputs can be dropped, and it is too late for that in this game tick.
-	replyTo *history.Input   // Its Apply or its task is running, and it is from Call. Otherwise this is nil.
+	// The match's lock guards these fields.
+	started []*history.Input // The scheduled inputs that have started, and that therefore can no longer be dropped in this game tick.
+	replyTo *history.Input   // The input of the Call whose Apply or task is running, or nil.
 }
 
-// Live reports whether the game tick in progress, or else the next, is played for the first time.
+// Live reports whether the game tick in progress is played for the first time. Between two game ticks,
+// it reports on the next one.
 func (m *Match) Live() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -83,7 +87,7 @@ func (m *Match) Live() bool {
 	return m.liveLocked()
 }
 
-// BeginGameTick fixes a game tick's inputs. It comes before the game's Begin.
+// BeginGameTick fixes a game tick's inputs. It is called before the game's Begin.
 func (m *Match) BeginGameTick(game int64) {
 	var then func()
 	m.change(func() {
@@ -104,8 +108,8 @@ func (m *Match) BeginGameTick(game int64) {
 
 var errSumPanicked = errors.New("the checksum panicked")
 
-// EndGameTick adds the game tick to the log. It comes after the game's Publish. If that
-// has panicked, published is false, and the snapshot is that of the game tick before.
+// EndGameTick adds the game tick to the log. It is called after the game's Publish. If Publish has
+// panicked, published is false, and the snapshot is that of the previous game tick.
 func (m *Match) EndGameTick(snapshot history.Snapshot, published bool) {
 	m.mu.Lock()
 	if !published {
@@ -132,7 +136,7 @@ func (m *Match) EndGameTick(snapshot history.Snapshot, published bool) {
 	}
 }
 
-// sumUp gives a game tick its checksum, and holds it against the one that it repeats.
+// sumUp computes a game tick's checksum, and compares it with the recorded checksum if there is one.
 func (m *Match) sumUp(t *tickState, snapshot history.Snapshot) (differs bool, err error) {
 	defer m.sumEnded(m.sumStarted())
 	if t.Sum, err = m.checksum(&m.summer, snapshot); err != nil {
@@ -164,7 +168,8 @@ func (m *Match) checksum(summer *deep.Summer, snapshot history.Snapshot) (format
 	return format.Checksum(sum), err
 }
 
-// logGameTickLocked ends the game tick in progress. If sumErr is not nil, that has no checksum.
+// logGameTickLocked ends the game tick in progress. If sumErr is not nil, the game tick has no
+// checksum.
 func (m *Match) logGameTickLocked(differs bool, sumErr error) {
 	record, repeated := m.tick.TickRecord, m.tick.recorded
 	m.tick, record.Accepted = nil, m.inputs.TakeRecent()
@@ -174,7 +179,7 @@ func (m *Match) logGameTickLocked(differs bool, sumErr error) {
 	}
 	m.recorder.AddTick(&record)
 	switch {
-	case (differs || sumErr != nil) && m.mode.recovery != nil: // It plays on, so that no input is lost.
+	case (differs || sumErr != nil) && m.mode.recovery != nil: // A recovery plays on, so that no input is lost.
 		m.mode.recovery.noteDifference(record.Game)
 	case sumErr != nil && m.mode.source.needsSum(record.Game):
 		m.mode.stop(halt{err: fmt.Errorf("match: %w", sumErr)})
@@ -192,7 +197,7 @@ func (m *Match) logGameTickLocked(differs bool, sumErr error) {
 	}
 }
 
-// Verdicts returns those that a replay imposes on the game tick in progress.
+// Verdicts returns the verdicts that a replay imposes on the game tick in progress.
 func (m *Match) Verdicts() []gametick.Verdict {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -230,9 +235,10 @@ func (m *Match) onVerdict(v gametick.Verdict) {
 // InLockstep reports whether the game tick in progress takes its inputs from peers.
 func (m *Match) InLockstep() bool { return m.inLockstep.Load() }
 
-// onFault tells Config.OnFault in every play, since that may change the world. The log is not told again in a seek.
+// onFault calls Config.OnFault whether or not the game tick is live, because OnFault may change the
+// world. Without an OnFault it logs the fault, except during a seek.
 func (m *Match) onFault(f gametick.Fault) {
-	if f.Removed && !m.loop.Has(f.ID) { // or else the ID is another creature's by now
+	if f.Removed && !m.loop.Has(f.ID) { // if the loop has the ID, the ID is another creature's by now
 		m.mu.Lock()
 		m.inputs.CreatureLeft(f.ID)
 		m.mu.Unlock()

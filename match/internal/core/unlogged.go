@@ -8,23 +8,25 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// unlogged is what the match knows of changes that are no inputs, and that the game's own
-// hooks and tasks did not make. The log lacks them.
+// unlogged tracks the changes that the log lacks. Those are the changes that were made from outside the
+// game's hooks and tasks, and not by an input.
 type unlogged struct {
-	changes  int    // This counts them.
-	lastCall string // This call made the last one.
+	changes  int    // the number of such changes
+	lastCall string // the name of the call that made the last change
 }
 
 func (u *unlogged) err() error { return outsideCall(u.lastCall) }
 
-// An outsideCall makes its text late, because each call that sets a new game up makes one, and nobody reads those.
+// An outsideCall is the error for such a change. It builds its text only when asked, because every call
+// that sets up a new game makes an outsideCall, and nobody reads those.
 type outsideCall string
 
 func (name outsideCall) Error() string {
 	return string(name) + " was called from outside the game's hooks and tasks, and a replay would lack that; call it in an input's task"
 }
 
-// Add calls add, unless the call comes from outside and another play of the game would lack the creature.
+// Add calls add. It refuses instead if the call comes from outside, and a replay or a peer would lack
+// the creature.
 func (m *Match) Add(add func() error) error {
 	if _, working := m.loop.MidTick(); working {
 		return add()
@@ -41,23 +43,25 @@ func (m *Match) Add(add func() error) error {
 	return err
 }
 
-// Remove is the loop's, and drops the creature's scheduled values.
+// Remove calls the loop's Remove, and drops the creature's scheduled values.
 func (m *Match) Remove(id gametick.CreatureID) {
 	m.TrackChange("Remove", func() {
 		m.loop.Remove(id)
-		if !m.mode.restarting { // or else they are the old game's, which may be put back
+		if !m.mode.restarting { // during a restart, the values belong to the old game, which may be put back
 			m.inputs.CreatureLeft(id)
 		}
 	})
 }
 
-// Hold is the loop's.
+// Hold calls the loop's Hold.
 func (m *Match) Hold(on bool) {
 	m.TrackChange("Hold", func() { m.loop.Hold(on); m.holdsNext = on })
 }
 
-// TrackChange runs a call that cannot return an error, under the lock, and notes it if it comes from outside. Such a call waits
-// for the moves that were asked for before it, or it would change the game ticks that a seek plays again.
+// TrackChange runs a change that cannot return an error, under the lock. If the call comes from
+// outside, TrackChange records that the log lacks the change. A call from outside also waits for the
+// requests that are moving the match, because it would otherwise change the game ticks that a seek is
+// playing again.
 func (m *Match) TrackChange(name string, change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -78,8 +82,9 @@ func (m *Match) TrackChange(name string, change func()) {
 	m.updateLocked()
 }
 
-// ChangePause runs Pause, Resume or Step, unless the game's own code calls it in a game tick that is being played
-// again in a hurry. Render is the exception, because that is where a game under Run reads the player's keys.
+// ChangePause runs Pause, Resume or Step. It ignores the call if the game's own code makes it during a
+// seek, a recovery or a join. Calls from Render always count, because a game under Run reads the
+// player's keys there.
 func (m *Match) ChangePause(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -88,9 +93,10 @@ func (m *Match) ChangePause(change func()) {
 	}
 }
 
-// calledByLoop reports whether a loop has called the code that is calling: a hook, a turn, a task or a callback.
-// The loop's MidTick is far cheaper, but says the same to every goroutine. During a seek the driver is
-// nearly always working, so by MidTick a Resume from the player's goroutine would be taken for the game's.
+// calledByLoop reports whether the calling code was itself called by a loop, as a hook, a turn, a task
+// or a callback is. The loop's MidTick is far cheaper, but it gives every goroutine the same answer.
+// During a seek the driver is nearly always working, so MidTick would make a Resume from the player's
+// goroutine look like a call by the game.
 func calledByLoop() bool {
 	root := reflect.TypeFor[gametick.Task]().PkgPath()
 	var stack [256]uintptr
@@ -105,7 +111,8 @@ func calledByLoop() bool {
 	return false
 }
 
-// changedFromOutsideLocked gives up what would repeat the game wrongly.
+// changedFromOutsideLocked stops the recordings and drops the keyframes, because playing from them
+// would now give another game.
 func (m *Match) changedFromOutsideLocked(call string) {
 	if m.mode.stage != open || m.mode.restarting {
 		return

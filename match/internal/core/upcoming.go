@@ -7,17 +7,17 @@ import (
 	"github.com/gametick/gametick/match/internal/lockstep"
 )
 
-// Upcoming returns the latest snapshot, the game tick after it, and the inputs that are known for that one and
-// each further one up to the one that Send would use.
+// Upcoming returns the latest snapshot, the next game tick, and the known inputs of each game tick from
+// the next one up to the game tick that Send would use.
 func (m *Match) Upcoming() (_ history.Snapshot, next int64, inputs [][]*history.Input) {
 	m.mu.Lock()
 	latest, tick := m.latest, m.tick
 	next, inputs = m.upcomingLocked()
 	m.upcomingCalled = true
 	m.mu.Unlock()
-	if tick != nil && !tick.needsValues { // This is the first call, and the game may be changing these values.
+	if tick != nil && !tick.needsValues { // In the first call of Upcoming, the game has the original values, and may be changing them.
 		for i, in := range inputs[0] {
-			value, _ := in.CopyOfValue() // its JSON has been read before
+			value, _ := in.CopyOfValue() // the JSON has been decoded successfully before
 			inputs[0][i] = &history.Input{Peer: in.Peer, Value: value}
 		}
 	}
