@@ -139,7 +139,7 @@ func (f finder[W, E]) difference(a, b any) string {
 	return deep.Difference(f.rules.asLoaded(a), f.rules.asLoaded(b))
 }
 
-// nameField plays so many game ticks under the first setting and under another, and
+// nameField plays the given numbers of game ticks under the first setting and under another, and
 // looks at what they have left.
 func (f finder[W, E]) nameField(found error, gameTicks int, other setting, otherTicks int, look func(a, b *trace) string) {
 	var d *Desync

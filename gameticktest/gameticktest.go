@@ -19,7 +19,7 @@ type Clock struct {
 	elapsed atomic.Int64
 }
 
-// Spend moves the clock on by d, as work that took so long would. A negative d
+// Spend moves the clock on by d, as work that takes the time d would. A negative d
 // sets it back.
 func (c *Clock) Spend(d time.Duration) { c.elapsed.Add(int64(d)) }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A turn hangs if it is found running at so many looks in a row. A stall of the machine counts as one.
+// A turn hangs if it is found running at looksAtAHang looks in a row. A stall of the machine counts as one look.
 const looksAtAHang = 20
 
 // giveUpOnHang calls drive on a goroutine of its own, and leaves that behind if a turn takes twice the

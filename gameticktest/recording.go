@@ -12,7 +12,7 @@ import (
 	"github.com/gametick/gametick/match"
 )
 
-// So many saves are tried: one before each of the first game ticks, and the rest spread out.
+// The finder saves before each of the first firstSaves game ticks, and in laterSaves places that are spread over the rest.
 const firstSaves, laterSaves = 8, 24
 
 // A Start takes the place of match.Replay for [FindDesyncIn]. The world is as for [Attach].

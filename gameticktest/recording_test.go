@@ -116,7 +116,7 @@ func TestARecordingIsSearchedForDesyncsAndForWhatASaveLoses(t *testing.T) {
 	assert.ErrorContains(t, findInQuarry(nil, ""), "needs a recording")
 }
 
-// herd has so many creatures that do something, and no more.
+// herd builds a game that has nothing but the given number of creatures.
 func herd[W any](creatures int, world W, cfg gametick.Config, task func(), act func() gametick.Creature[W, int]) func(gameticktest.Attach[W, int]) (*gametick.Loop[W, int], error) {
 	return func(attach gameticktest.Attach[W, int]) (*gametick.Loop[W, int], error) {
 		game, cfg, creature := gametick.Game[W, int]{Initial: world, Begin: func(gametick.Tick) { task() }}, cfg, act()

@@ -44,7 +44,7 @@ type trace struct {
 	inTurnsOf    atomic.Pointer[int64] // the game tick, between Begin and RollUp
 
 	loop        driven
-	endlessWork int // So many calls to Go are not waited for.
+	endlessWork int // the number of calls to Go that the finder no longer waits for
 	ticks       []tickTrace
 	states      []uint64 // that the probe has seen, each different from the one before
 	stats       gametick.Stats
@@ -83,7 +83,7 @@ type driven interface {
 	Close() error
 }
 
-// play builds the game and traces so many game ticks of it, or as many as a replay has.
+// play builds the game and traces the given number of game ticks, or as many as a replay has.
 func (f finder[W, E]) play(s setting, gameTicks int, p probe) (*trace, error) {
 	t, attached := &trace{sumsAsStored: f.replays && s == settings[0]}, false
 	clock := &probingClock{random: rand.New(rand.NewPCG(1, uint64(s.stall))), stall: s.stall, markAt: p.markAt}

@@ -54,7 +54,7 @@ func (a address) interfaceBits() interfaceBits { return *(*interfaceBits)(a.p) }
 func (a address) float32() *float32 { return (*float32)(a.p) }
 func (a address) float64() *float64 { return (*float64)(a.p) }
 
-// int reads a signed integer of so many bytes.
+// int reads a signed integer of size bytes.
 func (a address) int(size uintptr) int64 {
 	switch size {
 	case 8:
@@ -67,7 +67,7 @@ func (a address) int(size uintptr) int64 {
 	return int64(*(*int8)(a.p))
 }
 
-// uint reads an unsigned integer or a bool of so many bytes.
+// uint reads an unsigned integer or a bool of size bytes.
 func (a address) uint(size uintptr) uint64 {
 	return uint64(a.int(size)) & (math.MaxUint64 >> (64 - 8*size))
 }

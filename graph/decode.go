@@ -25,7 +25,7 @@ type source struct {
 	loaded  []reflect.Value // It has the values of As.
 	zones   zones
 
-	unclaimed     float64 // So many bytes are not needed by the elements that have been made so far.
+	unclaimed     float64 // the number of input bytes that the elements made so far do not need
 	memory, spare float64
 }
 
@@ -245,7 +245,7 @@ func (d *decoder) readRun(first address, count int, r *reading, where *string) {
 	}
 }
 
-// claim reports whether so many elements may be made: the bytes must be enough to fill them.
+// claim reports whether count elements may be made. The remaining bytes must be enough to fill them.
 func (d *decoder) claim(r *reading, count int) bool {
 	d.unclaimed -= r.least * float64(count)
 	d.memory += r.memory(count)

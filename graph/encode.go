@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A stored value may take so much memory, and have so much spare capacity besides.
+// A stored value may take maxMemory bytes, and have maxSpare bytes of spare capacity besides.
 const maxMemory, maxSpare = 1 << 30, 256 << 20
 
 var (
@@ -18,8 +18,8 @@ type encoder struct {
 	layout  layout
 	table   tableWriter
 	pending queue[pending]
-	numbers int     // So many blocks and maps have been met.
-	spare   float64 // They have so many bytes of spare capacity.
+	numbers int     // the number of blocks and maps that have been met
+	spare   float64 // their spare capacity, in bytes
 	valueWriter
 }
 

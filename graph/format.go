@@ -25,7 +25,7 @@ package graph
 //   - A time, a big number, a generator or an address of netip is a length, and its own bytes (see standard.go and time.go).
 //
 // A block is elements that lie together in memory, with all that overlap them, spare capacity included. A place is an
-// element's index, a count, and so many indexes of fields or array elements inside it. After a 2, a block is its type, its
+// element's index, a count, and that number of indexes of fields or array elements inside it. After a 2, a block is its type, its
 // count of elements, and a count of pieces, each of which is a place and a length. Only the pieces have contents.
 //
 // Blocks and maps are numbered together as they are met. Their contents, and structs and arrays inside interfaces, follow the

@@ -100,7 +100,7 @@ func TestAnImageWithManyPartsIsStoredOnceAndItsChecksumRefused(t *testing.T) {
 	var errs [3]error
 	assert.Less(t, allocated(func() { errs = refusals(large) }), uint64(100<<20))
 	assert.Equal(t, []error{nil, nil}, errs[:2])
-	assert.ErrorContains(t, errs[2], "so many long slices overlap")
+	assert.ErrorContains(t, errs[2], "too many long slices overlap")
 }
 
 type fork struct{ left, right any }

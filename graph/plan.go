@@ -59,7 +59,7 @@ type plan struct {
 	listed    bool // An interface may hold the type.
 
 	size      uintptr
-	length    int     // An array has so many elements, and a pointer leads to so many.
+	length    int     // the number of elements that an array has, or that a pointer leads to
 	key, elem *plan   // The elem of a type of As is what that is stored as.
 	fields    []field // They are sorted by name, and those that are left out are not among them.
 	// These are the fields with those of each inner struct in its place, which spares the

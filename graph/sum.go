@@ -18,9 +18,9 @@ type summer struct {
 	open     []openSum    // This takes the place of the call stack, which a long chain would overflow.
 	pending  []pendingSum // Those of the innermost open sum are at the end, in reverse.
 	isOpen   []bool       // It goes by the numbers of the index.
-	cycles   int          // A stand-in has been used so often.
-	nesting  int          // So many values of As are open.
-	summed   float64      // The runs that were remembered have had so many bytes.
+	cycles   int          // the number of times that a stand-in has been used
+	nesting  int          // the number of values of As that are being summed
+	summed   float64      // the total bytes of the runs that were remembered
 	surveyed bool
 	bytes    []byte
 }

@@ -26,7 +26,7 @@ func (s *summer) consultSurvey() {
 		}
 	}
 	if inUse.total > maxRepeatedBytes && inUse.repeats() > maxRepeats {
-		l.problems.add("so many long slices overlap that a checksum would take too long; cut each to the length that it needs, or name pictures and their parts with Assets")
+		l.problems.add("too many long slices overlap, and a checksum would take too long; cut each to the length that it needs, or name pictures and their parts with Assets")
 	}
 	if l.problems != nil {
 		panic(refusal(l.problems))

@@ -21,7 +21,7 @@ type visit struct {
 	entries *entries
 	where   *string
 	owner   int // The memory belongs to what has this number. It is noOwner for the value itself.
-	nesting int // It lies inside so many values of As.
+	nesting int // the number of values of As that it lies inside
 	isBox   bool
 }
 

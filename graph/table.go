@@ -96,7 +96,7 @@ type reading struct {
 	key, elem *reading
 	fields    []fieldReading // They are in the stored order.
 	leaves    []fieldReading // These are the fields with those of each inner struct in its place.
-	least     float64        // A value takes at least so many bytes.
+	least     float64        // the fewest bytes that a value takes
 	fits      []*plan        // These interfaces have been found to take the type.
 }
 

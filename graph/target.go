@@ -60,7 +60,7 @@ func (d *decoder) readLength(r *reading) (count, room int) {
 	return count, count + d.number(math.MaxInt-count)
 }
 
-// A stretch is so many elements at an offset in a block.
+// A stretch is a number of elements at an offset in a block.
 type stretch struct {
 	how    *reading
 	offset uintptr
@@ -118,7 +118,7 @@ func (d *decoder) readInside(block target) target {
 	return target{how: at.how, first: block.first.plus(at.offset), count: at.count}
 }
 
-// readPlace returns the elements from a place to the end of their array, in a block of so many elements.
+// readPlace returns the elements from a place to the end of their array, in a block of count elements.
 func (d *decoder) readPlace(how *reading, count int) (at stretch) {
 	index := d.number(count - 1)
 	if d.err != nil {

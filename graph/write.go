@@ -12,7 +12,7 @@ type valueWriter struct {
 
 	strings   map[string]int // It has the numbers of long strings.
 	stringsAt map[run]int    // It spares hashing a string that is shared.
-	memory    float64        // What has been met so far takes so many bytes.
+	memory    float64        // the bytes of memory that have been met so far
 	zones     zoneChecks
 }
 

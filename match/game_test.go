@@ -29,7 +29,7 @@ func (w *world) mix(values ...int64) {
 	}
 }
 
-// An order mixes N into the world. With In, it also schedules N+1 for so many game ticks later.
+// An order mixes N into the world. With In, it also schedules N+1 for In game ticks later.
 type order struct {
 	N    int64  `json:"n"`
 	In   int    `json:"in,omitempty"`

@@ -15,7 +15,7 @@ import (
 	"github.com/gametick/gametick/match"
 )
 
-// A driftingClock runs so many times as fast as the bubble's.
+// A driftingClock runs at a multiple of the speed of the bubble's clock.
 type driftingClock struct {
 	origin time.Time
 	rate   float64

@@ -285,7 +285,7 @@ func (k *kingdom) frame() (took time.Duration, err error) {
 	return took, err
 }
 
-// frames runs the host for so long, and holds each Poll to its budget and one piece.
+// host runs the host for the time d, and holds each Poll to its budget and one piece.
 func (k *kingdom) host(d time.Duration) {
 	for range d / hostFrame {
 		took, err := k.frame()

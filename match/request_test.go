@@ -41,7 +41,7 @@ func (d *slowDisk) ReadAt(p []byte, at int64) (int, error) {
 // file returns a reader that the match takes for a file on a disk.
 func (d *slowDisk) file() io.ReadSeeker { return io.NewSectionReader(d, 0, int64(len(d.text))) }
 
-// saveAt returns the save of a new game with so many inputs waiting.
+// saveAt returns the save of a new game with the given number of inputs waiting.
 func saveAt(t *testing.T, gameTicks, waiting int) []byte {
 	g := rewindable(t, nil, gametick.Config{})
 	g.play(t, gameTicks)

@@ -12,7 +12,7 @@ import (
 const (
 	namesInALine = 12
 
-	// The log gets so many lines in a row, and then one in every interval.
+	// The log gets up to burst lines in a row, and then one line in every interval.
 	burst    = 10
 	interval = 10 * time.Second
 )

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	maxTicks   = 20  // A Profiler keeps so many game ticks.
-	maxWatched = 256 // It can flush so many loops.
+	maxTicks   = 20  // the number of slow game ticks that a Profiler holds
+	maxWatched = 256 // the number of loops that Flush can reach
 )
 
 // Config is how a Profiler logs. The zero value is ready.
@@ -45,7 +45,7 @@ type Config struct {
 // A Profiler takes the Spans of any number of loops. Make one with [New]. It is safe for concurrent use.
 type Profiler struct {
 	cfg   Config
-	floor atomic.Int64 // A game tick must take longer than this to be kept.
+	floor atomic.Int64 // A game tick must take longer than this to be among the slowest.
 
 	mu      sync.Mutex         // It is taken after a loop's lock.
 	slowest []*gameTick        // The slowest comes first. They no longer change.

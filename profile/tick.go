@@ -11,7 +11,7 @@ import (
 
 const (
 	maxSpans = 2048 // A game tick with more keeps its longest.
-	maxNames = 256  // Of the others it keeps the times of so many names, the costliest.
+	maxNames = 256  // Of the other spans, it holds the times of the maxNames costliest names.
 )
 
 // A gameTick is the spans of one.
@@ -68,7 +68,7 @@ func (t *gameTick) fold() {
 	slices.Sort(lengths[:])
 	median := lengths[maxSpans/2]
 	shorter, _ := slices.BinarySearch(lengths[:], median)
-	ties := maxSpans/2 - shorter // So many spans that are as long as the median must go too.
+	ties := maxSpans/2 - shorter // the number of spans of exactly the median's length that must go too
 	if t.folded == nil {
 		t.folded = map[string]cost{}
 	}

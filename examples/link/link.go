@@ -30,7 +30,7 @@ const (
 	MaxSpectators, MaxConnections = 20, 64
 
 	maxRequest = 256 // bytes
-	// So many messages, and bytes of them, may wait for one connection. One more ends it.
+	// These limit the messages, and their bytes, that may wait for one connection. One more message ends the connection.
 	maxQueued, maxQueuedBytes = 4096, 4 * MaxMessage
 	maxSockets                = 4 * MaxConnections // with those that load the page, or have not asked yet
 )

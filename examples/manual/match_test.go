@@ -45,7 +45,7 @@ type (
 type banking struct {
 	*match.Match[Bank, Action, Deposit]
 	bank  Bank
-	named int // So many peers have differed from this one.
+	named int // the number of peers that have differed from this one
 }
 
 func (g *banking) rules() match.Game[Bank, Action, Deposit] {

@@ -59,7 +59,7 @@ func run(ctx context.Context, args []string, s tcell.Screen, stdout, stderr io.W
 	flags.IntVar(&o.Creatures, "creatures", 200, "animals to start with")
 	flags.IntVar(&cfg.Workers, "workers", 0, "goroutines that run creatures")
 	flags.Float64Var(&o.Speed, "speed", 1, "1 is real time, and inf never waits")
-	ticks := flags.Uint64("ticks", 0, "stop after so many game ticks of this run; 0 runs until interrupted")
+	ticks := flags.Uint64("ticks", 0, "stop after this number of game ticks of this run; 0 runs until interrupted")
 	pacing := flags.String("pacing", "eager", "eager, classic or smooth")
 	scripts := flags.String("scripts", "", "a folder in which each .lua file is a species")
 	var f files

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// lines runs the command on fake time, and interrupts it after so long.
+// lines runs the command on fake time, and interrupts it after the given time.
 func lines(t *testing.T, args string, interruptAfter time.Duration) (printed []string) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), interruptAfter)

@@ -184,7 +184,7 @@ func TestATaskOfBetweenAfterAResetCanTieTimersToTheNewCreatures(t *testing.T) {
 	})
 }
 
-// lookUp returns work that takes so long, unless its context ends.
+// lookUp returns work that takes the time d, unless its context ends.
 func (r *rig) lookUp(d time.Duration, name string) func(context.Context) task {
 	return func(ctx context.Context) task {
 		select {

@@ -13,7 +13,7 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// search returns a coroutine of so many steps of 10 ms, which logs how it ends.
+// search returns a coroutine with the given number of 10 ms steps, which logs how it ends.
 func (r *rig) search(steps int) task {
 	return gametick.Coroutine("search", func(yield func() bool) error {
 		defer func() { r.log = append(r.log, "deferred") }()

@@ -49,7 +49,7 @@ func cut(total, most time.Duration, seed uint64) (pieces []time.Duration) {
 	return pieces
 }
 
-// load makes the first so many pieces creatures, and the rest the steps of two tasks.
+// load makes creatures of the given number of pieces, and of the rest the steps of two tasks.
 func (r *rig) load(pieces []time.Duration, creatures int, p pattern) {
 	spend := func(game int64, i int) { r.spend(time.Duration(float64(pieces[i]) * p(game, i))) }
 	for i := range creatures {

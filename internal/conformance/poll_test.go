@@ -132,7 +132,7 @@ func ticksPerCall(t *testing.T, cfg config, hertz float64, jitter time.Duration)
 	return counts
 }
 
-// unevenShare returns the share of the runs of so many calls that had another number of game ticks.
+// unevenShare returns the share of the runs, each of the given number of calls, that did not have want game ticks.
 func unevenShare(counts []int64, calls int, want int64) (share float64) {
 	for i := 1; i+calls <= len(counts); i += calls {
 		var sum int64

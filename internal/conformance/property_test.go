@@ -75,9 +75,9 @@ type chaos struct {
 	ran              []int           // the tickets of this game tick
 	steps            []int           // of RollUp's task: those still to come
 	ages             map[int64]int64 // Each game tick has the number that it would have if held ones had none.
-	blocking, landed int             // So many calls to Go were accepted, and so many of their tasks have run.
+	blocking, landed int             // the numbers of accepted calls to Go, and of their tasks that have run
 	spanEnd          time.Time
-	spanned, spent   time.Duration // The spans have so much time, and callbacks have taken so much.
+	spanned, spent   time.Duration // the total time of the spans, and of the callbacks
 	failures         int           // step errors that no driver has returned yet
 }
 

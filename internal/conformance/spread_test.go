@@ -17,7 +17,7 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// driveTo uses one driver until so many game ticks have ended, and returns the step errors.
+// driveTo uses one driver until the given number of game ticks has ended, and returns the step errors.
 func (r *rig) driveTo(driver string, gameTicks int64) (errs []error) {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	defer cancel()

@@ -20,7 +20,7 @@ var (
 // A look goes through a value before encoding/json does, which would run out of memory or of stack
 // on some. It takes time in proportion to the value's memory, and enters no type that marshals itself.
 type look struct {
-	bytes, limit int // The JSON has at least so many bytes.
+	bytes, limit int // bytes is a lower bound on the size of the JSON.
 	rest         func()
 	places       int
 	shapes       map[reflect.Type]*shape
@@ -32,7 +32,7 @@ type look struct {
 type shape struct {
 	of     reflect.Type
 	leaf   bool  // There is nothing to look at inside.
-	levels int   // Its JSON has so many levels if it is a leaf, and otherwise adds so many.
+	levels int   // the levels of JSON that a leaf has, or that any other type adds
 	fields []int // These may hold more than a number.
 	inline []int // These are the embedded structs, which have no level of their own.
 }
@@ -97,7 +97,7 @@ func (l *look) shapeOf(t reflect.Type) *shape {
 
 func isNumber(k reflect.Kind) bool { return k < reflect.Array }
 
-// walk returns how many levels v's JSON has. It lies depth levels deep, behind so many pointers in a row.
+// walk returns how many levels v's JSON has. v lies depth levels deep, behind the given number of pointers in a row.
 func (l *look) walk(v reflect.Value, depth, pointers int) (levels int, err error) {
 	l.places++
 	if l.rest != nil && l.places%1024 == 0 {

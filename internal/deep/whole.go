@@ -121,7 +121,7 @@ type steadiness struct {
 	what     string
 	onlySums bool // It does not try whether a marshaler always gives the same bytes.
 	summer   Summer
-	tried    map[reflect.Type]int // So many bytes of each type have been marshaled again.
+	tried    map[reflect.Type]int // for each type, the number of bytes that have been marshaled again
 	err      error
 }
 

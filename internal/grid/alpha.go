@@ -50,7 +50,7 @@ func (g *Grid) Alpha(now time.Duration) float64 {
 	return a.value
 }
 
-// ExpectEnd says that the game tick's work needs so much more time. If that is
+// ExpectEnd says that the game tick's work needs the further time left. If its end is then
 // past its last window, Alpha slows so as to reach 1 only then.
 func (g *Grid) ExpectEnd(now, left time.Duration) {
 	a := &g.alpha

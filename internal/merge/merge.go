@@ -57,7 +57,7 @@ func (l *Log[V]) Commit(place int, buffer []V) {
 }
 
 // Detach gives the buffer up to a producer that may go on appending to it. What
-// was committed is kept.
+// was committed stays in the Log.
 func (l *Log[V]) Detach() {
 	c := &l.chunks[l.used-1]
 	c.values = append(make([]V, 0, max(chunkSize, len(c.values))), c.values...)

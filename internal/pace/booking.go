@@ -12,7 +12,7 @@ type Booking struct {
 	units   int           // left
 }
 
-// Queue notes a task of so many units: the steps of an Each, or else 1.
+// Queue notes a task of count units. An Each has a unit for each step, and any other task has one.
 func (f *Forecast) Queue(name string, count int) Booking {
 	if f == nil || count == 0 {
 		return Booking{}
@@ -26,7 +26,7 @@ func (f *Forecast) Queue(name string, count int) Booking {
 	return b
 }
 
-// StepsRan notes steps of the task at the front, which then has so many units left.
+// StepsRan notes steps of the task at the front, and the number of units that the task then has left.
 func (f *Forecast) StepsRan(b *Booking, expected, took time.Duration, left int) {
 	if f == nil || b.Costs == nil {
 		return

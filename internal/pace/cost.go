@@ -45,7 +45,7 @@ func (p *peak) value() float64 { return max(p[0], p[1]) }
 type CostTable struct {
 	previous, present store.Map[string, *StepCosts] // the names used in each epoch
 	game              int64
-	age, newNames     int // The present epoch has had so many game ticks, and brought so many names.
+	age, newNames     int // the numbers of game ticks and of new names in the present epoch
 }
 
 const maxNewNames = 1024
@@ -106,7 +106,7 @@ func (s *StepCosts) startOver(game int64) {
 	s.game, s.units, s.next, s.sum, s.took = game, 0, 0, 0, 0
 }
 
-// queue notes a task of so many units, and returns what it is likely to take, and at
+// queue notes a task of the given units, and returns the time that it is likely to take, and at
 // most. Both are 0 for a name that has not run in an earlier game tick.
 func (s *StepCosts) queue(units int) (likely, worst time.Duration) {
 	s.units += units

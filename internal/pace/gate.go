@@ -73,7 +73,7 @@ func (f Fence) Holds(now, cost time.Duration) bool {
 	return cost <= f.Usable || left < f.Usable*3/4
 }
 
-// A Share is so many parts out of so many. The zero Share is the whole.
+// A Share is a fraction, such as two parts of five. The zero Share is the whole.
 type Share struct{ parts, of int }
 
 // Of returns how many of n may have run when the engine tick ends.

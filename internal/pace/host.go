@@ -102,7 +102,7 @@ func (s supply) room(from, to time.Duration) time.Duration {
 	return Duration(s.sure * float64(max(0, to-from-s.gap)))
 }
 
-// takes returns how much time will pass while so much work is done.
+// takes returns how much time will pass while the given amount of work is done.
 func (s supply) takes(work time.Duration) time.Duration { return Duration(float64(work) / s.share) }
 
 // A snap is a time without jitter. In each call it moves on by a whole multiple or

@@ -16,7 +16,7 @@ func at(now time.Duration) *pace.Moment {
 	return &pace.Moment{Now: now, Deadline: 50 * ms, End: 500 * ms, Period: 500 * ms, Window: 50 * ms, NextFrame: pace.Never, BudgetEnd: pace.Never}
 }
 
-// after returns a Pacer that has seen game ticks with so much time in their tasks,
+// after returns a Pacer that has seen game ticks whose tasks took the given times,
 // and has started the next.
 func after(cfg pace.Config, loads ...time.Duration) *pace.Pacer {
 	cfg.EngineTicks = 10

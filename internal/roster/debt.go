@@ -9,7 +9,7 @@ import (
 	"github.com/gametick/gametick/internal/store"
 )
 
-// Rules are how debt is kept. With no Quantum, none is.
+// Rules say how debt is counted. With no Quantum, there is no debt.
 type Rules struct {
 	Quantum, MaxDebt, DebtCap time.Duration
 	OwnerCap                  time.Duration // on the time that an owner's turns take in one game tick; 0 if there is none
@@ -18,7 +18,7 @@ type Rules struct {
 // SaturatingSum returns a+b, or the longest duration if that overflows. Neither is negative.
 func SaturatingSum(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
 
-// Settle returns the debt after a game tick in which so much was charged.
+// Settle returns the debt after a game tick in which the given time was charged.
 func (r Rules) Settle(debt, charged time.Duration) time.Duration {
 	if r.Quantum == 0 {
 		return 0
@@ -26,7 +26,7 @@ func (r Rules) Settle(debt, charged time.Duration) time.Duration {
 	return min(max(0, SaturatingSum(debt, charged)-r.Quantum), r.DebtCap)
 }
 
-// Repay returns the debt after so many game ticks without a turn.
+// Repay returns the debt after the given number of game ticks without a turn.
 func (r Rules) Repay(debt time.Duration, gameTicks int64) time.Duration {
 	if r.Quantum == 0 || gameTicks > int64(debt/r.Quantum) {
 		return 0
@@ -34,8 +34,8 @@ func (r Rules) Repay(debt time.Duration, gameTicks int64) time.Duration {
 	return debt - r.Quantum*time.Duration(max(0, gameTicks))
 }
 
-// Allowance returns the most that each of so many sharers can be charged in a game
-// tick that starts with so much debt, if the next one is not to be lost.
+// Allowance returns the most that each of the given number of sharers can be charged in a game
+// tick that starts with the given debt, if the next game tick is not to be lost.
 func (r Rules) Allowance(debt time.Duration, sharers int) time.Duration {
 	if r.Quantum == 0 {
 		return math.MaxInt64
@@ -61,7 +61,7 @@ type Balance struct {
 // Charge books a turn, to the member's debt or to its owner's.
 func (b *Balance) Charge(rules Rules, d time.Duration) { b.ChargeOnly(rules, d, d) }
 
-// ChargeOnly books a turn that has used so much, of which only owed counts toward debt.
+// ChargeOnly books a turn that took the time used, of which only owed counts toward debt.
 func (b *Balance) ChargeOnly(rules Rules, used, owed time.Duration) {
 	b.Used, b.Missed = min(SaturatingSum(b.Used, used), maxUsed), 0
 	if b.Owner == nil {

@@ -92,7 +92,7 @@ func (p *pages) insert(m *Member) {
 	p.len++
 }
 
-// newPage copies members to a page with room for so many more.
+// newPage copies members to a page with room for the given number of further members.
 func newPage(members []Member, notBefore []int64, more int) *page {
 	return &page{
 		members:   append(make([]Member, 0, len(members)+more), members...),

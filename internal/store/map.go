@@ -43,7 +43,7 @@ func (m *Map[K, V]) Clear() {
 }
 
 // Rewind is Clear for a map that will be filled again. It keeps the memory if a
-// quarter of it was in use, and there is not so much that emptying it takes long.
+// quarter of it was in use, unless the map is large enough for emptying it to be slow.
 func (m *Map[K, V]) Rewind() {
 	if len(m.values) < m.peak/4 || m.peak > 1<<16 {
 		m.Clear()

@@ -134,7 +134,7 @@ func (d *Watchdog) beat() time.Duration {
 	return now
 }
 
-// ranDuring reports whether so much CPU time shows that code ran during a stall.
+// ranDuring reports whether the given CPU time shows that code ran during a stall.
 // A stall is measured from the last beat before it, so a heartbeat's worth shows
 // nothing. An eighth of the rest allows for a machine that is busy with others.
 func (d *Watchdog) ranDuring(stall, cpu time.Duration) bool { return cpu > d.heartbeat+stall/8 }

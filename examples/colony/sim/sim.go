@@ -19,7 +19,7 @@ import (
 // Period is the colony's game tick, in which a unit goes one cell.
 const Period = 100 * time.Millisecond
 
-// So many searches start in a game tick, and land so many game ticks later. Pick
+// These are the number of searches that start in a game tick, and the game ticks that each may take. Pick
 // them so that your slowest machine has the spare time: what is left of a search
 // when it is due slows the game down.
 const searchesPerTick, searchTicks = 8, 3
@@ -77,7 +77,7 @@ func New(seed uint64, units int, cfg gametick.Config) (*Colony, error) {
 	return NewShared(seed, units, 1, cfg)
 }
 
-// NewShared is New with the units dealt out among so many players.
+// NewShared is New with the units dealt out among the given number of players.
 func NewShared(seed uint64, units, players int, cfg gametick.Config) (c *Colony, err error) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	c, first := newColony(seed, random), make([]Unit, units)

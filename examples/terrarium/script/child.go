@@ -18,7 +18,7 @@ import (
 const (
 	childVariable = "TERRARIUM_SPECIES_PROCESS"
 
-	// A species may use so many bytes, and so many more for each of its animals.
+	// A species may use maxMemory bytes, plus memoryPerAnimal for each of its animals.
 	maxMemory, memoryPerAnimal = 256 << 20, 256 << 10
 )
 

@@ -11,10 +11,10 @@ import (
 
 const (
 	edible     = 2 // the height from which a plant can be eaten
-	growthOdds = 9 // a plant grows once in so many game ticks
+	growthOdds = 9 // a plant grows in one of growthOdds game ticks
 	plantMeal  = 2 // energy for each unit of height
 	preyMeal   = 40
-	biteOdds   = 2  // one bite in so many kills
+	biteOdds   = 2  // one of biteOdds bites kills
 	birthGift  = 30 // the energy that passes to the young
 	breedAt    = 70
 	maxEnergy  = 100

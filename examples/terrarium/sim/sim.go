@@ -62,7 +62,7 @@ type Terrarium struct {
 	foreign error // The kept world is not for this run.
 }
 
-// An Arrival is the terrarium's input: so many animals of a species are set free.
+// An Arrival is the terrarium's input: it sets a number of animals of one species free.
 type Arrival struct {
 	Species string
 	Count   int

@@ -27,14 +27,14 @@ var (
 
 const busyStep = 2 * time.Millisecond
 
-// SetBusywork adds so much idle work to each game tick, half in turns and half
+// SetBusywork adds idle work of length d to each game tick, half in turns and half
 // in a task. The world does not notice. It is safe for concurrent use.
 func (t *Terrarium) SetBusywork(d time.Duration) { t.busywork.Store(int64(max(0, d))) }
 
 // Busywork returns what SetBusywork set. It is safe for concurrent use.
 func (t *Terrarium) Busywork() time.Duration { return time.Duration(t.busywork.Load()) }
 
-// Spike adds so much idle work to the next game tick alone. It is safe for concurrent use.
+// Spike adds idle work of length d to the next game tick alone. It is safe for concurrent use.
 func (t *Terrarium) Spike(d time.Duration) { t.spike.Store(int64(max(0, d))) }
 
 // dawdle spins, because a turn's share is too short for a timer.

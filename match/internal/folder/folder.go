@@ -53,7 +53,7 @@ func parseName(name string) (_ entry, ours bool) {
 type Folder struct {
 	disk  Disk
 	found uint64        // Open has found no higher number.
-	made  atomic.Uint64 // Create has been called so often.
+	made  atomic.Uint64 // the number of calls of Create
 
 	access   chan struct{} // This is a lock for all I/O, which may take long. It guards the rest.
 	lock     io.Closer     // It is nil after Close.

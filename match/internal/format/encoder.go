@@ -12,7 +12,7 @@ import (
 	"sync"
 )
 
-// An Encoder of a recording copies at most so many bytes before it writes them.
+// An Encoder of a recording copies at most bufferSize bytes before it writes them.
 const bufferSize = 64 << 10
 
 // A Checkpoint is the text of one, which any number of files can share. Call Add for

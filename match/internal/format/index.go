@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// An Index keeps at most so many keyframes, evenly spaced. A search scans on from the nearest.
+	// An Index holds at most maxIndexed keyframes, evenly spaced. A search scans on from the nearest of those.
 	maxIndexed = 1024
-	// After so many lines, a scan asks whether it is still wanted.
+	// After every scanBatch lines, a scan asks whether it is still wanted.
 	scanBatch = 1024
 )
 
@@ -23,8 +23,8 @@ type Index struct {
 
 	mu        sync.Mutex
 	keyframes []keyframe
-	seen      int   // Build has seen so many keyframes.
-	stride    int   // Of every so many it keeps one.
+	seen      int   // the number of keyframes that Build has seen
+	stride    int   // The Index holds one of every stride keyframes.
 	next      int64 // This game tick follows the last one that Build has seen.
 	built     bool
 }
@@ -137,7 +137,7 @@ type scanner struct {
 	afterTick position
 	marks     []keyframe // Their checkpoints have not come yet.
 	inside    *keyframe  // Its checkpoint has begun, and may still be cut off.
-	damaged   []damage   // Only the last ones are kept.
+	damaged   []damage   // only the most recent damage
 	failed    error      // The reader itself has failed.
 }
 

@@ -83,7 +83,7 @@ type Head struct {
 	Shuffle uint64 `json:"shuffle,omitempty,string"`
 	Held    bool   `json:"held,omitempty"`
 
-	// So many lines of each kind follow.
+	// These are the numbers of lines of each kind that follow.
 	Shared    int `json:"shared,omitempty"`
 	Creatures int `json:"creatures"`
 	Owners    int `json:"owners"`

@@ -9,7 +9,7 @@ import (
 )
 
 // Rules are the settings that a replay or a peer must share: recordings and packets hold them,
-// and a difference is refused. A default is kept as 0.
+// and a difference is refused. A default is stored as 0.
 type Rules struct {
 	Version   string        `json:"version,omitempty"`
 	Quantum   time.Duration `json:"quantum,omitempty"`

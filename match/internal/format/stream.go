@@ -15,9 +15,9 @@ type Stream struct {
 	seeker  io.Seeker     // It is nil if the reader cannot seek.
 	base    int64         // The file starts here in the reader.
 	access  chan struct{} // This is a lock for a Seek and its Read, which may take long.
-	size    int64         // The reader has at least so many bytes. The access guards it.
+	size    int64         // A lower bound on the reader's size. The access lock guards it.
 	local   bool
-	waiting atomic.Int32 // So many calls to Read may be waiting for a writer.
+	waiting atomic.Int32 // the number of calls to Read that may be waiting for a writer
 }
 
 func newStream(r io.Reader) *Stream {

@@ -14,7 +14,7 @@ import (
 // Pending holds the inputs of a match that are not applied yet.
 type Pending struct {
 	next        int64
-	heldTicks   int64 // So many game ticks have been held since the match started from a file, or began.
+	heldTicks   int64 // the number of held game ticks since the match began, or started from a file
 	waiting     InputsByTick
 	scheduled   schedule
 	jobs        map[*Input]struct{} // These are scheduled, and their values are being computed.

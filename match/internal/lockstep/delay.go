@@ -6,12 +6,12 @@ import (
 )
 
 const (
-	roundTime   = 250 * time.Millisecond // A round times the packets that we send within so long.
-	maxSamples  = 1024                   // It ends sooner if it has so many.
+	roundTime   = 250 * time.Millisecond // A round times the packets that this peer sends within roundTime.
+	maxSamples  = 1024                   // A round ends sooner if it has maxSamples samples.
 	maxRounds   = 16
-	stepDownGap = 750 * time.Millisecond // The delay falls by one game tick in so long at most.
+	stepDownGap = 750 * time.Millisecond // The delay falls by at most one game tick in each stepDownGap.
 
-	// After a fall that had to be undone, the delay stays up for so long. That doubles each time.
+	// After a fall that had to be undone, the delay stays up for minPatience. That time doubles after each such fall, up to maxPatience.
 	minPatience, maxPatience = 15 * time.Second, 8 * time.Minute
 )
 
@@ -27,7 +27,7 @@ type echo struct {
 type roundTrips struct {
 	start   time.Duration    // The present round began then.
 	times   []time.Duration  // It has measured these.
-	usual   [2]time.Duration // Three packets in four have kept to these in the last two rounds.
+	usual   [2]time.Duration // Three packets in four took no longer than these times in the last two rounds.
 	longest []time.Duration  // This has the longest time of each of the last rounds.
 }
 
@@ -50,7 +50,7 @@ func (r *roundTrips) add(e echo, now time.Duration) {
 // atLeast returns a time that several packets have taken in each of the last two rounds.
 func (r *roundTrips) atLeast() time.Duration { return min(r.usual[0], r.usual[1]) }
 
-// atMost returns a time that nearly all packets have kept to for a good while, if it can tell.
+// atMost returns a time that nearly no packet has exceeded for several rounds, if there have been enough rounds.
 func (r *roundTrips) atMost() (_ time.Duration, known bool) {
 	if len(r.longest) <= maxRounds/2 {
 		return 0, false

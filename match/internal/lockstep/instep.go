@@ -7,7 +7,7 @@ import (
 
 const (
 	maxGivingWay = 0.06 // A peer slows down by this share at most.
-	lagSamples   = 8    // The running mean is smoothed over so many samples.
+	lagSamples   = 8    // The running mean is smoothed over lagSamples samples.
 )
 
 // inStep tells how far we are ahead of one peer, with no common clock.
@@ -79,7 +79,7 @@ func (p *Peer) Slowdown(period time.Duration) float64 {
 	var lead time.Duration
 	for i := range p.seats {
 		if s := &p.seats[i]; i != p.cfg.Self && s.awaited() {
-			room := period * time.Duration(max(0, s.holder.delay-p.delay)) // its longer delay lets us be so far ahead
+			room := period * time.Duration(max(0, s.holder.delay-p.delay)) // the other peer's longer delay lets this peer be ahead by room
 			lead = max(lead, s.lead(period)-room)
 		}
 	}

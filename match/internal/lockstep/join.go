@@ -10,13 +10,13 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// A joiner holds up to so many bytes of packets until it plays by them.
+// A joiner holds up to maxHeld bytes of packets until it plays by them.
 const maxHeld = 64 << 20
 
 // A join is what a peer needs on its way into a running lockstep.
 type join struct {
-	packets    map[int64][]*Packet // These tell of the seats. They are kept by the game tick that their sender was beginning.
-	held       int                 // So many bytes of packets have come.
+	packets    map[int64][]*Packet // the packets that describe the seats, by the game tick that their sender was beginning
+	held       int                 // the total bytes of the packets that have come
 	replayedTo int64               // The recording has brought the game ticks before this one.
 	unsure     []*history.Input    // We sent these in an earlier membership, and they may not have counted.
 	unsureOf   earlier

@@ -120,8 +120,8 @@ type Delivery struct {
 type Settings struct {
 	Rules     format.Rules
 	Input     reflect.Type
-	InboxSize int // A packet has at most so many inputs.
-	MaxInput  int // An input has at most so many bytes.
+	InboxSize int // the most inputs that a packet may have
+	MaxInput  int // the most bytes that an input may have
 }
 
 func badPacket(from int, err error) error {

@@ -71,7 +71,7 @@ type Peer struct {
 	founding uint64   // See Start.founding. A joiner learns it with the name.
 	start    *Start   // It is nil for a joiner.
 
-	delay   int64     // We send our packets so many game ticks ahead.
+	delay   int64     // the number of game ticks by which this peer sends its packets ahead
 	epoch   time.Time // The times in our packets count from this one.
 	changes changes
 	skipped bool // No packet was sent as the last game tick began.
@@ -111,7 +111,7 @@ func (p *Peer) own() *membership {
 	return nil
 }
 
-// window is for how many game ticks what a joiner needs is kept.
+// window returns the number of game ticks for which a peer holds on to what a joiner needs.
 func (p *Peer) window() int64 { return 4*p.cfg.longestDelay() + 64 }
 
 func (p *Peer) checkOther(peer int) error {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A seat remembers so many memberships, so that it knows their late packets.
+// A seat remembers the last maxMemberships memberships, so that it recognizes their late packets.
 const maxMemberships = 8
 
 // A seat is a peer's number, and those who have had it or asked for it.
@@ -57,7 +57,7 @@ type membership struct {
 	joinID   uint64
 	standing standing
 	dispute  *Dispute            // It tells why the standing is droppedUs or differs.
-	packets  map[int64]*Delivery // They are kept by game tick, until that begins.
+	packets  map[int64]*Delivery // by game tick; each is dropped when its game tick begins
 	asked    int64               // It last asked to play in this game tick. That is -1 if it never has.
 	heard    *heard              // It is nil until a packet has come.
 	delay    int64               // It had this one when it was last heard of.

@@ -25,7 +25,7 @@ type world struct {
 	hash    uint64
 	applied [maxSeats]int
 	plays   [maxSeats]bool
-	told    int // It has had so many inputs of Presence.
+	told    int // the number of inputs of Presence that it has had
 }
 
 // A frame is a part of a recording: the world that it starts with, or a game tick's inputs and its result.

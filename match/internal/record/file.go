@@ -24,7 +24,7 @@ const (
 	maxGap = time.Second
 )
 
-// After a write, game ticks gather for so long, or up to so many bytes. That keeps
+// After a write, game ticks gather until one of these two limits is reached. That keeps
 // the cost of a fast game down. Inputs do not wait.
 const (
 	gatherTime  = 10 * time.Millisecond
@@ -60,14 +60,14 @@ type File struct {
 	hasTicks bool
 
 	queue     []func()                     // Each adds something to the encoder.
-	backlog   int                          // The queue has so many bytes of the log.
-	keyframes int                          // The queue has so many bytes of keyframes.
+	backlog   int                          // the bytes of the log in the queue
+	keyframes int                          // the bytes of keyframes in the queue
 	owed      map[*history.Checkpoint]bool // These keyframes are marked, and not queued yet.
 
 	writing    bool      // It has a goroutine.
 	writeSince time.Time // The batch that is being written began then. It is zero if there is none.
 	lastTick   time.Time
-	waited     time.Duration // Game ticks have seen that batch take so long.
+	waited     time.Duration // the time for which game ticks have seen that batch being written
 }
 
 // NewSave returns a file that calls w.Write once.

@@ -24,7 +24,7 @@ type Keeper struct {
 	newest    *File        // It is the last one that has got its checkpoint.
 	coming    *File        // It is the last one that was begun, until that is safe or has failed.
 	waiting   []chan error // These calls to Sync need a new file.
-	tries     int          // So many files have been begun or missed.
+	tries     int          // the number of files that have been begun or missed
 	failure   error        // No later try has become safe.
 	failedTry int          // This is the last one that has failed.
 	untold    error        // TakeFailure has yet to return it.
@@ -41,7 +41,7 @@ type keptFile struct {
 	oldWorks bool         // The old file worked when this one was begun, so it is no failure if this one gets no checkpoint.
 	safe     bool         // It has been synced once.
 	syncs    []chan error // These calls to Sync wait for it.
-	covered  int          // So many of them had come when the present batch began.
+	covered  int          // the number of Sync calls that the present batch answers
 }
 
 // NewKeeper returns a Keeper with no file yet. Its Close closes the folder.

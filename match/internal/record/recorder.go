@@ -16,7 +16,7 @@ import (
 	"github.com/gametick/gametick/match/internal/history"
 )
 
-// Beyond so many bytes in the encoder's queue, recordings go without keyframes until it has caught up.
+// While the encoder's queue has over maxOwedBytes, recordings get no keyframes, until the encoder has caught up.
 const maxOwedBytes = 256 << 20
 
 // A Recorder has the files of one match. It is safe for concurrent use. The methods that take or
@@ -33,7 +33,7 @@ type Recorder struct {
 	files      []*File    // These are not over.
 	unfinished []encoding // Their checkpoints wait for jobs.
 	encodings  []encoding // The first one is running.
-	lastSize   int        // The last checkpoint's text had so many bytes.
+	lastSize   int        // the size of the last checkpoint's text, in bytes
 }
 
 // An encoding is a checkpoint on its way to some files.
