@@ -147,7 +147,7 @@ func Example_server() {
 		}
 	}()
 
-	if err := zone.Run(ctx); err != context.Cause(ctx) { //nolint:errorlint // errors.Is would overlook a task's error that is joined with it
+	if err := zone.Run(ctx); !errors.Is(err, context.Canceled) {
 		log.Fatal(err)
 	}
 	check(zone.Close())

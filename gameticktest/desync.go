@@ -13,21 +13,23 @@ import (
 	"github.com/gametick/gametick/match"
 )
 
-// A Desync is the first place at which a game depends on more than its inputs.
+// A Desync is the error of [FindDesync] and [FindDesyncIn]. It describes the first place at which a
+// game depends on more than its inputs.
 type Desync struct {
 	Tick int64 // the game tick
 
-	// The cause is the task of this name, or else this creature, or else a hook.
+	// Task names the task that caused the difference. If Task is empty, the cause is the creature in
+	// Creature. If Creature is nil too, the cause is a hook.
 	Task     string
 	Creature *gametick.CreatureID
-	// Reason says in a sentence who did what.
+	// Reason is a sentence that says which code did what.
 	Reason string
-	// Field is the path to a place in the world or the snapshot that differed, such as
-	// ".Units[3].HP". It is empty if none was found.
+	// Field is the path to the place in the world or the snapshot that differed, such as
+	// ".Units[3].HP". Field is empty if no such place was found.
 	Field string
 }
 
-// Error gives the game tick and the reason, and the field if it is one of a struct.
+// Error returns the game tick and the reason. It adds Field if Field names a field of a struct.
 func (d *Desync) Error() string {
 	text := fmt.Sprintf("gameticktest: game tick %d: %s", d.Tick, d.Reason)
 	if strings.Contains(d.Field, ".") {
@@ -36,9 +38,11 @@ func (d *Desync) Error() string {
 	return text
 }
 
-// An Attach prepares a game for [FindDesync]. Call it once, just before gametick.New
-// or match.New. The world is a pointer to what the game's tasks change, and must
-// not reach the loop. If it is nil, a task that goes wrong cannot be named.
+// An Attach prepares a game for [FindDesync], by changing game and cfg. Your build function calls it
+// once, just before gametick.New or match.New.
+//
+// world is a pointer to the data that the game's tasks change. That data must not lead to the loop. If
+// world is nil, FindDesync cannot name the task that causes a difference.
 type Attach[W, E any] func(game *gametick.Game[W, E], cfg *gametick.Config, world any)
 
 // Driven is a *gametick.Loop or a *match.Match.
@@ -47,15 +51,19 @@ type Driven interface {
 	driven
 }
 
-// FindDesync plays a number of game ticks of a loop or a match twenty times, under different orders of turns,
-// workers, pacings and stalls, on fake time. It returns a [*Desync] for the first game tick
-// in which the plays differ or a snapshot is changed, and nil if there is none. For a match that
-// has been recorded, [FindDesyncIn] finds more.
+// FindDesync checks that a game depends only on its inputs. It plays the given number of game ticks
+// twenty times on fake time, with different orders of turns, workers, pacings and stalls. It returns
+// nil if all plays agree. Otherwise it returns a [*Desync] for the first game tick in which the plays
+// differ, or in which the game changes a snapshot. For a match that has been recorded, [FindDesyncIn]
+// finds more.
 //
-// The function build makes a fresh game with the same start and inputs each time.
-// Values are compared in depth, unexported fields included, or by a match's Codec if it has one. No turn is lost to debt, and
-// step errors are passed over. With a Timeout set, a turn that does not end is a finding too.
-// The work of Go gets up to a second between two game ticks, so that its task comes in the next one.
+// FindDesync calls build for each play. build makes a fresh loop or match, with the same start and the
+// same inputs each time, and calls its [Attach] argument just before gametick.New or match.New.
+//
+// Values are compared in depth, unexported fields included, or by the match's Codec if there is one. No
+// turn is lost to debt, and the errors of tasks are ignored. If a Timeout is set, a turn that does not
+// end is reported too. The work of Go gets up to a second between two game ticks, so that its task runs
+// in the next game tick in every play.
 func FindDesync[W, E any, L Driven](gameTicks int, build func(Attach[W, E]) (L, error)) error {
 	if gameTicks < 1 || build == nil {
 		return fmt.Errorf("gameticktest: FindDesync needs a build function and 1 game tick or more, not %d", gameTicks)

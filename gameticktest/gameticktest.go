@@ -1,4 +1,11 @@
-// Package gameticktest helps to test games that run on gametick.
+// Package gameticktest helps you test a game that runs on gametick.
+//
+//   - [Clock] is a fake clock on which Run plays without waiting.
+//   - [Turn] and [TurnWithin] test one creature by itself.
+//   - [FindDesync] and [FindDesyncIn] check that a game depends only on its inputs, as saves, replays
+//     and online play require.
+//
+// To test a game's rules you need none of these: call GameTick, and check Latest.
 package gameticktest
 
 import (
@@ -9,18 +16,18 @@ import (
 	"github.com/gametick/gametick"
 )
 
-// A Clock is a [gametick.Clock] that costs no real time. It moves only when the
-// game spends time or the loop waits, so Run plays as fast as the CPU allows, on
-// one goroutine, with exact timings.
+// A Clock is a fake [gametick.Clock]. It moves only when the game calls Spend, or when the loop waits.
+// So Run plays as fast as the CPU allows, on the test's own goroutine, with exact timings. End such a
+// Run by cancelling its context from a hook, a task or a callback.
 //
-// The zero Clock is ready, and stands at the Unix epoch. It is safe for
-// concurrent use; what several workers spend adds up.
+// The zero Clock is ready to use, and stands at the Unix epoch. A Clock is safe for concurrent use. If
+// several workers call Spend, their times add up.
 type Clock struct {
 	elapsed atomic.Int64
 }
 
-// Spend moves the clock on by d, as work that takes the time d would. A negative d
-// sets it back.
+// Spend moves the clock forward by d. Call it in a creature, a task or a hook to give that code a cost.
+// A negative d sets the clock back.
 func (c *Clock) Spend(d time.Duration) { c.elapsed.Add(int64(d)) }
 
 // Elapsed returns how far the clock has moved.
@@ -37,19 +44,19 @@ func (c *Clock) After(d time.Duration) <-chan time.Time {
 	return ready
 }
 
-// Turn gives c one turn on world, under the given ID and in the given game tick,
-// and returns what it emitted. If the turn would have removed c from a game with
-// the default limits, Turn returns no events and the fault's error.
+// Turn gives the creature c one turn, with the given ID, game tick and snapshot, and returns the events
+// that c emitted. If a game with the default limits would have removed c for that turn, Turn returns no
+// events and the fault's error.
 func Turn[W, E any](c gametick.Creature[W, E], id gametick.CreatureID, gameTick int64, world W) ([]E, error) {
 	events, _, err := TurnWithin(gametick.Limits{}, c, id, gameTick, world)
 	return events, err
 }
 
-// TurnWithin is [Turn] under the given limits, and also returns the creature's
-// account after the turn. A Debt over MaxDebt means that it would lose turns.
+// TurnWithin is like [Turn], but applies the given limits, and also returns the creature's account
+// after the turn. If the account's Debt is over MaxDebt, the creature would lose turns.
 //
-// The turn is timed on the system clock, unless it calls Charge. With a Timeout
-// it runs on a worker, so one that never returns is left behind.
+// The turn is timed on the system clock, unless the creature calls Charge. With a Timeout, the turn
+// runs on a worker, so TurnWithin returns even if the creature never does.
 func TurnWithin[W, E any](limits gametick.Limits, c gametick.Creature[W, E], id gametick.CreatureID, gameTick int64, world W) ([]E, gametick.Account, error) {
 	var events []E
 	var fault error

@@ -15,16 +15,20 @@ import (
 // The finder saves before each of the first firstSaves game ticks, and in laterSaves places that are spread over the rest.
 const firstSaves, laterSaves = 8, 24
 
-// A Start takes the place of match.Replay for [FindDesyncIn]. The world is as for [Attach].
+// A Start makes the match for one play of [FindDesyncIn]. Your build function calls it in place of
+// match.Replay. world is a pointer to the data that the game's tasks change, as for [Attach].
 type Start[W, E, I any] func(game match.Game[W, E, I], cfg gametick.Config, world any) (*match.Match[W, E, I], error)
 
-// FindDesyncIn is [FindDesync] for a recorded match, with its inputs and verdicts. It also
-// saves the match in up to 32 places and goes on from each save, to find state that a save
-// loses, such as what a creature remembers outside the snapshot.
+// FindDesyncIn is like [FindDesync], but plays a recorded match, with the recording's inputs and
+// verdicts. It also saves the match in up to 32 places, and goes on from each save. That finds state
+// that a save loses, such as what a creature remembers outside the snapshot.
 //
-// The function build makes a fresh game whose world is first, and calls start once. If the game
-// has a Codec, that sums up the snapshots, and a world of their type. The file cannot be read without
-// it, so one call comes beforehand in which first is zero, or points to a zero value.
+// FindDesyncIn calls build for each play. build makes a fresh game whose world is first, and calls
+// start once.
+//
+// If the game has a Codec, FindDesyncIn compares snapshots by that Codec, and the world too if the
+// world has the snapshot's type. The recording cannot be read without the Codec. So FindDesyncIn first
+// makes one extra call of build to get the Codec, in which first is zero, or points to a zero value.
 func FindDesyncIn[W, E, I any](recording io.Reader, build func(first W, start Start[W, E, I]) error) error {
 	if recording == nil || build == nil {
 		return errors.New("gameticktest: FindDesyncIn needs a recording and a build function")

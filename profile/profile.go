@@ -1,12 +1,12 @@
-// Package profile answers "why was that game tick slow?" It logs each slow one with its costliest
-// names, and keeps the slowest as a picture:
+// Package profile answers the question "why was that game tick slow?" It logs each slow game tick with
+// the names of its costliest tasks, and holds the slowest game ticks as a timeline:
 //
 //	p := profile.New(profile.Config{Slow: 50 * time.Millisecond})
 //	cfg.OnSpan = p.Loop("zone 1") // before gametick.New, for each loop
 //	http.Handle("/debug/ticks", p)
 //
-// Open what that serves in speedscope or Perfetto. A Profiler's memory is bounded, and it is
-// cheap enough to leave on.
+// Open the file that the handler serves in speedscope or Perfetto. A Profiler's memory is bounded, and
+// a Profiler is cheap enough to leave on.
 package profile
 
 import (
@@ -26,23 +26,25 @@ const (
 	maxWatched = 256 // the number of loops that Flush can reach
 )
 
-// Config is how a Profiler logs. The zero value is ready.
+// Config says what a Profiler logs, and where. The zero Config is ready to use.
 type Config struct {
 	// Slow is the time above which a game tick is logged. 0 or less means 50 ms.
 	//
-	// A game tick's time is that of its hooks, turns and tasks, and of the tasks of Between after it. Frames and
-	// spare time go on whatever the game does, so a frame or a step in spare time counts only if it
-	// takes longer than Slow by itself.
+	// A game tick's time is the time of its hooks, turns and tasks, plus the time of the tasks of
+	// Between that follow it. Frames and spare-time work go on however little the game does, so a frame
+	// or a step in spare time counts only if it alone takes longer than Slow.
 	Slow time.Duration
-	// Logger gets a warning for each slow game tick, as soon as that has published. If the work after its
-	// Publish takes longer than Slow too, a second warning has the total. nil means slog.Default().
+	// Logger gets a warning for each slow game tick, as soon as that game tick has published. If the
+	// work after Publish also takes longer than Slow, a second warning has the total. nil means
+	// slog.Default().
 	//
-	// After ten in a row it gets one in ten seconds, and any that is twice as slow as those. Each
-	// says how many were skipped.
+	// After ten warnings in a row, Logger gets only one warning in ten seconds, plus a warning for any
+	// game tick that is twice as slow as the logged ones. Each warning says how many warnings were
+	// skipped.
 	Logger *slog.Logger
 }
 
-// A Profiler takes the Spans of any number of loops. Make one with [New]. It is safe for concurrent use.
+// A Profiler watches any number of loops. Make a Profiler with [New]. It is safe for concurrent use.
 type Profiler struct {
 	cfg   Config
 	floor atomic.Int64 // A game tick must take longer than this to be among the slowest.
@@ -68,7 +70,8 @@ func New(cfg Config) *Profiler {
 	return &Profiler{cfg: cfg, watched: map[*loop]struct{}{}}
 }
 
-// Loop returns the Config.OnSpan for one loop. The name stands in its log lines and on its track.
+// Loop returns the function to use as Config.OnSpan for one loop or match. The name appears in that
+// loop's log lines, and on its track in the timeline.
 func (p *Profiler) Loop(name string) func(gametick.Span) {
 	l := &loop{name: name}
 	l.tick.loop = l
@@ -134,8 +137,8 @@ func (p *Profiler) watch(l *loop) {
 	p.watched[l] = struct{}{}
 }
 
-// Flush ends the slow game ticks that no later one has ended yet, and logs what has not been logged of
-// them. It is of use only for a game tick that a panic or a hang has kept from publishing.
+// Flush ends each loop's unfinished game tick, and logs that game tick if it is slow. You need Flush
+// only to see a game tick that never published, because of a panic or a hang.
 func (p *Profiler) Flush() {
 	for _, l := range p.watchedLoops() {
 		l.mu.Lock()

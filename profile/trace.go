@@ -24,9 +24,10 @@ type event struct {
 	Args     map[string]any `json:"args,omitempty"`
 }
 
-// WriteTo writes the 20 slowest game ticks as Chrome's Trace Event JSON. Each loop has a track, with game
-// ticks, engine ticks and spans nested. The game ticks stand in their order, with the idle time between
-// them cut short. One that had over 2,048 spans shows its longest.
+// WriteTo writes the 20 slowest game ticks in Chrome's Trace Event format, which speedscope and
+// Perfetto open. Each loop has a track, in which game ticks, engine ticks and spans are nested. The
+// game ticks appear in order, and the idle time between them is shortened. A game tick that had over
+// 2,048 spans shows only its longest spans.
 func (p *Profiler) WriteTo(w io.Writer) (int64, error) {
 	ticks := p.slowestSoFar()
 	slices.SortStableFunc(ticks, func(a, b *gameTick) int { return a.start().Compare(b.start()) })

@@ -10,10 +10,11 @@ import (
 	"github.com/gametick/gametick/match"
 )
 
-// A snapshot is all that the match knows of the world. It copies each one that it keeps, on the
-// caller's goroutine, and such a copy has only bytes. So its other goroutines never reach the world or the Codec.
+// A snapshot is all that the match knows of the world. The match copies each snapshot that it stores,
+// on the caller's goroutine, and such a copy has only bytes. So the match's other goroutines never
+// reach the world or the Codec.
 type snapshot struct {
-	isWorld bool // It stands for the world as that is now.
+	isWorld bool // The snapshot stands for the present world, and has no bytes.
 	data    []byte
 }
 
@@ -22,14 +23,15 @@ type bridge[W any] struct {
 	world *W
 	codec match.Codec[*W]
 
-	// The match asks for checksums again in a rewind. Those come from here, and only the last is computed.
+	// The match asks for each step's checksum again in a rewind. Those checksums come from sums, and
+	// only the last step's is computed.
 	sums    [2048]stepSum
-	step    int64 // It is the last one that was played.
+	step    int64 // the last step that was played
 	repeats bool  // A rewind is under way.
 
-	// These last for one call of a method.
-	stored  []byte // Unless it is nil, it has the world's bytes.
-	failure error  // The Codec has failed. The match's words for that are of no use to a player.
+	// These fields last for one call of a Game's method.
+	stored  []byte // the present world's bytes, or nil if they have not been made
+	failure error  // The Codec's error, which is clearer to a player than the match's error for it.
 	leaving bool   // A Rewind or a Load is about to replace the world.
 	lost    error  // The match has gone to a world that cannot be read, so b.world is not that one.
 }

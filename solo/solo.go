@@ -1,16 +1,18 @@
-// Package solo gives an ordinary game for one player saves, a rewind key, replays, and a way to go on where the player left off.
+// Package solo adds saves, a rewind key and replays to an ordinary game for one player, and lets the
+// game go on where the player left off.
 //
-// The game has one world that changes in place, and an update function that its engine calls at a fixed rate, such as 60
-// times a second. Pass both to [New], and call [Game.Step] where you called update:
+// An ordinary game has one world that changes in place, and an update function that its engine calls at
+// a fixed rate, such as 60 times a second. Pass both to [New], and call [Game.Step] where you used to
+// call update:
 //
 //	g, err := solo.New(world, (*World).Update, solo.Options[World]{Keep: dir})
 //
 //	switch { // in the engine's Update
-//	case down(ebiten.KeyR):
+//	case ebiten.IsKeyPressed(ebiten.KeyR):
 //		err = g.Rewind(1)
-//	case hit(ebiten.KeyF5):
+//	case inpututil.IsKeyJustPressed(ebiten.KeyF5):
 //		err = g.Save(path)
-//	case hit(ebiten.KeyF9):
+//	case inpututil.IsKeyJustPressed(ebiten.KeyF9):
 //		err = g.Load(path)
 //	default:
 //		err = g.Step(readKeys())
@@ -18,11 +20,15 @@
 //
 //	g.World().Draw(screen) // in the engine's Draw
 //
-// A rewind, a replay and a restart call update again with the inputs that it had. So update must depend only on the
-// world and its input, and nothing else may change the world. Keep the random generator in the world, and pass the keys as the input.
+//	err = g.Close() // when the game ends
 //
-// The world is stored by package graph, so it may have pointers, interfaces and unexported fields. An input is stored
-// as JSON, so its fields must be exported. For several players, or for anything else that solo lacks, use package match.
+// A rewind, a replay and a restart call update again, with the inputs that it had the first time. So
+// update must depend only on the world and its input, and nothing else may change the world. Store the
+// random generator in the world, and pass the keys as the input.
+//
+// Package graph stores the world, so the world may have pointers, cycles and unexported fields. If the
+// world has interfaces, images or sounds, set Options.Codec. An input is stored as JSON, so its fields
+// must be exported. For several players, or for anything else that solo lacks, use package match.
 package solo
 
 import (
@@ -37,26 +43,41 @@ import (
 	"github.com/gametick/gametick/match"
 )
 
-// Options are the settings of a Game. All may be left out. A browser has no files, so Keep, Record and Replay fail there.
+// Options are the settings of a Game. Every field is optional. A browser has no files, so Keep, Record
+// and Replay fail there.
 type Options[W any] struct {
-	// Codec stores the world. nil means graph.New[*W](). Set it to list the types that the world's interfaces hold, and to name its images and sounds.
+	// Codec stores the world. nil means graph.New[*W](). Set Codec to list the types that the world's
+	// interfaces hold, and to name the world's images and sounds:
+	//
+	//	graph.New[*World](graph.Types(&Coin{}), graph.Assets(sprites))
 	Codec match.Codec[*W]
 
-	// Version names the game's rules. A save or a Keep folder of another Version goes through Migrate. Without Migrate
-	// it is refused, unless one of the two Versions is empty. A recording of another Version is refused in the same way.
+	// Version names the version of your game's rules and data. A save or a Keep folder with another
+	// Version goes through Migrate. Without Migrate, such a file is refused, unless one of the two
+	// Versions is empty. A recording with another Version is always refused, unless one of the two
+	// Versions is empty.
 	Version string
-	// Migrate changes a world that another Version has stored into one of this Version. If it returns an error, so does New or Load.
-	// The world has been read by then, so a field that goes must stay in the type for one more Version.
+	// Migrate converts a world that another Version has stored, in place. Its first argument is that
+	// other Version. If Migrate returns an error, New or Load returns that error.
+	//
+	// The world has been decoded into W before Migrate gets it. So a field that you want to remove must
+	// stay in W for one more Version.
 	Migrate func(version string, world *W) error
 
-	// Keep is a folder. The game is kept there as it is played, and New goes on from there after a stop, a crash or a kill.
-	// If the steps since the last stored world come out differently, as after a change to update, New logs that and goes on.
-	// But if update has also panicked in more than one of those steps, New fails, because going on would lose those steps.
-	// A kill may undo a rewind, until the game has played on for a few frames.
+	// Keep is the path of a folder, which New creates if needed. The game is written to that folder as
+	// it is played. The next New with the same folder goes on from there, after a Close, a crash or a
+	// kill, and does not use the world that you pass to it.
+	//
+	// After a crash or a kill, New plays up to the last 600 steps again. If those steps come out
+	// differently, as after a change to update, New logs a warning and goes on. But if update also
+	// panics in more than one of those steps, New fails, because going on would lose those steps. A
+	// kill just after a rewind may undo the rewind, until the game has played on for a few frames.
 	Keep string
-	// Record is a file that must not exist yet. It gets a recording of the game as it finally went, without what was rewound.
+	// Record is the path of a file to which the game is recorded. The file must not exist yet. The
+	// recording holds the game as it finally went, without the steps that were rewound.
 	Record string
-	// Replay is a recording to play. Step then ignores its input, and returns match.ErrEnd after the last step. It goes with neither Keep nor Record.
+	// Replay is the path of a recording to play. Step then ignores its input, and returns match.ErrEnd
+	// after the last step. Replay cannot be combined with Keep or Record.
 	Replay string
 }
 
@@ -66,24 +87,31 @@ const (
 	stepsInFiles  = 600  // The world is stored in a recording, and in a new file of the Keep folder, this often.
 )
 
-// A Game runs an update function on a world. Call its methods from one goroutine. The world, update and the Codec are
-// used only there, and each method has done its work when it returns. Inside update, only World and Seeking may be called.
+// A Game runs an update function on a world. W is the type of the world, and I is the type of the input
+// for one step.
+//
+// Call the Game's methods from one goroutine. The Game uses the world, update and the Codec only on
+// that goroutine, and each method has done its work when it returns. Inside update, only World and
+// Seeking may be called.
 type Game[W, I any] struct {
 	match  *match.Match[*snapshot, struct{}, I]
 	bridge bridge[W]
 	update func(*W, I) error
 
-	file           *os.File // It is the recording that is being written or played, or nil.
+	file           *os.File // the recording that is being written or played, or nil
 	keeps, replays bool
 	oldest         int64 // A live game can be rewound to the end of this step.
 	busy, seeking  bool
-	panics         []any // Update has had these in the present rewind or recovery.
-	untold         error // The next Step returns it.
+	panics         []any // the panics of update in the present rewind or recovery
+	untold         error // an error that the next Step is to return
 	updateErr      error
 }
 
-// New returns a game that starts from world, or from the world that o.Keep or o.Replay has. It fails if the world cannot be stored,
-// and the error then says which fields are in the way. Close the game when it is over.
+// New returns a game that starts from world. If o.Keep or o.Replay holds a stored game, the game starts
+// from that stored world instead, so always draw [Game.World]. Call [Game.Close] when the game is over.
+//
+// New fails if the world cannot be stored, and the error then names the fields that are in the way. It
+// also fails if a file in o cannot be opened, or if another process is using the Keep folder.
 func New[W, I any](world *W, update func(*W, I) error, o Options[W]) (*Game[W, I], error) {
 	switch {
 	case world == nil || update == nil:
@@ -143,12 +171,13 @@ func (g *Game[W, I]) beginHere() {
 	g.bridge.startSums(g.oldest)
 }
 
-// Step calls update once, with the input, and returns update's error as it is. The step counts even if update fails or panics.
+// Step calls update exactly once, with the given input, and returns update's error unchanged. The step
+// counts as played even if update fails or panics.
 //
-// Step also returns an error within 30 steps if the world can no longer be stored, and it returns one if a file can no longer be
-// written. The game can go on after either error, and later calls of Step may not repeat the error.
-//
-// If the input would not come back equal from JSON, Step fails and does not call update.
+// Step has errors of its own too. If the input would not come back equal from JSON, Step fails without
+// calling update. If the world can no longer be stored, one of the next 30 calls of Step returns an
+// error. Step also returns an error if the Keep folder or the recording can no longer be written. The
+// game can go on after those last two errors, and later calls of Step may not repeat them.
 func (g *Game[W, I]) Step(input I) error {
 	g.updateErr = nil
 	err := g.do(func() (err error) {
@@ -178,7 +207,8 @@ func (g *Game[W, I]) Step(input I) error {
 	return errors.Join(g.updateErr, err)
 }
 
-// World returns the world, for drawing it. New, Rewind and Load may replace the world, so keep no pointer into it from one frame to the next.
+// World returns the present world, for drawing. New, Rewind and Load may replace the world, so call
+// World again in each frame, and do not hold on to pointers into the world.
 func (g *Game[W, I]) World() *W {
 	if g == nil {
 		return nil
@@ -186,15 +216,21 @@ func (g *Game[W, I]) World() *W {
 	return g.bridge.world
 }
 
-// Seeking reports whether update is being called again for a step that has been played, by Rewind or by New. Play sounds only while it is false.
-// It is true for a nil Game, so update can ask a variable that New has yet to fill.
+// Seeking reports whether Rewind or New is calling update again, for a step that has been played
+// before. Play sounds only while Seeking is false.
+//
+// Seeking is true for a nil Game. New may call update before it returns, so update can ask a variable
+// that does not have New's result yet.
 func (g *Game[W, I]) Seeking() bool { return g == nil || g.seeking }
 
-// Rewind goes back by a number of steps, and forgets those. It reaches 1,800 steps behind the furthest step that has been played, but never
-// past a Load or the call to New. If steps is more, it stops at the oldest. A replay can go back to its start, and forward by a negative number.
+// Rewind goes back by the given number of steps, and forgets those steps. It reaches up to 1,800 steps
+// behind the furthest step that has been played, but never to before a Load or the call of New. If
+// steps is larger, Rewind stops at the oldest step that it can reach, without an error. In a replay,
+// Rewind can go back to the start, and a negative number goes forward.
 //
-// Rewind plays on from a world that it has stored earlier. If it arrives at another world than the one that was played, it returns an
-// error that wraps a *match.DesyncError, and the game goes on from the world at which it has arrived.
+// Rewind loads a world that it stored earlier, and calls update again from there. If the result differs
+// from the world that was first played, update is not deterministic. Rewind then returns an error that
+// wraps a *match.DesyncError, and the game goes on from the new result.
 func (g *Game[W, I]) Rewind(steps int) error {
 	return g.do(func() error {
 		now := g.match.LatestTick()
@@ -218,7 +254,8 @@ func (g *Game[W, I]) Rewind(steps int) error {
 	})
 }
 
-// Save writes the world to a file. It replaces the file in one step or not at all, so a failure leaves the old save whole.
+// Save writes the world to a file, for [Game.Load]. The file's folder must exist. Save replaces an old
+// file in one step or not at all, so a failure leaves the old save whole.
 func (g *Game[W, I]) Save(path string) error {
 	return g.do(func() error {
 		if err := g.bridge.checkStorable(); err != nil {
@@ -228,8 +265,11 @@ func (g *Game[W, I]) Save(path string) error {
 	})
 }
 
-// Load replaces the world by the one that Save has written to a file. If Load fails, the game stays as it was.
-// A replay becomes a live game. A recording ends here and is whole, and Close then returns an error that wraps match.ErrRecording.
+// Load replaces the world with the one that Save has written to a file. If Load fails, the game stays
+// as it was.
+//
+// A replay becomes a live game. If the game is being recorded, the recording ends here. It is complete
+// up to this point, and Close returns an error that wraps match.ErrRecording.
 func (g *Game[W, I]) Load(path string) error {
 	return g.do(func() error {
 		file, f, err := g.bridge.open(path)
@@ -254,7 +294,8 @@ func (g *Game[W, I]) Load(path string) error {
 	})
 }
 
-// Close ends the game, and waits until the Keep folder and the recording have all of it. A second call returns nil.
+// Close ends the game, and waits until the Keep folder and the recording are complete on disk. A second
+// call returns nil.
 func (g *Game[W, I]) Close() error {
 	if g.busy {
 		return errInUpdate
