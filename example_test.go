@@ -81,7 +81,7 @@ func ExampleLoop_Run() {
 	ctx, stop := context.WithCancel(context.Background()) // or signal.NotifyContext
 	loop.AfterTicks(3, gametick.Do("game over", func() error { stop(); return nil }))
 
-	if err := loop.Run(ctx); err != context.Cause(ctx) { //nolint:errorlint // errors.Is would overlook a task's error that is joined with it
+	if err := loop.Run(ctx); !errors.Is(err, context.Canceled) {
 		log.Fatal(err)
 	}
 	check(loop.Close())

@@ -2,8 +2,10 @@
 package manual_test
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -66,6 +68,20 @@ func TestThePackageCommentsProgramCompiles(t *testing.T) {
 		require.NoError(t, os.WriteFile(source, []byte(head+strings.ReplaceAll(program, "//\t", "")), 0o600))
 		out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, source).CombinedOutput()
 		assert.NoError(t, err, "%s: %s", path, out)
+	}
+}
+
+func TestEveryLinkToASectionLeadsToAHeading(t *testing.T) {
+	notInAnchor := regexp.MustCompile(`[^a-z0-9 -]`)
+	for page, text := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#([^)]+)\)`).FindAllStringSubmatch(text, -1) {
+			target := path.Join(path.Dir(page), cmp.Or(link[1], path.Base(page)))
+			var anchors []string
+			for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(files(t, target)[target], -1) {
+				anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+			}
+			assert.Contains(t, anchors, link[2], page)
+		}
 	}
 }
 
