@@ -45,10 +45,12 @@ func (b *bridge[W]) explain(err error) error {
 		n, _ := strconv.ParseInt(strings.TrimPrefix(tick, "game tick "), 10, 64) // it has only digits
 		return fmt.Sprint("step ", n+1)
 	})
+	text = regexp.MustCompile(`the snapshot cannot be copied: Game.Codec, a \S+: |\. So there is no keyframe before step \d+`).ReplaceAllString(text, "")
 	text = "solo: " + strings.NewReplacer(
 		"solo: ", "", "match: ", "", "game tick", "step", "snapshot", "world", "Game.", "Options.", "another match", "another game",
+		"the recording has stopped: the match has gone to another game or place, by Reload, Join or a seek in a replay", "Load has ended the recording",
 		"the recording has stopped", "steps are no longer written to the Keep folder or the recording",
-		"the match has gone to another game or place, by Reload, Join or a seek in a replay", "Load has ended the recording", "the match", "the game",
+		"the match", "the game",
 	).Replace(text)
 	if errors.Is(err, errors.ErrUnsupported) {
 		text += "; Keep, Record, Replay, Save and Load need files, which a browser does not have"

@@ -283,6 +283,27 @@ func TestAWorldThatCannotBeStoredIsToldWithin30Steps(t *testing.T) {
 	}
 }
 
+func TestAWorldThatCouldNotBeStoredForAWhileIsToldInTheSameWordsAfterAKill(t *testing.T) {
+	needsLocks(t)
+	logged(t)
+	bubble(t, func(t *testing.T) {
+		update := func(w *tape, input int) error {
+			if w.extra = nil; input >= 20 && input < 40 {
+				w.extra = unlisted{}
+			}
+			return write(w, input)
+		}
+		dir := t.TempDir()
+		first := newGame(t, update, options{Keep: dir})
+		for input := range 50 {
+			_ = first.Step(input) // one of these fails
+		}
+		g := newGame(t, update, options{Keep: killed(t, dir)})
+		says(t, errors.Join(g.Step(50), g.Close()), "the world cannot be stored")
+		require.NoError(t, first.Close())
+	})
+}
+
 type forgetful struct{ *graph.Codec[*tape] }
 
 func (forgetful) Unmarshal([]byte) (*tape, error) { return new(tape), nil }
@@ -343,7 +364,7 @@ func TestAReplayIgnoresItsInputSeeksAndBecomesLiveByALoad(t *testing.T) {
 	steps(t, g, 2500)
 	require.NoError(t, errors.Join(g.Save(save), g.Load(save), g.Step(1)))
 	err := g.Close()
-	says(t, err, "Load")
+	assert.EqualError(t, err, "solo: Load has ended the recording")
 	require.ErrorIs(t, err, match.ErrRecording)
 	text, err := os.ReadFile(recording)
 	require.NoError(t, err)
