@@ -16,7 +16,9 @@ jobs:
       matrix:
         os: [ubuntu-latest, windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 30
+    timeout-minutes: 40
+    env:
+      GOFLAGS: -timeout=25m # The tests of crashes sync the disk thousands of times.
     steps:
       - uses: actions/checkout@v6
         with:

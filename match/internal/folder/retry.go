@@ -10,8 +10,10 @@ const (
 )
 
 // retry calls try again while its error is transient, for up to retryFor.
-func retry(try func() error) error {
-	end := time.Now().Add(retryFor)
+func retry(try func() error) error { return retryUpTo(retryFor, try) }
+
+func retryUpTo(limit time.Duration, try func() error) error {
+	end := time.Now().Add(limit)
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		err := try()
 		if !isTransient(err) || !time.Now().Before(end) {

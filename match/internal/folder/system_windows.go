@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 )
 
 const canLock = true
@@ -16,9 +17,12 @@ const (
 	errorLockViolation    = syscall.Errno(33)
 )
 
+// Windows ends a lock when its process dies, but may take a moment to do so. The wait for that is short, because
+// the usual holder of the lock is a second copy of the game, whose player should be told at once.
+const lockPatience = 250 * time.Millisecond
+
 // lock locks one byte far beyond the end of the file, and asks only for read access. So a virus scanner or
-// a backup may have the file open, and may read it. Windows ends the lock when the process dies, but may
-// take a moment to do so, which is why lock tries again.
+// a backup may have the file open, and may read it.
 func lock(path string) (io.Closer, error) {
 	const share = syscall.FILE_SHARE_READ | syscall.FILE_SHARE_WRITE // nobody may delete the file
 	var file *os.File
@@ -29,7 +33,7 @@ func lock(path string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = retry(func() error { return callOnLockByte("LockFile", file) })
+	err = retryUpTo(lockPatience, func() error { return callOnLockByte("LockFile", file) })
 	if err == nil {
 		return heldLock{file, func() error { return callOnLockByte("UnlockFile", file) }}, nil
 	}

@@ -95,8 +95,10 @@ func TestAReaderOfTheLockFileIsNoMatch(t *testing.T) {
 
 			f, err := folder.Open(folder.Dir(dir))
 			require.NoError(t, err)
+			start := time.Now()
 			_, err = folder.Open(folder.Dir(dir))
 			require.ErrorContains(t, err, "another match is using the folder")
+			assert.Less(t, time.Since(start), time.Second/2)
 			assert.NoError(t, f.Close())
 		})
 	}
