@@ -109,6 +109,57 @@ func TestAFileOfAnotherVersionGoesThroughMigrateOrIsRefused(t *testing.T) {
 	}
 }
 
+func TestMigrateIsToldThatItCannotAddACreatureOrATimer(t *testing.T) {
+	t.Parallel()
+	var save bytes.Buffer
+	dir := t.TempDir()
+	old, err := match.New(purse(new(int), "1", false), gametick.Config{})
+	require.NoError(t, errors.Join(err, old.Persist(dir), old.Save(&save), old.Close()))
+	f, err := match.Open[int](&save)
+	require.NoError(t, err)
+	for _, take := range []func(*match.Match[int, int, int]) error{
+		func(m *match.Match[int, int, int]) error { return m.Persist(dir) },
+		func(m *match.Match[int, int, int]) error {
+			loaded := m.Reload(f)
+			return errors.Join(m.GameTick(), <-loaded)
+		},
+	} {
+		var m *match.Match[int, int, int]
+		var refusals []error
+		rules := purse(new(int), "2", false)
+		rules.Migrate = func(_ string, coins int) (int, error) {
+			refusals = []error{m.Schedule(1, 7), m.Add(1, func(*gametick.Turn[int, int]) error { return nil })}
+			return coins, nil
+		}
+		m, err = match.New(rules, gametick.Config{})
+		require.NoError(t, errors.Join(err, take(m), m.Close()))
+		require.Len(t, refusals, 2)
+		for _, refusal := range refusals {
+			assert.ErrorContains(t, refusal, "Game.Migrate can change only the snapshot")
+		}
+	}
+}
+
+func TestARecoveryThatDiffersAfterAnUpgradeNamesTheSafeWay(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir, money := t.TempDir(), 2
+		old, err := match.New(purse(&money, "1", false), gametick.Config{})
+		require.NoError(t, errors.Join(err, old.Persist(dir), old.GameTick(), <-old.Sync()))
+		crashed := folderWith(t, contents(t, dir)[firstFile])
+		require.NoError(t, old.Close())
+
+		upgraded, err := match.New(purse(&money, "2", true), gametick.Config{})
+		require.NoError(t, err)
+		assert.ErrorContains(t, upgraded.Persist(crashed), "let the old Version open and Close the folder first")
+		require.NoError(t, upgraded.Close())
+		for _, version := range []string{"1", "2"} {
+			m, err := match.New(purse(&money, version, true), gametick.Config{})
+			require.NoError(t, errors.Join(err, m.Persist(crashed), m.Close()))
+		}
+		assert.Equal(t, 200, money)
+	})
+}
+
 func TestReplayAndJoinNeverMigrate(t *testing.T) {
 	t.Parallel()
 	var file bytes.Buffer

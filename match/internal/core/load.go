@@ -77,7 +77,11 @@ func (r *request) migrate(c *history.Checkpoint, version string) error {
 	if !game.needsMigration(version) {
 		return nil
 	}
-	return r.call("Game.Migrate", func() error { return game.migrate(c, version) })
+	return r.call("Game.Migrate", func() error {
+		r.m.change(func() { r.m.mode.setMigrating(true) })
+		defer r.m.change(func() { r.m.mode.setMigrating(false) })
+		return game.migrate(c, version)
+	})
 }
 
 // Load returns a match that goes on from a save.

@@ -32,6 +32,7 @@ type mode struct {
 	played     bool  // A game tick has begun since the match was made, reloaded or recovered.
 	restarting bool  // The match is being put at a checkpoint. The source is not asked, and no game tick starts.
 	seeking    bool  // A GoTo or a recovery has moved the match, and has not landed yet.
+	migrating  bool  // Game.Migrate is running, and the match is about to drop the present game.
 	persist    persistStage
 	recovery   *recovery // set during a recovery; after a recovery that has differed, set until GoLive
 }
@@ -101,6 +102,8 @@ func (d *mode) endRestart(moved bool) {
 		d.halt = nil
 	}
 }
+
+func (d *mode) setMigrating(is bool) { d.migrating = is }
 
 func (d *mode) beginSeek() { d.seeking = true }
 func (d *mode) endSeek()   { d.seeking = false }
@@ -234,6 +237,7 @@ var (
 	errInLockstep = errors.New("match: a lockstep cannot go to another game tick until it has stopped")
 	errOutside    = errors.New("was called outside the game's hooks and tasks, where it would not be repeated; use SendAt")
 	errLateAdd    = errors.New("match: a creature from outside would cause a desync; add it before Record, or in an input's task")
+	errInMigrate  = errors.New("match: Game.Migrate can change only the snapshot; to add a creature or a timer, Send an input afterwards, and let its task do that")
 	errLatePeers  = errors.New("match: Lockstep must come once, before the first game tick, and not in a replay")
 	errLateFolder = errors.New("match: Persist must come once, before Lockstep, Record and the first game tick, and not in a replay")
 )
@@ -246,6 +250,9 @@ func (m *Match) refusalLocked(c call) error {
 	}
 	if d.persist == differing && c != callWrite && c != callGoLive {
 		return fmt.Errorf("match: the recovery has differed, so the match stands still until GoLive: %w", d.halt.err)
+	}
+	if d.migrating && (c == callScheduleFirst || c == callAddFirst) {
+		return errInMigrate
 	}
 	begun := func() bool {
 		started, _ := m.loop.MidTick()
