@@ -48,9 +48,9 @@ func (q *betweenQueue) waitingLocked() bool {
 }
 
 // Between runs t between two game ticks, when the world is whole. Most games never need it. The task
-// runs as soon as the game tick in progress has published, or in the next driver call if no game tick
-// is in progress. No game tick starts until t is over. Tasks run in the order given, with frames
-// between their steps, and in Close at the latest.
+// runs as soon as the game tick in progress has published, and if no game tick is in progress, a
+// running driver runs the task at once. No game tick starts until t is over. Tasks run in the order
+// given, with frames between their steps, and in Close at the latest.
 //
 // Between fails with [ErrClosed], or if t is the zero Task. It is safe for concurrent use.
 //

@@ -43,9 +43,9 @@
 // With [Config.FrameInterval], frames come at that interval instead. A frame that is due is then
 // drawn before the next piece, in the drain too.
 //
-// So time decides when work runs, and never what comes out. Given the same inputs, a game
-// that reads neither the clock nor [Tick.Engine], and sets no Quantum or Timeout, gets the
-// same world under every driver, pacing and number of workers.
+// So time decides when work runs, and never what comes out. Given the same inputs, a game gets the same
+// world on a slow machine as on a fast one, and with any [Pacing] and any number of [Config.Workers].
+// That holds unless the game reads the clock or [Tick.Engine], or sets one of the time [Limits].
 //
 // Frames and creatures read a snapshot while tasks change the world, so nothing that a published
 // snapshot can reach may change. There is one exception. If the game has no workers, and no other
@@ -72,7 +72,10 @@
 //   - An engine tick's window is its 50 ms, and its deadline is the end of that window. The windows
 //     lie on a fixed grid of times, which slow work does not move.
 //   - The drain is the last engine tick, which has no deadline and finishes the game tick's work.
-//   - A post is a task that was given to [Loop.Post].
+//   - A post is a task that was given to [Loop.Post], and a spread is a long job that was given to
+//     [Loop.Spread].
+//   - A pause stops all game ticks. A hold stops only the creatures and timers;
+//     see [Loop.Hold].
 //   - Spare time is the time that Run would spend waiting, and what is left of Poll's budget.
 //   - The host is the program that calls Poll.
 //   - The horizon is the last game tick that may start. There is none unless [Loop.SetHorizon] sets one.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"runtime"
 	"runtime/trace"
 	"slices"
 	"time"
@@ -177,6 +178,36 @@ func Example_testingARule() {
 	}
 	fmt.Println(seen) // a test would assert.Equal
 	// Output: [3 2 2 1 1 0 0 0 0 0]
+}
+
+// A test of a command with a reply. Call waits for a game tick, so the command needs a goroutine of its own.
+// The test plays that game tick once the command has reached the inbox.
+func ExampleLoop_Call() {
+	gold := 5
+	loop, err := gametick.New(gametick.Game[int, struct{}]{Publish: func(gametick.Tick) int { return gold }}, gametick.Config{Clock: clock.NewMock()})
+	check(err)
+	buy := func(price int) error { // as a connection's goroutine would call it
+		return loop.Call(context.Background(), gametick.Do("buy", func() error {
+			if gold < price {
+				return errors.New("too little gold")
+			}
+			gold -= price
+			return nil
+		}))
+	}
+
+	for range 2 {
+		reply := make(chan error)
+		go func() { reply <- buy(3) }()
+		for loop.Stats().Inbox == 0 { // in a testing/synctest bubble, call synctest.Wait instead
+			runtime.Gosched()
+		}
+		check(loop.GameTick())
+		fmt.Println(<-reply, loop.Latest())
+	}
+	// Output:
+	// <nil> 2
+	// too little gold 2
 }
 
 // Orders are taken while the world is held, and its timers wait.

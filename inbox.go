@@ -106,7 +106,7 @@ func (l *core) post(p post) error {
 
 // Call posts t and waits until t has run. Use it on a connection's goroutine for a command that needs a
 // reply, while another goroutine runs a driver. The task can leave its result in a variable of the
-// caller.
+// caller. Call may return before the game tick has published, so Latest may not show the change yet.
 //
 // Call returns the errors of t unchanged, and the driver never sees them. A panic in t comes back as an
 // error that wraps a [*PanicError]. Call also fails as [Loop.Post] does, and with [ErrDropped].

@@ -31,7 +31,8 @@ type Report struct {
 	RenderTime, WorkTime time.Duration
 }
 
-// Stats says how a loop is doing, as of the last engine tick that has ended.
+// Stats says how a loop is doing. Creatures, Inbox, Overdue, Running and Pending describe the present
+// moment. The other fields are as of the last engine tick that has ended.
 type Stats struct {
 	// These are totals since New. Skipped counts skipped engine ticks.
 	GameTicks, Frames, Skipped, Turns, Faults int64

@@ -13,7 +13,7 @@ import (
 
 var errZeroTask = errors.New("gametick: zero Task; make one with Do, Each or Steps")
 
-// A Task is a named piece of work that consists of one or more steps. Only tasks may change the world.
+// A Task is a named unit of work that consists of one or more steps. Only tasks may change the world.
 // The loop may stop between two steps to draw a frame, or to go on in a later engine tick. Make a Task
 // with [Do], [Each], [Steps] or [Coroutine]. The zero Task is refused.
 //
@@ -87,15 +87,17 @@ func Lazy[T any](name string, items []T, build func(T) Task) Task {
 }
 
 // For returns t tied to the creature that has this ID now. Use it for a timer or a task that must end
-// with its creature. Once Remove, a fault or any Reset has removed the creature, t starts no further
-// step, wherever t is waiting. The loop frees t by the end of the next game tick, and a [Loop.Every] of
-// t ends. If either task of a Spread is dropped in this way, the whole Spread is dropped.
+// with its creature. The creature must have been added, or else the returned task never runs. To tie
+// timers to a player, add a creature for the player that does nothing.
+//
+// Once Remove, a fault or any Reset has removed the creature, t starts no further step, wherever t is
+// waiting. The loop frees t by the end of the next game tick, and a [Loop.Every] of t ends. If either
+// task of a Spread is dropped in this way, the whole Spread is dropped.
 //
 // Calls of For may be nested, to tie a task to several creatures. For panics if t is the zero Task. It
 // is safe for concurrent use.
 //
-// If no creature has the ID, queueing the returned task does nothing. That also applies inside the
-// function that Reset calls for a creature's code, because the creature has not been added yet. Set
+// Inside the function that Reset calls for a creature's code, the creature has not been added yet. Set
 // such a creature's timers in a task of Between that you queue after Reset.
 func (h *handle) For(id CreatureID, t Task) Task {
 	l := coreOf(h)

@@ -70,9 +70,10 @@ func (s *scheduled) failWork(err error) {
 	}
 }
 
-// AfterTicks sets a timer that runs t once, n game ticks after the game tick that started last. An n
-// below 1 counts as 1. Timers that are due in the same game tick run in the order in which they were
-// set, after the posts and before RollUp's tasks.
+// AfterTicks sets a timer that runs t once, n game ticks after the game tick that started last. Before
+// the first game tick, n counts from Config.FirstTick-1. An n below 1 counts as 1. Timers that are due
+// in the same game tick run in the order in which they were set, after the posts and before RollUp's
+// tasks.
 //
 // After a call of cancel, t starts no further step. Close drops the timers that are not due yet.
 // AfterTicks panics if t is the zero Task. AfterTicks and cancel are safe for concurrent use.

@@ -27,8 +27,10 @@
 // # Changing your types
 //
 // Fields are stored by name, so a type may gain fields and reorder them. To rename a field, keep its
-// old name in a tag such as `graph:"hp"`. A type's own name, such as "main.Ship", is stored only where
-// an interface holds the type. The file format.go describes the bytes, which every later release reads.
+// old name in a tag such as `graph:"hp"`. A type cannot lose a field, because Unmarshal refuses a
+// stored field that has no place, even if the field is zero. So leave a field that you no longer need
+// in its type. A type's own name, such as "main.Ship", is stored only where an interface holds the
+// type. The file format.go describes the bytes, which every later release reads.
 package graph
 
 import "reflect"

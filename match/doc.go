@@ -27,7 +27,8 @@
 //			log.Fatal(err)
 //		}
 //		go func() { fmt.Println(m.Call(context.Background(), "ann")) }() // as a request's handler would
-//		log.Fatal(m.Run(context.Background()))
+//		err = m.Run(context.Background())
+//		log.Fatal(errors.Join(err, m.Close()))
 //	}
 //
 // # Inputs are values
@@ -43,13 +44,19 @@
 //     Loop.Every.
 //   - [Match.Compute] finds an input's value in spare time, in place of Loop.Spread.
 //
-// Everything that reaches the game from outside must come through Send or Call. "Outside" means
-// anywhere but in Begin, RollUp, Publish, Apply and the tasks of a game tick. Render, Config.OnRemove
-// and Config.OnEngineTick are outside, as are all other goroutines.
+// Code is inside the game if a replay runs it again in the same way. That is Begin, RollUp, Publish,
+// Apply, the tasks of a game tick, Config.OnFault, and Config.OnTaskError for those tasks. All other
+// code is outside the game: other goroutines, Render, background tasks, Config.OnRemove and
+// Config.OnEngineTick. Code that is outside must change the game only through Send or Call. The match
+// cannot always detect a breach of that rule.
 //
 // # The rest, by job
 //
 //   - To survive a crash: [Match.Persist], and [Match.Live] for effects such as messages to players.
+//   - To read the world from another goroutine: send a query with [Match.Call], which waits for a game
+//     tick and is logged like any input. For many queries, let Publish return a copy that never
+//     changes, and read [Match.Latest], which is immediate but may show a game tick that is not on disk
+//     yet.
 //   - To save and load: [Match.SaveFile], then [Open] with [Load] or [Match.Reload].
 //   - To record and replay: [Match.Record], then [Open] with [Replay].
 //   - To rewind, or to seek in a replay: [Match.GoTo].

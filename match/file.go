@@ -133,6 +133,8 @@ func (m *handle) SaveSoon(w io.Writer) <-chan error { return m.core.SaveSoon(w) 
 // whole. If two saves to one path overlap, the file ends up with the later save.
 //
 // The file's folder must exist. SaveFile follows symbolic links, and keeps the old file's permissions.
+// On Windows, a file that is read-only or that another program has open cannot be replaced, and
+// SaveFile fails after trying for two seconds.
 func (m *handle) SaveFile(path string) <-chan error { return m.core.SaveFile(path) }
 
 // RecordSoon starts a recording of a match that is already running. The recording starts with the

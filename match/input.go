@@ -44,7 +44,7 @@ type Input[I any] struct {
 //
 //   - with gametick.ErrInboxFull if Config.InboxSize inputs are waiting;
 //   - with gametick.ErrClosed after Close;
-//   - with [ErrTooLate] until a Reload, a GoTo or a Join has answered;
+//   - with [ErrTooLate] while a Reload, a GoTo or a Join is under way;
 //   - in a replay;
 //   - if the value's JSON is larger than Game.MaxInput, or would not come back as an equal value.
 func (m *Match[W, E, I]) Send(value I) (tick int64, err error) { return m.core.Send(&value, nil) }

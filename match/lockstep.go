@@ -39,9 +39,9 @@ type Peers struct {
 // must do so before any peer calls Send or a driver. To leave a number free for a player who will
 // [Match.Join] later, each peer calls [Match.Drop] for that number.
 //
-// Lockstep fails after the first game tick, after Send, and in a replay. It also fails if
-// Limits.Timeout is set, because the peers would not agree on which turns time out. For the same
-// reason, a turn that does not call Charge adds nothing to a creature's debt.
+// Lockstep fails after Send, in a replay, and once you have driven a game tick since New, Load, Reload
+// or Persist. It also fails if Limits.Timeout is set, because the peers would not agree on which turns
+// time out. For the same reason, a turn that does not call Charge adds nothing to a creature's debt.
 //
 // The peers compare checksums. If two checksums differ, the drivers return a [*DesyncError] between
 // Delay+1 and MaxDelay+2 game ticks later. So play that many further game ticks before you trust the

@@ -24,10 +24,10 @@ type controls interface {
 }
 
 // Add adds a creature from the next game tick on, as [gametick.Loop.Add] does. Call Add to set up a new
-// game, or in a hook or a task.
+// game, or from inside the game, as in an input's task.
 //
-// From outside the game's hooks and tasks, Add fails once Record, Persist or a replay has begun, or
-// once a lockstep has played a game tick. A replay or a peer would lack the creature.
+// From outside the game, Add fails once Record, Persist or a replay has begun, or once a lockstep has
+// played a game tick. A replay or a peer would lack the creature.
 //
 // Other goroutines must use Send, and let the input's task call Add. While a hook or a task is running,
 // the match cannot tell another goroutine's Add from the game's own. It accepts such a call, and a
@@ -36,25 +36,24 @@ func (m *Match[W, E, I]) Add(id gametick.CreatureID, c gametick.Creature[W, E]) 
 	return m.core.Add(func() error { return m.loop.Add(id, m.metered(c)) })
 }
 
-// Remove removes a creature from the next game tick on, as [gametick.Loop.Remove] does. Call Remove in
-// a hook or a task.
+// Remove removes a creature from the next game tick on, as [gametick.Loop.Remove] does. Call Remove
+// from inside the game, as in an input's task.
 //
-// The log cannot hold a call from outside the game's hooks and tasks. So such a call stops the
-// recordings with [ErrRecording], and GoTo cannot go back to before the call. If a GoTo or a Reload has
-// been asked for, a call from outside takes effect after that GoTo or Reload.
+// The log cannot hold a call from outside the game. So such a call stops the recordings with
+// [ErrRecording], and GoTo cannot go back to before the call. If a GoTo or a Reload has been asked for,
+// a call from outside takes effect after that GoTo or Reload.
 func (m *handle) Remove(id gametick.CreatureID) { m.core.Remove(id) }
 
 // Wake gives a sleeping creature a turn in the next game tick, as [gametick.Loop.Wake] does. Call Wake
-// in a hook or a task. From outside those, Wake stops the recordings with [ErrRecording], as
-// [Match.Remove] describes.
+// from inside the game, as in an input's task. From outside the game, Wake stops the recordings with
+// [ErrRecording], as [Match.Remove] describes.
 func (m *handle) Wake(id gametick.CreatureID) {
 	m.core.TrackChange("Wake", func() { m.controls.Wake(id) })
 }
 
 // Hold stops or restarts the creatures and timers while inputs go on, as [gametick.Loop.Hold] does.
 // Call Hold in an input's task, so that saves, recordings and peers all agree on the hold. From outside
-// the game's hooks and tasks, Hold stops the recordings with [ErrRecording], as [Match.Remove]
-// describes.
+// the game, Hold stops the recordings with [ErrRecording], as [Match.Remove] describes.
 //
 // A held game tick applies the inputs that were sent. The delays of Schedule and Compute do not count
 // held game ticks. SendAt names a game tick by its number, so a hold does not put its input off.

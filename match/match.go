@@ -51,8 +51,8 @@ type Game[W, E, I any] struct {
 	// only what JSON stores.
 	//
 	// The checksum is taken after every Publish while the match is recorded, replayed or played in
-	// lockstep. A kept match otherwise takes it only in each game tick that has a sent input, and once
-	// a second.
+	// lockstep. If the match is only kept, the checksum is taken after each game tick that has an input
+	// from Send or Call, and once a second besides.
 	Checksum func(W) uint64
 	// Codec stores snapshots. If Codec is nil, snapshots are stored as JSON. Inputs are always stored
 	// as JSON.
@@ -84,9 +84,19 @@ type Game[W, E, I any] struct {
 	// If Migrate returns an error, then Load, Reload or Persist returns that error, and nothing has
 	// changed.
 	//
-	// The snapshot has been decoded into W before Migrate gets it. So a field that you want to remove
-	// must stay in W for one more Version. Inputs are not migrated, and Replay and Join never call
-	// Migrate.
+	// Upgrade a kept folder only after the old Version has closed it. After a crash, Migrate gets the
+	// folder's last checkpoint, and the inputs after that checkpoint are played by the new rules. If
+	// the result differs, [Match.Persist] returns a [*DesyncError]. Then close the match, and let the
+	// old Version open and close the folder first.
+	//
+	// The snapshot is decoded into W before Migrate gets it, and a stored field that W lacks is an
+	// error. So to change a field's type, add a field with a new name. To remove a field, tag it
+	// `json:",omitzero"` and let Migrate set it to zero. You can delete the field once no stored file
+	// has it. With package graph, the field must stay in W.
+	//
+	// Migrate can change only the snapshot. To give an old world a new creature or timer, Send an input
+	// afterwards, and let its task call Add, or Schedule with a [Key]. Inputs are not migrated, and
+	// Replay and Join never call Migrate.
 	Migrate func(version string, snapshot W) (W, error)
 	// Keyframes lets [Match.GoTo] rewind. It is the number of game ticks between the checkpoints that
 	// the match holds in memory. The match holds the last 64, so a rewind reaches about 64 times
@@ -105,8 +115,9 @@ type Game[W, E, I any] struct {
 //
 // The drivers are Run, Poll, EngineTick, GameTick and Close, as for a [gametick.Loop], and only one
 // driver runs at a time. The drivers also return the errors that stop a replay, a lockstep or a
-// recording. Persist runs as a driver too. All other methods are safe for concurrent use, but Add,
-// Remove, Wake, Hold, Schedule, Cancel and Compute belong in the game's own hooks and tasks.
+// recording. Persist runs as a driver too. All other methods are safe for concurrent use, but call Add,
+// Remove, Wake, Hold, Schedule, Cancel and Compute only from inside the game, as the package comment
+// defines that.
 //
 // SaveFile, SaveSoon, RecordSoon, Reload, GoTo and Join never wait. Each returns a channel that later
 // gets one error or nil. A driver does their work, so do not wait for that channel in a hook or a task,
@@ -156,8 +167,8 @@ func New[W, E, I any](game Game[W, E, I], cfg gametick.Config) (*Match[W, E, I],
 //
 // Like the loop's Run, it returns early with the error of a task, unless Config.OnTaskError is set. It
 // also returns early, with the reason, when a replay or a lockstep can go no further, when a recording
-// or the kept folder cannot be written ([ErrRecording]), and when a keyframe could not be made. After a
-// task's error, ErrRecording or a lost keyframe, you can call Run again.
+// or the kept folder cannot be written ([ErrRecording]), and when a keyframe could not be made. You can
+// call Run again after any of these errors, except for the end of a replay or a lockstep.
 //
 // Before a panic leaves Run or any other driver, the driver waits for the log to be written.
 func (m *handle) Run(ctx context.Context) (err error) { return m.core.Run(ctx) }
@@ -184,8 +195,8 @@ func (m *handle) GameTick() error { return m.core.GameTick() }
 // Close ends the match, and finishes its files. Call Close when Run has returned. Close does this, in
 // order:
 //
-//   - It does what SaveFile, SaveSoon, Reload and GoTo have asked for. It waits up to ten seconds in
-//     all for the readers of those calls, and then answers the calls with gametick.ErrClosed.
+//   - It does what SaveFile, SaveSoon, Reload and GoTo have asked for. If a Reload or a GoTo is still
+//     waiting for its io.Reader after ten seconds, that call gets gametick.ErrClosed.
 //   - It closes the loop, as [gametick.Loop.Close] does.
 //   - It ends the recordings, and waits up to ten seconds for each write.
 //   - In a kept match, it leaves a save in the folder and unlocks the folder.
@@ -194,8 +205,8 @@ func (m *handle) GameTick() error { return m.core.GameTick() }
 // completely on disk. Close also returns the error of a failed save whose channel nobody has read.
 //
 // Inputs that have not been applied stay in [Match.Waiting], and are in the recordings and the kept
-// folder. A call that has not been answered yet holds a goroutine, so close any match that may have
-// such a call.
+// folder. A save, a Reload, a GoTo or a Join holds a goroutine until it has answered, so close any
+// match that may have one under way.
 func (m *handle) Close() error { return m.core.Close() }
 
 // Live reports whether the game tick in progress is being played for the first time. Live is false in a

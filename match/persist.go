@@ -13,13 +13,14 @@ package match
 //
 // A recovery calls SetWorld with the stored snapshot, and runs the hooks and tasks of the later game
 // ticks again, with [Match.Live] false and without frames. It drops whatever was added, sent or
-// scheduled before Persist, because that belongs to a new game. A folder of another Version goes
-// through Game.Migrate, or is refused.
+// scheduled before Persist, because that belongs to a new game. To give a recovered world a new
+// creature or timer, Send an input after Persist, and let its task call Add or Schedule. A folder of
+// another Version goes through Game.Migrate, or is refused. Game.Migrate says how to upgrade safely.
 //
-// The last process may have accepted inputs for the next two game ticks. Persist plays those game ticks
-// live, up to the last one that has such an input, so that the old inputs do not arrive after your
-// program has set itself up. Errors and panics in those game ticks go to Config.OnTaskError, or else to
-// log/slog.
+// The last process may have died with inputs that it had accepted and not yet applied. If those inputs
+// are due in the next two game ticks, Persist goes on playing, live, until they are applied. So the old
+// inputs cannot surprise your program after Persist has returned. Errors and panics in those game ticks
+// go to Config.OnTaskError, or else to log/slog.
 //
 // Persist can fail in these ways:
 //
@@ -34,9 +35,10 @@ package match
 //   - A folder that another match has locked is refused.
 //   - The error wraps errors.ErrUnsupported if there is no file system with locks, as on wasm.
 //
-// If writing fails later, or takes ten seconds, one driver call returns [ErrRecording]. You can call
-// the driver again, and the match keeps trying to write. While the world cannot be stored, the old file
-// goes on growing, Close leaves no save, and one warning is logged.
+// On Windows, the match waits up to two seconds for a file that another program has open. If writing
+// fails later, or takes ten seconds, one driver call returns [ErrRecording]. You can call the driver
+// again, and the match keeps trying to write. While the world cannot be stored, the old file goes on
+// growing, Close leaves no save, and one warning is logged.
 //
 // If a panic breaks off a game tick, the folder has that game tick's inputs but not the game tick, and
 // Close returns ErrRecording. If the game plays on after the panic, the folder follows it again from
@@ -48,8 +50,9 @@ package match
 func (m *handle) Persist(dir string) error { return m.core.Persist(dir) }
 
 // Sync asks for everything so far to be made safe on disk. The channel gets nil once every accepted
-// input and every published game tick would survive a crash or a power cut. No input from a later Send
-// is applied before those inputs, even after a crash. Calls that overlap share one sync of the disk.
+// input and every published game tick would survive a crash or a power cut. The inputs from Send and
+// Call also keep their order: even after a crash, no later Send comes before them. Calls that overlap
+// share one sync of the disk.
 //
 // Sync fails without [Match.Persist]. While the disk is failing, each Sync tries again, and its channel
 // gets [ErrRecording] if that try fails. The inputs are then still applied, but may not survive a

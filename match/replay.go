@@ -44,7 +44,7 @@ func Replay[W, E, I any](f *File[W], game Game[W, E, I], cfg gametick.Config) (*
 //   - It accepts the recovered world after [Match.Persist] has returned a [*DesyncError]. GoLive then
 //     copies the old file to a name that the match never removes, and does the rest of Persist. If
 //     that fails, GoLive can be called again.
-//   - It lets a match go on alone that stands still after a failed Join.
+//   - After a failed Join has left the match standing still, it lets the match play on alone.
 //
 // GoLive also lifts the horizon of SetHorizon. It does nothing else to a match that is live. It fails
 // with [ErrMidTick] while a game tick is in progress.
@@ -71,12 +71,12 @@ func (m *handle) GoLive() (err error) { return m.core.GoLive() }
 //   - if it has to go back in a live match whose Game.Keyframes is 0;
 //   - if it has to go back beyond the keyframes in memory, in a replay whose reader cannot seek, such
 //     as a gzip reader;
-//   - in lockstep, where [Match.Reload] would;
+//   - in lockstep, until the lockstep has stopped or every other peer has been dropped;
 //   - if a checkpoint or the log is damaged. The error then names the line, and the match stays where
 //     it was.
 //
-// A second GoTo cancels the first if the first has not arrived, and no other such call has come between
-// the two. The first GoTo's error then wraps context.Canceled.
+// A second GoTo cancels the first if the first has not arrived, and no save, Reload or Join was asked
+// for between the two. The first GoTo's error then wraps context.Canceled.
 func (m *handle) GoTo(tick int64) <-chan error { return m.core.GoTo(tick) }
 
 // Seeking reports whether a GoTo has not arrived yet, a Join is catching up, or Persist is recovering.

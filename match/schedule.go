@@ -34,14 +34,15 @@ func Key(key string) ScheduleOption { return ScheduleOption{core.Options{Key: &k
 
 // Schedule sets a timer that survives a save and a crash. The value is applied n game ticks after the
 // game tick that began last, ahead of the inputs that were sent for that later game tick. An n below 1
-// counts as 1. Values that are due together are applied in the order in which they were set, and a
-// repeat counts as set when its game tick begins.
+// counts as 1. Values that are due together are applied in the order in which they were set. A
+// repeating value is set again at the start of each game tick in which it is due, so it comes before
+// the values that the tasks of that game tick set.
 //
-// Call Schedule in the game's hooks and tasks. You can also call it to set up a new game, before
-// Record, Persist and the first game tick.
+// Call Schedule from inside the game, as in an input's task, and not from Render or a background task.
+// You can also call it to set up a new game, before Record, Persist and the first game tick.
 //
-// Schedule fails anywhere else, because a replay would not repeat the call. It refuses a value that
-// Send would refuse, and fails with gametick.ErrInboxFull if 1,048,576 values are scheduled.
+// Schedule fails from outside the game, because a replay would not repeat the call. It refuses a value
+// that Send would refuse, and fails with gametick.ErrInboxFull if 1,048,576 values are scheduled.
 //
 // Other goroutines must use Send. While the game's code is running, the match cannot tell another
 // goroutine's Schedule from the game's own. It accepts such a call, and replays and recoveries then

@@ -160,6 +160,48 @@ func TestARecoveryThatDiffersAfterAnUpgradeNamesTheSafeWay(t *testing.T) {
 	})
 }
 
+// hoard plays three game ticks in a kept folder. With a tax, it gives the recovered world a repeating timer that calls that function.
+func hoard[W any](t *testing.T, dir, version string, world W, migrate func(string, W) (W, error), tax func(*W)) W {
+	var m *match.Match[W, int, string]
+	m, err := match.New(match.Game[W, int, string]{
+		Game:     gametick.Game[W, int]{Initial: world, Publish: func(gametick.Tick) W { return world }},
+		SetWorld: func(w W) { world = w }, Version: version, Migrate: migrate,
+		Apply: func(in match.Input[string]) gametick.Task {
+			return gametick.Do(in.Value, func() error {
+				if in.Value == "set the timer" {
+					return m.Schedule(1, "tax", match.Every(1), match.Key("tax"))
+				}
+				tax(&world)
+				return nil
+			})
+		},
+	}, gametick.Config{})
+	require.NoError(t, errors.Join(err, m.Persist(dir)))
+	if tax != nil {
+		_, err = m.Send("set the timer")
+	}
+	require.NoError(t, errors.Join(err, m.GameTick(), m.GameTick(), m.GameTick(), m.Close()))
+	return world
+}
+
+func TestAnUpgradeCanRemoveAFieldAndGiveTheOldWorldATimer(t *testing.T) {
+	t.Parallel()
+	type (
+		v1 struct{ Coins int }
+		v2 struct {
+			Coins int `json:",omitzero"`
+			Cents int
+		}
+		v3 struct{ Cents int }
+	)
+	dir := t.TempDir()
+	hoard(t, dir, "1", v1{2}, nil, nil)
+	hoard(t, dir, "2", v2{}, func(_ string, old v2) (v2, error) { return v2{Cents: 100 * old.Coins}, nil }, nil)
+	keep, tax := func(_ string, old v3) (v3, error) { return old, nil }, func(w *v3) { w.Cents-- }
+	assert.Equal(t, v3{198}, hoard(t, dir, "3", v3{}, keep, tax))
+	assert.Equal(t, v3{195}, hoard(t, dir, "3", v3{}, keep, tax), "the Key keeps a second start from doubling the timer")
+}
+
 func TestReplayAndJoinNeverMigrate(t *testing.T) {
 	t.Parallel()
 	var file bytes.Buffer

@@ -27,8 +27,10 @@
 // random generator in the world, and pass the keys as the input.
 //
 // Package graph stores the world, so the world may have pointers, cycles and unexported fields. If the
-// world has interfaces, images or sounds, set Options.Codec. An input is stored as JSON, so its fields
-// must be exported. For several players, or for anything else that solo lacks, use package match.
+// world has interfaces, images or sounds, set Options.Codec. Otherwise a type in an interface is an
+// error, and an image is either an error or is copied into every save. An input is stored as JSON, so
+// its fields must be exported. For several players, or for anything else that solo lacks, use package
+// match.
 package solo
 
 import (
@@ -54,14 +56,18 @@ type Options[W any] struct {
 
 	// Version names the version of your game's rules and data. A save or a Keep folder with another
 	// Version goes through Migrate. Without Migrate, such a file is refused, unless one of the two
-	// Versions is empty. A recording with another Version is always refused, unless one of the two
-	// Versions is empty.
+	// Versions is empty. Recordings are never migrated, so a recording with another Version is refused,
+	// unless one of the two Versions is empty.
 	Version string
 	// Migrate converts a world that another Version has stored, in place. Its first argument is that
 	// other Version. If Migrate returns an error, New or Load returns that error.
 	//
-	// The world has been decoded into W before Migrate gets it. So a field that you want to remove must
-	// stay in W for one more Version.
+	// The world is decoded into W before Migrate gets it, and the default Codec refuses a stored field
+	// that W lacks. So leave a field that you no longer need in W. To change a field's type, add a
+	// field with a new name.
+	//
+	// If the old Version was killed, Migrate gets a world from up to 600 steps earlier, and those steps
+	// are then played by the new rules.
 	Migrate func(version string, world *W) error
 
 	// Keep is the path of a folder, which New creates if needed. The game is written to that folder as
@@ -69,12 +75,16 @@ type Options[W any] struct {
 	// kill, and does not use the world that you pass to it.
 	//
 	// After a crash or a kill, New plays up to the last 600 steps again. If those steps come out
-	// differently, as after a change to update, New logs a warning and goes on. But if update also
-	// panics in more than one of those steps, New fails, because going on would lose those steps. A
-	// kill just after a rewind may undo the rewind, until the game has played on for a few frames.
+	// differently, as after a change to update, New logs a warning and goes on. One panic of update in
+	// those steps may be the crash that ended the last run, and New goes past it. But if the steps
+	// differ and update panics more than once, New fails, because going on would lose those steps.
+	//
+	// Another goroutine does the writing, so a kill can lose the steps of about the last 10 ms, or more
+	// on a busy disk. A kill also undoes a rewind if the game has not played on for a few frames since.
 	Keep string
-	// Record is the path of a file to which the game is recorded. The file must not exist yet. The
-	// recording holds the game as it finally went, without the steps that were rewound.
+	// Record is the path of a file to which the game is recorded. The file must not exist yet, so use a
+	// new path for each run. The recording holds the game as it finally went, without the steps that
+	// were rewound.
 	Record string
 	// Replay is the path of a recording to play. Step then ignores its input, and returns match.ErrEnd
 	// after the last step. Replay cannot be combined with Keep or Record.
@@ -219,8 +229,8 @@ func (g *Game[W, I]) World() *W {
 // Seeking reports whether Rewind or New is calling update again, for a step that has been played
 // before. Play sounds only while Seeking is false.
 //
-// Seeking is true for a nil Game. New may call update before it returns, so update can ask a variable
-// that does not have New's result yet.
+// Seeking works on a nil Game, and is then true. So update may call g.Seeking() even while New is still
+// running and g is still nil.
 func (g *Game[W, I]) Seeking() bool { return g == nil || g.seeking }
 
 // Rewind goes back by the given number of steps, and forgets those steps. It reaches up to 1,800 steps
@@ -255,7 +265,8 @@ func (g *Game[W, I]) Rewind(steps int) error {
 }
 
 // Save writes the world to a file, for [Game.Load]. The file's folder must exist. Save replaces an old
-// file in one step or not at all, so a failure leaves the old save whole.
+// file in one step or not at all, so a failure leaves the old save whole. On Windows, Save waits up to
+// two seconds for a file that it cannot replace.
 func (g *Game[W, I]) Save(path string) error {
 	return g.do(func() error {
 		if err := g.bridge.checkStorable(); err != nil {

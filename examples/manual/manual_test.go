@@ -63,8 +63,8 @@ func TestThePackageCommentsProgramCompiles(t *testing.T) {
 		program := regexp.MustCompile(`(?s)//\tfunc main.*?\n//\t}\n`).FindString(files(t, path)[path])
 		require.NotEmpty(t, program)
 		source := filepath.Join(t.TempDir(), "main.go")
-		head := `package main; import ("context"; "fmt"; "log"; "time"; "github.com/gametick/gametick"; "github.com/gametick/gametick/match")
-		var _, _ = time.Second, match.ErrEnd` + "\n"
+		head := `package main; import ("context"; "errors"; "fmt"; "log"; "time"; "github.com/gametick/gametick"; "github.com/gametick/gametick/match")
+		var _, _, _ = time.Second, match.ErrEnd, errors.Join` + "\n"
 		require.NoError(t, os.WriteFile(source, []byte(head+strings.ReplaceAll(program, "//\t", "")), 0o600))
 		out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, source).CombinedOutput()
 		assert.NoError(t, err, "%s: %s", path, out)
