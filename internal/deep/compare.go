@@ -146,7 +146,8 @@ func sameNumbers(a, b reflect.Value) bool {
 	return true
 }
 
-// samePlainValue tells 0 from -0. Of what leads elsewhere, only nil is the same.
+// samePlainValue compares two values, and tells 0 from -0. Pointers, slices and maps match only if both
+// are nil.
 func samePlainValue(a, b reflect.Value) bool {
 	switch a.Kind() {
 	case reflect.Float32, reflect.Float64:

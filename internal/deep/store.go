@@ -30,8 +30,8 @@ type Stored struct {
 	Unsteady error
 }
 
-// Encode is Copy for a value whose shared memory must be shared again. It calls rest now
-// and then, unless that is nil.
+// Encode is like Copy, but two pointers to one object still point to one object after a load. It calls
+// rest now and then, unless that is nil.
 func Encode(what string, pointer any, limit int, rest func()) (Stored, error) {
 	sums := &steadiness{what: what}
 	t := trip{what: what, value: reflect.ValueOf(pointer).Elem(), limit: limit, start: comparison{rest: rest, onEqual: sums.check}}
