@@ -51,7 +51,7 @@ func (m *Match) PersistOn(disk folder.Disk, dir string) error {
 		}()
 		if found != nil {
 			found.files = k
-			err = m.serve(kindPersist, func(r *request) error { return r.recover(found) }, false)
+			err = m.serve(kindPersist, func(r *request) error { return r.recover(found) })
 		}
 		if err != nil {
 			return err
@@ -107,9 +107,9 @@ func (m *Match) keep(k *fileSchedule, found *recovery) error {
 			}
 		}
 		return nil
-	}, false)
+	})
 	if err == nil && k.finishThrough != stand {
-		err = m.serve(kindKeep, (*request).finishPersist, true)
+		err = m.serve(kindKeep, (*request).finishPersist)
 	}
 	if err == nil {
 		m.change(m.mode.startAfresh)
@@ -159,8 +159,9 @@ func (r *request) finishPersist() error {
 //
 // In a recovery, that repeats what happened when the game ticks were first played, and the checksums
 // show whether the result is the same. If the procedure fails, the last of those errors may be the
-// cause, so serve adds that error to the answer. If live is true, serve logs each error.
-func (m *Match) serve(k kind, procedure func(*request) error, live bool) error {
+// cause, so serve adds that error to the answer. In the live game ticks that follow the recovery, serve
+// logs each error of a task.
+func (m *Match) serve(k kind, procedure func(*request) error) error {
 	r := m.newRequest(k, procedure)
 	m.change(func() { m.requests = append(m.requests, r) })
 	var last error
@@ -169,7 +170,14 @@ func (m *Match) serve(k kind, procedure func(*request) error, live bool) error {
 	for len(r.answer) == 0 {
 		seen := m.updates
 		var err error
-		m.unlocked(func() { err = m.gameTickPastPanics(live) })
+		m.unlocked(func() { err = m.gameTickPastPanics() })
+		// The mode decides, and not the procedure: the driver call that ends keep's first procedure may
+		// already play a live game tick.
+		if m.mode.persist == finishing && errors.As(err, new(*gametick.TaskError)) {
+			m.unlocked(func() {
+				slog.Warn("match: a task has failed while Persist played the inputs that were waiting", "err", err)
+			})
+		}
 		if err != nil && !atHorizon(err) {
 			last = err
 		}
@@ -184,13 +192,11 @@ func (m *Match) serve(k kind, procedure func(*request) error, live bool) error {
 	return err
 }
 
-func (m *Match) gameTickPastPanics(live bool) (err error) {
+func (m *Match) gameTickPastPanics() (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = panicked("the game", p)
 			slog.Warn("match: the game has panicked during a recovery", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
-		} else if live && errors.As(err, new(*gametick.TaskError)) {
-			slog.Warn("match: a task has failed while Persist played the inputs that were waiting", "err", err)
 		}
 	}()
 	return m.loop.GameTick()
