@@ -140,7 +140,8 @@ func (r *request) recover(found *recovery) error {
 	if found.version != m.game.Version {
 		found.desync = fmt.Errorf("%w. But Version %.100q wrote this file and did not get to Close, so its last inputs have now been played by the rules of Version %.100q. "+
 			"To get the outcomes that players were told, Close this match, and let the old Version open and Close the folder first", found.desync, found.version, m.game.Version)
-	} else if m.game.Codec != nil {
+	}
+	if m.game.Codec != nil {
 		found.desync = fmt.Errorf("%w. With package graph, one cause is that the world points into a table of the program that has a cycle; name its entries with Assets", found.desync)
 	}
 	return found.desync
