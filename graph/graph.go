@@ -13,7 +13,7 @@
 // # What comes back
 //
 // Two pointers to one object still point to one object after a load, and a slice keeps its capacity.
-// The Codec calls no method of your types. Only these things come back changed:
+// The Codec calls no method of your types. These things come back changed:
 //
 //   - A field with the tag `graph:"-"` is zero.
 //   - A mutex is unlocked.
@@ -104,7 +104,7 @@ func As[T, S any](store func(T) S, load func(S) (T, error)) Option {
 // Marshal returns the bytes of v. Two values give the same bytes on every machine if they are equal,
 // share memory in the same way, and have equal capacities.
 //
-// Marshal returns one error that names everything that it cannot store:
+// If Marshal cannot store v, one error names all the fields and types that are in the way:
 //
 //   - It refuses these by their type, even if v holds none at present: channels, functions that are
 //     not assets, unsafe and weak pointers, unique.Handles, and map keys that hold pointers or

@@ -60,8 +60,8 @@ func (m *handle) Lockstep(p Peers) error { return m.core.Lockstep(core.Peers(p))
 // match was doing before ends as it does for [Match.Reload], so Join needs Game.SetWorld.
 //
 // If the channel gets an error, Join can be called again. Until then, or until GoLive, the match stands
-// still if it has left a lockstep or has taken over the recording's world. Any other match goes on as
-// before. The other peers call Drop for a joining peer that leaves, as for any peer.
+// still if it has left a lockstep or has taken over the recording's world. Otherwise the match goes on
+// as before. The other peers call Drop for a joining peer that leaves, as for any peer.
 //
 // If this peer sent inputs before it was dropped, and those inputs were never applied, Join sends them
 // again. But if the lockstep is a new one, as after a restart of the host, Join drops those inputs, so

@@ -94,9 +94,8 @@ type Game[W, E, I any] struct {
 	// `json:",omitzero"` and let Migrate set it to zero. You can delete the field once no stored file
 	// has it. With package graph, the field must stay in W.
 	//
-	// Migrate can change only the snapshot. To give an old world a new creature or timer, Send an input
-	// afterwards, and let its task call Add, or Schedule with a [Key]. Inputs are not migrated, and
-	// Replay and Join never call Migrate.
+	// Migrate can change only the snapshot. To give an old world a new creature or timer, use an input,
+	// as [Match.Persist] describes. Inputs are not migrated, and Replay and Join never call Migrate.
 	Migrate func(version string, snapshot W) (W, error)
 	// Keyframes lets [Match.GoTo] rewind. It is the number of game ticks between the checkpoints that
 	// the match holds in memory. The match holds the last 64, so a rewind reaches about 64 times
@@ -115,13 +114,13 @@ type Game[W, E, I any] struct {
 //
 // The drivers are Run, Poll, EngineTick, GameTick and Close, as for a [gametick.Loop], and only one
 // driver runs at a time. The drivers also return the errors that stop a replay, a lockstep or a
-// recording. Persist runs as a driver too. All other methods are safe for concurrent use, but call Add,
-// Remove, Wake, Hold, Schedule, Cancel and Compute only from inside the game, as the package comment
-// defines that.
+// recording. Persist runs as a driver too. All other methods are safe for concurrent use, but once the
+// game has started, call Add, Remove, Wake, Hold, Schedule, Cancel and Compute only from inside the
+// game. The package comment says which code is inside.
 //
 // SaveFile, SaveSoon, RecordSoon, Reload, GoTo and Join never wait. Each returns a channel that later
-// gets one error or nil. A driver does their work, so do not wait for that channel in a hook or a task,
-// or on the goroutine that calls the drivers.
+// gets one error or nil. A driver does their work, so that work waits while no driver runs. A hook or a
+// task that waited for the channel would hang the game.
 type Match[W, E, I any] struct {
 	handle
 	loop  *gametick.Loop[W, E]

@@ -13,9 +13,12 @@ package match
 //
 // A recovery calls SetWorld with the stored snapshot, and runs the hooks and tasks of the later game
 // ticks again, with [Match.Live] false and without frames. It drops whatever was added, sent or
-// scheduled before Persist, because that belongs to a new game. To give a recovered world a new
-// creature or timer, Send an input after Persist, and let its task call Add or Schedule. A folder of
-// another Version goes through Game.Migrate, or is refused. Game.Migrate says how to upgrade safely.
+// scheduled before Persist, because that belongs to a new game. A folder of another Version goes
+// through Game.Migrate, or is refused. Game.Migrate says how to upgrade safely.
+//
+// To give a recovered world a new creature or timer, Send an input after Persist, and let its task call
+// Add or Schedule. That input comes again at every start. So give the timer a [Key], or each start adds
+// a further timer, and ignore gametick.ErrDuplicateID from Add.
 //
 // The last process may have died with inputs that it had accepted and not yet applied. If those inputs
 // are due in the next two game ticks, Persist goes on playing, live, until they are applied. So the old

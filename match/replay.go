@@ -80,8 +80,8 @@ func (m *handle) GoLive() (err error) { return m.core.GoLive() }
 func (m *handle) GoTo(tick int64) <-chan error { return m.core.GoTo(tick) }
 
 // Seeking reports whether a GoTo has not arrived yet, a Join is catching up, or Persist is recovering.
-// Game ticks rush by at those times. A game that wants sound in its replays plays a sound unless
-// Seeking is true. For other effects, use [Match.Live].
+// Game ticks rush by at those times. To have sound in replays but not in seeks, play a sound only while
+// Seeking is false. For other effects, use [Match.Live].
 func (m *handle) Seeking() bool { return m.core.Seeking() }
 
 // Span returns the first and the last game tick that GoTo can go to, as for a seek bar. In a replay,
